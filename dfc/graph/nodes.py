@@ -72,6 +72,10 @@ class Graph:
             if node["label"].startswith(prefix)
         }
 
+    def queued_input(self) -> Node | None:
+        """The input whose tokens wait in external memory. A kernel has at most one."""
+        return next((node for _, node in self.find("input") if "queued" in node.attrs), None)
+
     def operand_formats(self, node: Node) -> list[Format]:
         return [self.nodes[arg].format for arg in node.args]
 

@@ -101,7 +101,8 @@ class Ports:
         stream = other_end or Stream(self._names.fresh(label), *_layout(formats))
         enable = graph[node.args[0]]
         steady = stream.steady and enable.op == "const" and enable["value"] == 1
-        in_lmem = any(x["label"] == label and "queued" in x.attrs for _, x in graph.find("input"))
+        queued = graph.queued_input()
+        in_lmem = queued is not None and queued["label"] == label
         stream = replace(stream, steady=steady or in_lmem, depth=depth, in_lmem=in_lmem)
         stream = replace(stream, sink=kernel) if taking else replace(stream, source=kernel)
         if taking or linked:
