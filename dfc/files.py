@@ -17,7 +17,8 @@ from dfc.errors import DfcError
 
 def cache_folder() -> Path:
     """The user's cache for tools and builds. `DFC_CACHE` moves it."""
-    return Path(os.environ.get("DFC_CACHE") or platformdirs.user_cache_dir("dfc"))
+    chosen = os.path.expanduser(os.environ.get("DFC_CACHE", ""))  # only a shell expands ~ for us
+    return Path(chosen or platformdirs.user_cache_dir("dfc"))
 
 
 def read_text(path: Path, remedy: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from dfc.cli.commands import app
 from dfc.cli.explore import explore
 from dfc.cli.results import export, plot
+from dfc.cli.tools import cache
 from dfc.cli.view import view
 from dfc.errors import DfcError, MismatchError
 
@@ -14,6 +15,7 @@ app.command()(explore)
 app.command()(plot)
 app.command()(export)
 app.command()(view)
+app.command()(cache)
 
 
 def main(arguments: list[str] | None = None) -> None:

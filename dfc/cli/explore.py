@@ -8,29 +8,18 @@ from typing import Annotated, Any
 from dfc.cli import options as o
 from dfc.cli.options import option
 from dfc.cli.running import given
+from dfc.cli.subject import Subject, takes_subject
 from dfc.errors import DfcError
 
 Texts = list[str] | None
 
 
+@takes_subject
 def explore(
-    source: o.Source,
+    subject: Subject,
     out: Annotated[Path, option("The folder for points.csv and front.png.", "DIR")],
-    shape: o.Shape = None,
-    dx: o.Dx = None,
-    diffusion: o.Diffusion = None,
-    fibres: o.Fibres = None,
-    mask: o.Mask = None,
-    mesh: o.Mesh = None,
-    scale: o.Scale = None,
-    periodic: o.Periodic = None,
-    activation: o.Activation = None,
-    stimuli: o.Stimuli = None,
-    settings: o.Settings = None,
-    voltage: o.Voltage = None,
-    stimulus_variable: o.Paced = None,
-    runtime: Annotated[Texts, option("A parameter that stays settable.", "NAME=LOW:HIGH")] = None,
-    max_stimuli: Annotated[int | None, option("Boxes in hardware. Default: 4.", "N")] = None,
+    runtime: o.Runtime = None,
+    max_stimuli: o.MaxStimuli = None,
     precision: Annotated[Texts, option("Such as auto,float,8,24,6,16.", "LIST")] = None,
     tolerance: Annotated[Texts, option("Such as 0.02,0.002.", "LIST")] = None,
     dt: Annotated[Texts, option("Such as 0.01,0.02.", "LIST")] = None,
@@ -45,7 +34,6 @@ def explore(
 ) -> None:
     """Compile every combination of some options, and draw error against size against speed."""
     from dfc.cli import parsing
-    from dfc.cli.sources import find_source, is_cardiac, make_tissue
     from dfc.explore import designs
     from dfc.explore.exploration import PICTURE, TABLE
 
@@ -61,14 +49,8 @@ def explore(
         clock_mhz=_listed(clock_mhz, "--clock-mhz", _positive),
         target=_listed(target, "--target", str.lower),
     )
-    found = find_source(source, voltage=voltage, stimulus=stimulus_variable)
-    if not is_cardiac(found):
-        raise DfcError(f"{source} is a kernel, which states its own formats. Try `dfc compile`.")
-    shaping: dict[str, Any] = {"shape": shape, "dx": dx, "diffusion": diffusion, "fibres": fibres}
-    shaping |= {"mask": mask, "mesh": mesh, "scale": scale}
-    shaping |= {"periodic": periodic, "activation": activation}
     exploration = designs(
-        make_tissue(found, stimuli, settings, **shaping),
+        subject.tissue(),
         build=build,
         workers=workers,
         scheduler=scheduler,

@@ -30,6 +30,10 @@ Periodic = Annotated[str | None, option("The axes whose ends are joined, as x or
 Activation = Annotated[float | None, option("Keep when each cell first passes this.", "VOLTAGE")]
 Dt = Annotated[float | None, option("The time step. Default: dfc chooses.", "MS")]
 Method = Annotated[str | None, option("euler, rush-larsen, ... Default: dfc chooses.", "NAME")]
+Runtime = Annotated[
+    list[str] | None, option("A parameter that stays settable. Repeatable.", "NAME=LOW:HIGH")
+]
+MaxStimuli = Annotated[int | None, option("Boxes in hardware. Default: 4.", "N")]
 Voltage = Annotated[str | None, option("Which of a file's states is the voltage.", "NAME")]
 Paced = Annotated[str | None, option("Which of a file's variables is the stimulus.", "NAME")]
 Port = Annotated[str | None, option("The board's serial port. Default: found by USB.", "PORT")]

@@ -18,13 +18,14 @@ from dfc.errors import DfcError, unknown_name
 from dfc.explore.exploration import Exploration
 from dfc.explore.keys import key_of
 from dfc.explore.points import Point, figures_of
-from dfc.files import cache_folder, replacing
+from dfc.files import replacing
 from dfc.graph import Float
 from dfc.pool import Failure, Pool
 from dfc.precision.remember import own_digest
 from dfc.progress import progress
 from dfc.schedule.target import find_target
 from dfc.tissue.tissue import Tissue, as_tissue
+from dfc.toolchain.cache import cached_build
 
 TUNED = ("target", "method", "dt", "precision", "tolerance")  # each value needs a tuning
 AXES = (*TUNED, "pipes", "interval", "clock_mhz")
@@ -48,8 +49,9 @@ def designs(
     tissue, pool = as_tissue(source), Pool.of(workers, scheduler)
     axes, fixed = _split(options)
     grid = _combinations(axes, fixed)
-    common = key_of(own_digest(), tissue, bool(build))
-    files = [_file_of(common, fixed | swept) for swept in grid]
+    common = [own_digest(), key_of(tissue, bool(build))]
+    folder = cached_build("points", common, "Looking for finished points", lambda _: None)
+    files = [folder / f"{key_of(sorted((fixed | swept).items()))}.json" for swept in grid]
     found = {index: kept for index, file in enumerate(files) if (kept := _kept(file))}
 
     # Workers begin on different tunings, since those that need the same one wait for each other.
@@ -112,10 +114,6 @@ def _combinations(axes: Mapping[str, list[Any]], fixed: Mapping[str, Any]) -> li
             swept.pop("tolerance", None)  # it would change nothing
         grid[key_of(swept)] = swept
     return list(grid.values())
-
-
-def _file_of(common: str, options: dict[str, Any]) -> Path:
-    return cache_folder() / "points" / f"{key_of(common, sorted(options.items()))}.json"
 
 
 def _kept(file: Path) -> dict[str, Any] | None:

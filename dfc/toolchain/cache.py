@@ -1,15 +1,23 @@
 """Folders of build results in the user's cache, named by what went into them."""
 
 import hashlib
+import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from dfc.errors import ToolError
 from dfc.files import cache_folder
 from dfc.progress import progress
+
+# Marks in each folder. They also tell dfc's folders from any others in the same place.
+BEGUN, WHOLE = ".dfc-begun", ".whole"
+TOOLS = "tools"
+_DIGEST = "[0-9a-f]" * 32
 
 
 def cached_build(
@@ -22,7 +30,7 @@ def cached_build(
 
 def build_once(folder: Path, description: str, build: Callable[[Path], None]) -> Path:
     # A mark and not a rename, since installed packages hold their own path.
-    whole = folder / ".whole"
+    whole = folder / WHOLE
     if whole.exists():
         return folder
     try:
@@ -31,6 +39,7 @@ def build_once(folder: Path, description: str, build: Callable[[Path], None]) ->
             if not whole.exists():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
+                (folder / BEGUN).touch()
                 build(folder)
                 whole.touch()
     except OSError as error:
@@ -39,3 +48,39 @@ def build_once(folder: Path, description: str, build: Callable[[Path], None]) ->
             "Make room, or set DFC_CACHE to another folder."
         ) from error
     return folder
+
+
+def cached_folders() -> dict[str, list[Path]]:
+    """The folders that dfc made, by kind. `DFC_CACHE` may name a place that holds much else."""
+    root, found = cache_folder(), defaultdict(list)
+    for folder in sorted([*root.glob(f"*/{_DIGEST}"), *root.glob("verilator-*")]):
+        marked = any(os.path.isfile(folder / mark) for mark in (BEGUN, WHOLE))
+        if marked and not folder.is_symlink():
+            found[TOOLS if folder.parent == root else folder.parent.name].append(folder)
+    return dict(found)
+
+
+def size_of(folder: Path) -> int:
+    """In bytes. Another process may be adding and removing files."""
+    size = 0
+    for place, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += Path(place, name).lstat().st_size
+    return size
+
+
+def remove(folder: Path) -> bool:
+    """Deletes one of `cached_folders`, unless a process is building it."""
+    try:
+        with FileLock(f"{folder}.lock", blocking=False):
+            # If this is stopped half way, what is left must not pass for whole.
+            with suppress(FileNotFoundError):
+                (folder / WHOLE).replace(folder / BEGUN)
+            if folder.exists():  # two may clear at once
+                shutil.rmtree(folder)
+    except Timeout:
+        return False
+    except OSError as error:
+        raise ToolError(f"Cannot delete {folder}: {error.strerror}. Check its owner.") from error
+    return True
