@@ -16,11 +16,13 @@ from dfc.engines.jit.stepping import run_job
 from dfc.graph import BOOL, Format, Graph
 from dfc.tissue.grid import Grid
 from dfc.tissue.job import Job, Outcome, Pacing, Values
-from dfc.tissue.laplacian import diagonals
+from dfc.tissue.laplacian import bands, sizes
 
 ENDS = "ends:"  # + axis: -1 for a cell at the start of that axis, 1 at its end, else 0
 INSIDE = "inside"  # 1 for a cell in the mask
-RATE = "rate:"  # + shift: a diagonal of a medium's matrix, in the unit of its coupling
+# A step in a large medium waits for memory, so each pair of cells has one conductance for both.
+LINK = "link:"  # + shift: to the cell so much further on, in the unit of the medium's coupling
+SMALLNESS = "smallness"  # how many times a whole cell holds this one: 2 for each wall it lies on
 SMALL_COST = 500  # so small a step works on four registers at once, to hide their latency
 
 
@@ -104,11 +106,12 @@ class Reference:
 
     def _current(self, cells: Cells) -> Value:
         here = self._voltage_at(cells, 0)
+        ahead = [int(label.removeprefix(LINK)) for label in self._fields if label.startswith(LINK)]
         total = here.like(0)
-        for label in (label for label in self._fields if label.startswith(RATE)):
-            difference = self._voltage_at(cells, int(label.removeprefix(RATE))) - here
-            total += cells.load(label, "double") * difference
-        return total
+        for shift in sorted(ahead + [-shift for shift in ahead]):
+            link = cells.load(f"{LINK}{abs(shift)}", "double", min(shift, 0))
+            total += link * (self._voltage_at(cells, shift) - here)
+        return total * cells.load(SMALLNESS, "i8").convert("uitofp", "double")
 
     def _voltage_at(self, cells: Cells, shift: int) -> Value:
         return cells.load(f"{STATE}{self._voltage}", "double", shift)
@@ -130,7 +133,8 @@ def _fields(grid: Grid) -> dict[str, Values]:
     if not grid.medium:
         return fields | {f"{ENDS}{axis}": _ends(grid, axis) for axis in grid.axes}
     ((_, unit),) = grid.weights
-    return fields | {f"{RATE}{shift}": rates / unit for shift, rates in diagonals(grid).items()}
+    fields[SMALLNESS] = (1 / sizes(grid)).astype(np.uint8)
+    return fields | {f"{LINK}{shift}": links / unit for shift, links in bands(grid).items()}
 
 
 def _ends(grid: Grid, axis: int) -> Values:

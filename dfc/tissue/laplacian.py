@@ -27,6 +27,11 @@ def volumes(grid: Grid) -> Array:
     return shares(grid, without=()) * grid.inside
 
 
+def sizes(grid: Grid) -> Array:
+    """The same, flattened, as if there were no mask."""
+    return np.broadcast_to(shares(grid, without=()), grid.shape).ravel()
+
+
 def shares(grid: Grid, without: Iterable[int]) -> Array:
     """The nodes' lengths along the other axes, multiplied. It broadcasts to the grid's shape."""
     product, skipped = np.ones((1,) * len(grid.shape)), {*without, *grid.periodic}
@@ -56,31 +61,30 @@ def moved(values: Array, by: Direction) -> Array:
     return np.roll(values, by, range(values.ndim))
 
 
-def diagonals(grid: Grid) -> dict[int, Array]:
-    """By `shift`, the rate at which each cell n follows V[n + shift] - V[n], in 1/ms."""
+def bands(grid: Grid) -> dict[int, Array]:
+    """By `shift` > 0, the conductance between each cell n and cell n + shift, in 1/ms."""
     numbers = np.arange(grid.cells).reshape(grid.shape)
-    found: dict[int, Array] = defaultdict(lambda: np.zeros(grid.shape))
-    sizes = shares(grid, without=())
-    for forward, links in conductances(grid):
-        backward = tuple(-step for step in forward)
-        for rates, opposite in ((links, backward), (moved(links, forward), forward)):
-            shifts = np.roll(numbers, opposite, range(numbers.ndim)) - numbers
-            left = rates != 0
-            while left.any():  # more than once only where an axis is periodic
-                shift = int(shifts.flat[left.argmax()])
-                found[shift] += np.where(shifts == shift, rates / sizes, 0)
-                left &= shifts != shift
-    return {shift: found[shift].ravel() for shift in sorted(found)}
+    found: dict[int, Array] = defaultdict(lambda: np.zeros(grid.cells))
+    for direction, links in conductances(grid):
+        shifts = moved(numbers, tuple(-step for step in direction)) - numbers
+        left = links != 0
+        while left.any():  # more than once only where an axis is periodic
+            shift = int(shifts.flat[left.argmax()])
+            pairs = shifts == shift
+            # A pair belongs to its first cell, which is the neighbour if the link wraps round.
+            found[abs(shift)] += np.roll(np.where(pairs, links, 0).ravel(), min(shift, 0))
+            left &= ~pairs
+    return dict(sorted(found.items()))
 
 
 def diffusion_matrix(grid: Grid) -> "csr_array":
     """The sparse matrix that gives ∇·(D ∇V) from the flattened voltages, in 1/ms."""
     from scipy.sparse import diags_array
 
-    rates = diagonals(grid)
-    rates[0] = -sum(rates.values(), np.zeros(grid.cells))
-    bands = [x[max(-shift, 0) : grid.cells - max(shift, 0)] for shift, x in rates.items()]
-    return diags_array(bands, offsets=list(rates), shape=(grid.cells,) * 2, format="csr")
+    above = {shift: links[:-shift] for shift, links in bands(grid).items()}
+    entries = {0: np.zeros(grid.cells)} | above | {-shift: x for shift, x in above.items()}
+    between = diags_array([*entries.values()], offsets=[*entries], format="csr")
+    return (diags_array(1 / sizes(grid)) @ (between - diags_array(between.sum(axis=1)))).tocsr()
 
 
 def greatest_rates(grid: Grid) -> tuple[float, float]:
@@ -90,15 +94,15 @@ def greatest_rates(grid: Grid) -> tuple[float, float]:
         for rates in (links, moved(links, direction)):
             signed += rates
             absolute += np.abs(rates)
-    sizes = shares(grid, without=())
-    return float((signed / sizes).max()), float((absolute / sizes).max())
+    share = shares(grid, without=())
+    return float((signed / share).max()), float((absolute / share).max())
 
 
 def fastest_decay(grid: Grid) -> float:
     """The rate, in 1/ms, of the pattern that diffusion flattens soonest."""
     from scipy.sparse.linalg import eigsh
 
-    matrix, roots = diffusion_matrix(grid), np.sqrt(np.broadcast_to(shares(grid, ()), grid.shape))
+    matrix, roots = diffusion_matrix(grid), np.sqrt(sizes(grid))
     symmetric = matrix * roots.reshape(-1, 1) / roots.reshape(1, -1)
     start = np.random.default_rng(0).standard_normal(grid.cells)
     with progress("Finding the longest stable step"):

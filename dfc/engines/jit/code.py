@@ -150,6 +150,12 @@ class Value:
     def load(self, type: Type = WORD) -> "Value":
         return self.code.emit(type, f"load {type}, {self}, align 1")
 
+    def prefetch(self) -> None:
+        """Asks for the cache line at this address, which need not exist."""
+        name = "llvm.prefetch.p0"
+        self.code.module.declarations[name] = f"declare void @{name}(ptr, i32, i32, i32)"
+        self.code.lines.append(f"call void @{name}({self}, i32 0, i32 3, i32 1)")  # data, to read
+
     def store(self, value: "Value") -> None:
         self.code.lines.append(f"store {value}, {self}, align 1")
 

@@ -7,6 +7,7 @@ the size of the grid nor how far away a neighbour is.
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ import numpy as np
 from dfc.cells.step import STATE
 from dfc.engines.jit.code import BYTE, POINTER, WORD, Function, Module, Type, Value
 from dfc.engines.jit.machine import Compiled, compile_module
+
+CACHE_LINE = 64
+FETCH_AHEAD = 512  # bytes
 
 
 class Port(NamedTuple):
@@ -37,6 +41,15 @@ class Program:
     flags: tuple[str, ...]  # one byte each
     cost: int  # roughly, the instructions for one vector of cells
 
+    def reach(self, label: str) -> int:
+        """How far from a cell the furthest entry is that it reads."""
+        return self._reaches.get(label, 0)
+
+    @cached_property
+    def _reaches(self) -> dict[str, int]:
+        nearest_first = sorted(self.ports, key=lambda port: abs(port.shift))
+        return {port.label: abs(port.shift) for port in nearest_first}
+
 
 class Cells:
     """The vector of cells in hand, while the loop over them is written."""
@@ -49,7 +62,14 @@ class Cells:
 
     def load(self, label: str, element: str, shift: int = 0) -> Value:
         """Each cell's own value, or that of the cell `shift` further on; zero past the grid."""
-        return self._address(Port(label, element, shift), self._first).load(self.type(element))
+        port = Port(label, element, shift)
+        is_new = port not in self.ports
+        address = self._address(port, self._first)
+        if is_new:  # the processor foresees only a few arrays, and a slab has dozens
+            size = storage(element).itemsize * self.lanes
+            for line in range(size // CACHE_LINE):
+                address.at(FETCH_AHEAD + line * CACHE_LINE, 1).prefetch()
+        return address.load(self.type(element))
 
     def load_shared(self, label: str, element: str) -> Value:
         """A value that is new on each step and the same for all cells."""

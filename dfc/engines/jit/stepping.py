@@ -1,4 +1,4 @@
-"""Runs a tissue job with a compiled program: lays out its arrays and shares out the work."""
+"""Runs a tissue job with a compiled program: plans it, and shares out the work."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cells.step import INPUT, PARAMETER, STATE, STIMULUS
+from dfc.cells.step import STATE, STIMULUS
+from dfc.engines.jit.columns import Columns
 from dfc.engines.jit.driver import COUNTER_WORDS, Plan, driver
-from dfc.engines.jit.program import Port, Program, storage
+from dfc.engines.jit.program import CACHE_LINE, Program
 from dfc.engines.jit.tiling import tile
 from dfc.tissue.grid import Grid, Mask, Region
 from dfc.tissue.job import Job, Outcome, Pacing, Values
-
-CACHE_LINE = 64
 
 # Gives the stimulus of each cell of a grid in each row, as (rows, cells).
 Levels = Callable[[Pacing, Grid], Values]
@@ -28,7 +27,7 @@ def run_job(
     """Every array is in its port's `storage`. `fields` are further constants of each cell."""
     run = _Run(program, grid, job, fields, levels)
     overflows = run.advance(0, job.steps)
-    state = {name: run.column(STATE + name, job.steps).copy() for name in job.state}
+    state = {name: run.columns.at(STATE + name, job.steps).copy() for name in job.state}
     if job.steps in job.samples:
         run.advance(job.steps, job.steps + 1)  # for its sample alone
     return Outcome(state, run.samples, overflows)
@@ -52,26 +51,22 @@ class _Run:
     ) -> None:
         self.program, self.cells = program, grid.cells
         self._held: list[Values] = []  # every array whose address the compiled code has
-        self._columns: dict[str, list[Values]] = {}  # on even steps and on odd ones
-        self._reach: dict[str, int] = {}
-        for port in program.ports:
-            self._reach[port.label] = max(abs(port.shift), self._reach.get(port.label, 0))
-        self._lay_out(job, fields)
+        self.columns = columns = Columns(program, grid.cells, job, fields)
         self._tiling = tile(
             cells=self.cells,
             lanes=program.lanes,
-            reach=max((self._reach.get(STATE + name, 0) for name in job.state), default=0),
-            cell_bytes=sum(even.itemsize for even, _ in self._columns.values()),
+            reach=max((program.reach(STATE + name) for name in job.state), default=0),
+            cell_bytes=columns.cell_bytes,
             cost=program.cost,
             steps=job.steps,
         )
-        paced = STIMULUS in self._columns
+        paced = STIMULUS in columns
         self._row_starts = np.append(0, job.pacing.ends[:-1]) if paced else np.zeros(0, np.int64)
         self.samples: dict[str, Values] = {}
         self._plan = {
             "program": program.code.address,
-            "even_ports": self._words([self._address(port, 0) for port in program.ports]),
-            "odd_ports": self._words([self._address(port, 1) for port in program.ports]),
+            "even_ports": self._words([columns.address(port, 0) for port in program.ports]),
+            "odd_ports": self._words([columns.address(port, 1) for port in program.ports]),
             "blocks": len(self._tiling.edges) - 1,
             "edges": self._words(self._tiling.edges),
             "reach": self._tiling.reach,
@@ -79,9 +74,6 @@ class _Run:
             **self._pacing(grid, job.pacing, levels),
             **self._sampling(job),
         }
-
-    def column(self, label: str, step: int) -> Values:
-        return self._columns[label][step % 2]
 
     def advance(self, first: int, end: int) -> tuple[str, ...]:
         """Does those steps and gives the flags that they raised."""
@@ -108,45 +100,6 @@ class _Run:
         rows = np.searchsorted(self._row_starts, starts, side="right") - 1
         return np.append(starts, end), np.where(np.isin(starts, changes), rows, -1)
 
-    def _lay_out(self, job: Job, fields: Mapping[str, Values]) -> None:
-        given = {STATE + name: values for name, values in job.state.items()}
-        given |= {PARAMETER + name: values for name, values in job.parameters.items()}
-        for label, values in {**given, **fields}.items():
-            self._add_column(label, values.dtype)
-            for step in (0, 1):  # cells that are passed over stay as they are
-                self.column(label, step)[:] = values
-        for name, values in job.inputs.items():
-            if len(values) <= job.steps:
-                raise ValueError(f"The input {name!r} needs {job.steps + 1} values.")
-            self._columns[INPUT + name] = [np.ascontiguousarray(values)] * 2
-        for port in self.program.ports:
-            if port.label not in self._columns and (port.written or port.label == STIMULUS):
-                self._add_column(port.label, storage(port.element))
-
-    def _add_column(self, label: str, dtype: np.dtype[Any]) -> None:
-        first = self._allocate(label, dtype)
-        # A state that neighbours read must outlast the step, so it takes turns between two arrays.
-        twice = label.startswith(STATE) and self._reach.get(label)
-        self._columns[label] = [first, self._allocate(label, dtype) if twice else first]
-
-    def _allocate(self, label: str, dtype: np.dtype[Any]) -> Values:
-        """Zeros, with a margin at each end, starting on a cache line."""
-        margin = (self._reach.get(label, 0) + self.program.lanes) * dtype.itemsize
-        size = self.cells * dtype.itemsize
-        # Large arrays all start alike within a page, and would compete for the same cache sets.
-        page = 4096 if size >= 4096 else CACHE_LINE
-        space = np.zeros(size + 2 * margin + page, np.uint8)
-        stagger = 5 * CACHE_LINE * len(self._columns)
-        start = margin + (stagger - space.ctypes.data - margin) % page
-        return space[start : start + size].view(dtype)
-
-    def _address(self, port: Port, step: int) -> int:
-        taking_turns = port.written and port.label.startswith(STATE)
-        column = self.column(port.label, step + taking_turns)
-        if column.dtype != storage(port.element):
-            raise TypeError(f"{port.label} must be {storage(port.element)}, not {column.dtype}.")
-        return column.ctypes.data + port.shift * column.itemsize
-
     def _hold(self, array: Values) -> int:
         self._held.append(np.ascontiguousarray(array))
         return self._held[-1].ctypes.data
@@ -155,10 +108,10 @@ class _Run:
         return self._hold(np.asarray(numbers, np.int64))
 
     def _pacing(self, grid: Grid, pacing: Pacing, levels: Levels) -> dict[str, int]:
-        if STIMULUS not in self._columns:
+        if STIMULUS not in self.columns:
             return dict.fromkeys(("kinds", "levels", "kind_count", "stimulus", "stimulus_size"), 0)
         kinds, regions = _kinds(pacing.regions, grid)
-        count, field = int(kinds.max()) + 1, self.column(STIMULUS, 0)
+        count, field = int(kinds.max()) + 1, self.columns.at(STIMULUS, 0)
         return {
             "kinds": self._words(kinds),
             "levels": self._hold(levels(replace(pacing, regions=regions), Grid((count,)))),
@@ -174,11 +127,11 @@ class _Run:
         if job.samples and not 0 <= job.samples[0] <= job.samples[-1] <= job.steps:
             raise ValueError("A sample is outside the job.")
         for label in job.record:
-            dtype = self.column(label, 0).dtype
+            dtype = self.columns.at(label, 0).dtype
             self.samples[label] = np.zeros((len(job.samples), len(probes)), dtype)
         taps = []
         for label in sorted(self.samples, key=lambda label: not label.startswith(STATE)):
-            arrays = (*self._columns[label], self.samples[label])
+            arrays = (self.columns.at(label, 0), self.columns.at(label, 1), self.samples[label])
             taps.append([*(array.ctypes.data for array in arrays), arrays[0].itemsize])
         places = np.argsort(probes, kind="stable")
         return {

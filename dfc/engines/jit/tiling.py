@@ -14,7 +14,7 @@ from dfc.engines.jit.machine import thread_limit
 THREAD_WORK = 200_000  # the least that is worth a thread, between two waits for the others
 START_WORK = 5_000_000  # the least that is worth starting a thread for
 CALL_WORK = 1_000_000_000  # for each thread, before Python gets a chance to see Ctrl-C
-CHUNK_CELLS = 512
+CHUNK_CELLS = 512  # or a quarter of the reach: planes leave the nearest caches, so jump less often
 CACHE_BYTES = 8 << 20  # what a pass may keep in use, on each thread
 PASS_STEPS = 32  # at most, for coupled cells: more would only spill into a slower cache
 BLOCKS_A_THREAD = 2  # so that a quick core can take work from a slow one
@@ -45,6 +45,6 @@ def tile(*, cells: int, lanes: int, reach: int, cell_bytes: int, cost: int, step
             pass_steps = max(1, min(PASS_STEPS, apart, CACHE_BYTES // (reach * cell_bytes)))
         if threads == 1 or pass_steps * step_work >= threads * THREAD_WORK:
             edges = [vectors * block // blocks * lanes for block in range(blocks)] + [cells]
-            chunk = CHUNK_CELLS + -CHUNK_CELLS % lanes
-            return Tiling(threads, edges, reach, chunk, pass_steps, call_steps)
+            chunk = max(CHUNK_CELLS, reach // 4)
+            return Tiling(threads, edges, reach, chunk + -chunk % lanes, pass_steps, call_steps)
         threads -= 1
