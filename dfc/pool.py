@@ -6,6 +6,7 @@ An item that fails, or that takes its worker down, costs no other item its resul
 import pickle
 import signal
 import threading
+import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
@@ -152,36 +153,57 @@ def _in_processes(workers: int, packed: bytes, items: Sequence[Any]) -> Outcomes
 
 
 def _on_dask(address: str, packed: bytes, items: Sequence[Any]) -> Outcomes:
+    """Dask blames a death on all that waited on that worker, so each suspect is tried alone."""
+    with closing(_connect(address)) as client:
+        _wait_for_a_worker(client, address)
+        suspects = []
+        for index, outcome in _mapped(client, address, packed, items):
+            if outcome is _LOST and len(items) > 1:
+                suspects.append(index)
+            else:
+                yield index, outcome
+        for index in sorted(suspects):
+            [(_, outcome)] = _mapped(client, address, packed, [items[index]])
+            yield index, outcome
+
+
+def _connect(address: str) -> Any:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
     except ImportError:
-        raise ToolError("A scheduler needs Dask. Install dfc with its extra `cluster`.") from None
+        raise ToolError("A scheduler needs Dask: `pip install 'dfc[cluster]'`.") from None
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ToolError(
             f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from error
-    with closing(client):
-        if not client.nthreads():
-            with progress.progress(f"Waiting for a worker to join {address}") as advance:
-                while not client.nthreads():
-                    advance(0)
-                    threading.Event().wait(1)
-        # A task and not scattered data, so that Dask can make it again if its worker is lost.
-        shared = client.submit(bytes, packed, pure=False)
-        futures = client.map(_work, [shared] * len(items), items, pure=False)
-        indices = {future.key: index for index, future in enumerate(futures)}
-        for future in as_completed(futures, loop=client.loop):
-            try:
-                outcome = future.result()
-            except KilledWorker:
-                outcome = _LOST
-            except Exception as error:  # what an item raises is a `Failure` already
-                raise ToolError(
-                    f"The cluster at {address} failed: {error!r}. Check that its scheduler still "
-                    "runs, and that its workers have the same Python and dfc."
-                ) from error
-            future.release()
-            yield indices[future.key], outcome
+
+
+def _wait_for_a_worker(client: Any, address: str) -> None:
+    with progress.progress(f"Waiting for a worker to join {address}") as advance:
+        while not client.nthreads():
+            advance(0)
+            time.sleep(1)
+
+
+def _mapped(client: Any, address: str, packed: bytes, items: Sequence[Any]) -> Outcomes:
+    from distributed import KilledWorker, as_completed
+
+    # A task and not scattered data, so that Dask can make it again if its worker is lost.
+    shared = client.submit(bytes, packed, pure=False)
+    futures = client.map(_work, [shared] * len(items), items, pure=False)
+    indices = {future.key: index for index, future in enumerate(futures)}
+    for future in as_completed(futures, loop=client.loop):
+        try:
+            outcome = future.result()
+        except KilledWorker:
+            outcome = _LOST
+        except Exception as error:  # what an item raises is a `Failure` already
+            raise ToolError(
+                f"The cluster at {address} failed: {error!r}. Check that its scheduler still "
+                "runs, and that its workers have the same Python and dfc."
+            ) from error
+        future.release()
+        yield indices[future.key], outcome

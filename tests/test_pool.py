@@ -6,13 +6,17 @@ import threading
 import time
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 
 import dfc
 from dfc import pool
+from dfc.explore import search
+from dfc.explore.points import figures_of
 from dfc.pool import Failure, Pool
 from tests.designs import SMALL, plain_cell
+from tests.explore.test_population import decay
 
 
 def risky(folder):
@@ -59,7 +63,7 @@ def test_work_that_cannot_be_sent():
 
 def test_without_dask_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(dfc.DfcError, match="extra `cluster`"):
+    with pytest.raises(dfc.DfcError, match=r"pip install .dfc\[cluster\]"):
         list(Pool(scheduler="tcp://127.0.0.1:1").completed(abs, [1]))
 
 
@@ -99,29 +103,49 @@ def test_dask_outlives_a_worker(cluster, tmp_path):
 def test_a_sweep_on_dask_with_a_worker_stopped_midway(cluster, tmp_path, monkeypatch):
     tissue = dfc.Tissue(plain_cell(), 64, dx=1, diffusion=1)
     options = SMALL | {"pipes": [1, 2, 4, 6, 0]}
-    victim, left = cluster.workers[0].pid, []
+    stopped = tmp_path / "stopped"
 
-    def stop_one():
-        deadline = time.monotonic() + 150
-        while not any(tmp_path.glob("cache/points/*.json")) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        os.kill(victim, signal.SIGKILL)
-        left.append(4 - len(list(tmp_path.glob("cache/points/*.json"))))
+    def mortal(*arguments):
+        figures = figures_of(*arguments)
+        if arguments[-1] == {"pipes": 4} and not stopped.exists():
+            stopped.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return figures
 
-    (stopper := threading.Thread(target=stop_one)).start()
-    found = dfc.explore.designs(tissue, scheduler=cluster.scheduler_address, **options)
-    stopper.join()
-    assert 0 < left[0] < 4
+    with monkeypatch.context() as patch:
+        patch.setattr(search, "figures_of", mortal)
+        found = dfc.explore.designs(tissue, scheduler=cluster.scheduler_address, **options)
     *failures, last = (point.failure for point in found.points)
-    assert failures == [""] * 4 and "pipes" in last
+    assert stopped.exists() and failures == [""] * 4 and "pipes" in last
     monkeypatch.setenv("DFC_CACHE", str(tmp_path / "another cache"))
     assert dfc.explore.designs(tissue, workers=1, **options).points[:4] == found.points[:4]
 
 
 @pytest.mark.slow
-def test_dask_gives_up_on_an_item_that_kills_every_worker(cluster, tmp_path):
-    [(_, outcome)] = Pool(scheduler=cluster.scheduler_address).completed(risky(tmp_path), [13])
-    assert "died" in outcome.message
+def test_dask_gives_up_only_on_the_item_that_kills_its_workers(cluster):
+    def work(number):
+        if number == 13:
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(1)  # so that a death finds others on the worker
+        return number**2
+
+    cluster.scheduler.allowed_failures = 0
+    outcomes = Pool(scheduler=cluster.scheduler_address).in_order(work, [2, 3, 13, 4, 5])
+    two, three, thirteen, four, five = (outcome for _, outcome in outcomes)
+    assert (two, three, four, five) == (4, 9, 16, 25) and "died" in thirteen.message
+
+
+@pytest.mark.slow
+def test_a_population_on_dask(cluster):
+    rates, run = np.array([0.5, 1, 2]), {"duration": 2, "dt": 0.125, "method": "euler"}
+    found = dfc.explore.population(
+        decay(),
+        {"rate": rates},
+        lambda result: {"x": result.final["x"]},
+        scheduler=cluster.scheduler_address,
+        **run,
+    )
+    np.testing.assert_allclose(found["x"], (1 - rates / 8) ** 16, rtol=1e-13)
 
 
 @pytest.mark.slow
