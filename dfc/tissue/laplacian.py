@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def conductances(grid: Grid) -> Iterator[tuple[Direction, Array]]:
         yield grid.along(axis), links
 
 
-def moved(values: Array, by: Direction) -> Array:
+def moved(values: NDArray[Any], by: Direction) -> NDArray[Any]:
     """Each value at the cell that lies in that direction from its own, wrapping round the ends."""
     return np.roll(values, by, range(values.ndim))
 

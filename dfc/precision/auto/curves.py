@@ -95,7 +95,8 @@ def lines(curve: Curve, steps: list[float], span: Span) -> list[Line] | None:
     found = []
     for low, high in pairwise([span.low, *steps, span.high]):
         piece = Span(low, high)
-        x = scan(piece, 8)[1:-1] if piece.length > span.length * 1e-9 else np.array([low, low])
+        sliver = piece.length <= span.length * 1e-9
+        x = np.array([low, low]) if sliver else scan(piece)[1:-1]
         y = curve(x)
         noise = 1e-11 * np.abs(y).max()
         slope = (y[-1] - y[0]) / (x[-1] - x[0]) if abs(y[-1] - y[0]) > noise else 0.0

@@ -8,7 +8,7 @@ from dfc.cells.algebra import Algebra
 from dfc.engines import golden
 from dfc.graph.values import decode, encode, pattern_dtype
 from dfc.precision.auto.bases import Bases
-from dfc.precision.auto.curves import Curve, breaks, safe_span
+from dfc.precision.auto.curves import Curve, breaks, lines, safe_span
 from dfc.precision.auto.fixed import FixedBuilder, Value, holding, ulp
 from dfc.precision.auto.lookup import look_up
 from dfc.precision.auto.ranges import Span
@@ -79,6 +79,12 @@ def test_a_tiny_guard_is_no_break():
         return a.select(near, a.number(1), a.over(a.apply("sin", x), x))
 
     assert table_of(guarded, Span(-2, 3)).axis.steps == ()
+
+
+def test_a_function_that_is_flat_over_most_of_its_span_is_no_line():
+    rising = curve_of(lambda a, x: a.apply("tanh", x))
+    assert lines(rising, [], Span(-10, 1000)) is None
+    assert lines(rising, [], Span(30, 1000)) == [(0, 1)]
 
 
 def test_segments_grow_for_a_function_over_many_decades():
