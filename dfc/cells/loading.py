@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
@@ -11,9 +12,9 @@ import myokit
 import sympy as sp
 
 from dfc.cells.expressions import exact, symbol
-from dfc.cells.importing.mathematics import Converter, rational, times
+from dfc.cells.importing.mathematics import convert, rational, times
 from dfc.cells.importing.reading import Source, read
-from dfc.cells.importing.roles import find_stimulus, find_voltage, in_units, marked
+from dfc.cells.importing.roles import find_stimulus, find_voltage, in_units, marked, unit_of
 from dfc.cells.importing.timing import PACE, Timing, as_function_of_time, behind
 from dfc.cells.model import TIME, Model
 from dfc.cells.pulses import Train
@@ -54,9 +55,8 @@ class _Import:
         self.source, self.voltage = source, voltage
         self.model = Model(source.model.name() or stem, voltage)
         self.starts: dict[str, sp.Expr] = {}
-        self._converter = Converter(self._reference)
-        self._ms = rational(in_units(source.model.time_unit(), myokit.units.ms) or 1)
-        unit = None if voltage is None else source.model.get(voltage).unit()
+        self._ms = rational(in_units(unit_of(source.model.time()), myokit.units.ms) or 1)
+        unit = None if voltage is None else unit_of(source.model.get(voltage))
         self._mv = rational(in_units(unit, myokit.units.mV) or 1)
         self.protocol = tuple(self._train(event) for event in source.events if event.duration())
         for state in source.model.states():
@@ -77,9 +77,8 @@ class _Import:
         model.stimulus_variable = stimulus
         model.derive = Timing(model.variables.get(stimulus or ""), self.protocol, self.starts)
         model.derive(model)
-        if stimulus in model.variables and TIME in behind(model, symbol(stimulus)) & {
-            *model.initial
-        }:
+        timed = stimulus in model.variables and TIME in behind(model, symbol(stimulus))
+        if timed and TIME in model.initial:
             warnings.warn(
                 f"The stimulus {stimulus} is not a train of flat pulses, so it stays in the "
                 "equations, and a run's stimuli add to it. To be rid of it, set its amplitude to "
@@ -101,28 +100,45 @@ class _Import:
         """From the file's unit of a variable to the model's."""
         return self._mv if variable.qname() == self.voltage else sp.S.One
 
-    def _reference(self, name: Any) -> sp.Expr:
+    def _ms_of(self, variable: Any) -> sp.Rational:
+        """The unit of time, in ms, of the derivatives in a variable's component."""
+        unit = self.source.time_units.get(variable.parent().name())
+        return rational(in_units(unit, myokit.units.ms) or float(self._ms))
+
+    def _convert(self, expression: Any, user: Any) -> sp.Expr:
+        """An expression in the equation of the variable `user`."""
+        return convert(expression, user.qname(), partial(self._reference, user))
+
+    def _reference(self, user: Any, name: Any) -> sp.Expr:
         variable = name.var()
         if isinstance(name, myokit.Derivative):
-            dot = f"dot({variable.qname()})"
-            if dot not in self.model.variables:
-                # A loop comes back here, and is reported later.
-                self.model.variables[dot] = sp.S.Zero
-                self.model.variables[dot] = self._convert(variable.rhs(), variable)
-            return symbol(dot)
+            return self._derivative(variable, user)
         return symbol(variable.qname()) / self._scale(variable)
 
-    def _convert(self, expression: Any, variable: Any) -> sp.Expr:
-        return self._converter.convert(expression, variable.qname())
+    def _derivative(self, variable: Any, user: Any) -> sp.Expr:
+        if not variable.is_state():
+            rhs = variable.rhs()
+            scaled = [type(e) for e in (rhs, *rhs)] == [myokit.Multiply, myokit.Name, myokit.Number]
+            if scaled and rhs[0].var().is_state():  # as when it comes here in another unit
+                return self._derivative(rhs[0].var(), user) * rational(rhs[1].eval())
+            raise ModelError(
+                f"{user.qname()} uses the derivative of {variable.qname()}, which has no "
+                "differential equation. Write that derivative out."
+            )
+        dot = f"dot({variable.qname()})"
+        if dot not in self.model.variables:
+            # A loop comes back here, and is reported later.
+            self.model.variables[dot] = sp.S.Zero
+            self.model.variables[dot] = self._convert(variable.rhs(), variable)
+        return symbol(dot) * self._ms_of(user) / self._ms_of(variable)
 
     def _add_state(self, state: Any) -> None:
         name, start = state.qname(), self._convert(state.initial_value(), state)
         self.model.state(name, start * self._scale(state) if start.is_Number else 0)
         if not start.is_Number:
             self.starts[name] = times(start, self._scale(state))
-        unit = self.source.time_units.get(state.parent().name())
-        ms = rational(in_units(unit, myokit.units.ms) or float(self._ms))
-        self.model.ode(name, times(self._convert(state.rhs(), state), self._scale(state) / ms))
+        rate = self._convert(state.rhs(), state)
+        self.model.ode(name, times(rate, self._scale(state) / self._ms_of(state)))
 
     def _add_variable(self, variable: Any) -> None:
         name, rhs, model = variable.qname(), variable.rhs(), self.model
@@ -138,9 +154,9 @@ class _Import:
             model.variable(name, self._convert(rhs, variable))
 
     def _check_defined(self) -> None:
-        model, time = self.model, self.source.model.time().qname()
+        model = self.model
         needed = behind(model, *model.rates.values(), *self.starts.values()) | set(model.initial)
-        for name in sorted(self.source.undefined & needed - {time}):
+        for name in sorted(self.source.undefined & needed):
             lack = "no initial value" if name in model.initial else "no value and no equation"
             raise ModelError(f"{name} has {lack}. Give it one in the file.")
 

@@ -1,6 +1,7 @@
 """Finds the pulses in a function of time, however its author wrote them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -13,13 +14,14 @@ from dfc.graph import Graph, Node
 from dfc.graph.evaluate import ancestors, evaluate
 
 _FOLLOWED = 64  # pulses followed exactly, before a regular train is only sampled
+_REGULAR = 4  # pulses, evenly spaced, that make a train regular
 _FOR_EVER = 1 << 17  # pulses
 _MAX_TRAINS = 16
 _MAX_EDGES = 4096
 
 
 class NotPulses(Exception):
-    """The function is not a few trains of flat pulses on zero."""
+    """The function is not a few trains of flat pulses on a constant level."""
 
 
 @dataclass(frozen=True)
@@ -39,42 +41,67 @@ class _Line(NamedTuple):
     until: Any = math.inf
 
 
-def find_trains(graph: Graph, time: int, result: int) -> list[Train]:
-    """The node `result`, which depends on the node `time` alone, as trains of pulses."""
+def find_trains(graph: Graph, time: int, result: int) -> tuple[list[Train], Fraction]:
+    """The node `result`, a function of the node `time`, as pulses and the level between them."""
+    rest = _resting_level(graph, time, result)
     trains: list[Train] = []
     now = Fraction(0)
     while len(trains) <= _MAX_TRAINS:
-        pulses = list(islice(_pulses(graph, time, result, now), _FOLLOWED))
-        for pulse in pulses:
-            _extend(trains, pulse)
+        pulses = list(islice(_pulses(graph, time, result, now, rest), _FOLLOWED))
+        joined = [_join(trains, pulse) for pulse in pulses]
         if len(pulses) < _FOLLOWED:
-            return trains
-        last = trains[-1] = _whole(trains[-1], graph, time, result)
-        if last.count is None:
-            return trains
-        now = last.start + (last.count - 1) * (last.period or 0) + last.duration
+            return trains, rest
+        now = pulses[-1].start + pulses[-1].duration
+        recent = {index: trains[index] for index in joined[_FOLLOWED // 2 :]}
+        if all(_goes_on(train, now) for train in recent.values()):
+            now = max(now, min(_last_start(t, graph, time, result) for t in recent.values()))
+            for index, train in recent.items():
+                trains[index] = _until(train, now)
+            if now == math.inf:
+                return trains, rest
     raise NotPulses
 
 
-def _extend(trains: list[Train], pulse: Train) -> None:
-    if trains and (trains[-1].level, trains[-1].duration) == (pulse.level, pulse.duration):
-        last = trains[-1]
-        period = last.period or pulse.start - last.start
-        if last.count and pulse.start == last.start + last.count * period:
-            trains[-1] = replace(last, period=period, count=last.count + 1)
-            return
+def _resting_level(graph: Graph, time: int, result: int) -> Fraction:
+    """Zero if that occurs, else the level that is held longest."""
+    held: Counter[Fraction] = Counter()
+    for level, start, end in islice(stretches(graph, time, result, Fraction(0)), _FOLLOWED):
+        if level == 0:
+            return level
+        held[level] += end - start
+    return held.most_common(1)[0][0]
+
+
+def _join(trains: list[Train], pulse: Train) -> int:
+    """Adds a pulse to the latest train of its shape, or as a new train. Returns which."""
+    shape = pulse.level, pulse.duration
+    for index in [i for i, t in enumerate(trains) if (t.level, t.duration) == shape][-1:]:
+        train = trains[index]
+        period = train.period or pulse.start - train.start
+        if train.count and pulse.start == train.start + train.count * period:
+            trains[index] = replace(train, period=period, count=train.count + 1)
+            return index
     trains.append(pulse)
+    return len(trains) - 1
 
 
-def _whole(train: Train, graph: Graph, time: int, result: int) -> Train:
-    """The train, for as long as the middles of its pulses are on."""
-    if train.period is None or train.count is None or train.count < _FOLLOWED // 2:
-        return train
+def _goes_on(train: Any, now: Fraction) -> bool:
+    """Whether a train is regular, and has not missed a pulse by now."""
+    return train.count >= _REGULAR and train.start + train.count * train.period >= now
+
+
+def _last_start(train: Any, graph: Graph, time: int, result: int) -> Any:
+    """Of the last pulse whose middle is on. That may be cut short, so it is followed exactly."""
     middles = float(train.start + train.duration / 2) + float(train.period) * np.arange(_FOR_EVER)
     (levels,) = evaluate(graph, {time: middles}, [result])
     missing = np.flatnonzero(levels != levels[0])
-    # The last one seen may be cut short, so it is left to be followed exactly.
-    return replace(train, count=max(train.count, int(missing[0]) - 1) if missing.size else None)
+    return train.start + (int(missing[0]) - 1) * train.period if missing.size else math.inf
+
+
+def _until(train: Any, end: Any) -> Train:
+    """A regular train with all its pulses that start before `end`."""
+    count = None if end == math.inf else math.ceil((end - train.start) / train.period)
+    return replace(train, count=count)
 
 
 def stretches(
@@ -101,12 +128,12 @@ def stretches(
     raise NotPulses
 
 
-def _pulses(graph: Graph, time: int, result: int, now: Fraction) -> Iterator[Train]:
+def _pulses(graph: Graph, time: int, result: int, now: Fraction, rest: Fraction) -> Iterator[Train]:
     for level, start, end in stretches(graph, time, result, now):
-        if level and end == math.inf:
-            raise NotPulses
-        if level:
-            yield Train(level, start, end - start)
+        if level != rest:
+            if end == math.inf:
+                raise NotPulses
+            yield Train(level - rest, start, end - start)
 
 
 def _line(node: Node, operands: list[_Line], now: Fraction) -> _Line:
@@ -117,8 +144,13 @@ def _line(node: Node, operands: list[_Line], now: Fraction) -> _Line:
         pick = max if deciding else min
         return pick(deciding or operands, key=lambda x: x.until)
     if node.op == "select":
-        chosen = operands[1 if operands[0].value else 2]
-        return chosen._replace(until=min(chosen.until, operands[0].until))
+        condition, yes, no = operands
+        # While both choices agree, the condition does not matter.
+        settled = max(condition.until, min(yes.until, no.until) if yes[:2] == no[:2] else now)
+        chosen = yes if condition.value else no
+        return chosen._replace(until=min(chosen.until, settled))
+    if node.op == "mul" and (zeros := [x for x in operands if x[:2] == (0, 0)]):
+        return max(zeros, key=lambda x: x.until)
     value, slope, lasts = _arithmetic(node.op, operands)
     return _Line(value, slope, min(now + lasts, *(x.until for x in operands)))
 

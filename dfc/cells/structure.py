@@ -45,7 +45,7 @@ class Structure:
     def probe(self, wanted: Sequence[int], special: Mapping[int, Any] = {}) -> list[NDArray[Any]]:
         """Values over all voltages, with the other arguments `special`, or near their start."""
         used = frozenset().union(*(self._sources[node] for node in wanted))
-        given = {x: special.get(x, self._points[x]) for x in used}
+        given = {**{x: self._points[x] for x in used}, **special}
         values = evaluate(self._a.snapshot(), given, wanted)
         return [np.broadcast_to(value, POINTS) for value in values]
 
@@ -54,7 +54,15 @@ class Structure:
         if not form.divided:
             return True
         zeros = dict.fromkeys(self._sources[form.rate] - {self._voltage}, 0)
-        return all(np.all(self.probe([form.rate], special)[0] > 0) for special in ({}, zeros))
+        tried: tuple[dict[int, Any], ...] = ({}, zeros, self._thrown_switches(form.rate))
+        return all(np.all(self.probe([form.rate], special)[0] > 0) for special in tried)
+
+    def _thrown_switches(self, node: int) -> dict[int, Any]:
+        """Random outcomes for the conditions that trying all voltages does not explore."""
+        choices = (self._a[i] for i in ancestors(self._a.nodes, [node]))
+        conditions = [choice.args[0] for choice in choices if choice.op == "select"]
+        moving, random = self._rates.keys() - {self._voltage}, np.random.default_rng(0)
+        return {c: random.random(POINTS) < 0.5 for c in conditions if self._sources[c] & moving}
 
     def fast(self, chain: Sequence[int], dt: float) -> list[int]:
         """The states of a chain, but for those whose effect in one step is sure to be small."""

@@ -74,6 +74,26 @@ def component(variables, equations, name="membrane"):
     return f'<component name="{name}">\n{body}\n</component>'
 
 
+def shared_variable(text, way, version):
+    """A variable, as for `component`, that goes "in" or "out" of its component."""
+    name, unit, *initial = text.split()
+    start = "".join(f' initial_value="{value}"' for value in initial)
+    interface = 'interface="public"' if version == "2.0" else f'public_interface="{way}"'
+    return f'<variable name="{name}" units="{unit}"{start} {interface}/>'
+
+
+def connection(one, other, names, version="1.0"):
+    ends = f'component_1="{one}" component_2="{other}"'
+    head = f"<connection {ends}>" if version == "2.0" else f"<connection><map_components {ends}/>"
+    maps = "".join(f'<map_variables variable_1="{name}" variable_2="{name}"/>' for name in names)
+    return f"{head}{maps}</connection>"
+
+
+def load_mmt(folder, text):
+    (folder / "model.mmt").write_text(text)
+    return dfc.load(folder / "model.mmt")
+
+
 def cellml(path, body, version="1.0"):
     space = f"http://www.cellml.org/cellml/{version}#"
     path.write_text(

@@ -68,6 +68,11 @@ def test_a_component_is_swapped_like_a_part(tmp_path):
         model.scaled("i_stim", by=2)
 
 
+def test_a_label_names_the_voltage(tmp_path):
+    text = LEAKY_MMT.replace("-0.001 * i_stim", "-0.001 * i_stim label membrane_potential")
+    assert dfc.load(mmt(tmp_path, text)).voltage == "cell.K"
+
+
 def test_a_script_never_runs(tmp_path):
     script = f"\n[[script]]\nopen({str(tmp_path / 'ran')!r}, 'w')\n"
     assert_is_leaky(dfc.load(mmt(tmp_path, LEAKY_MMT + script)))

@@ -120,6 +120,24 @@ def test_a_gate_with_no_time_constant_left_jumps_to_its_target(rate):
 
 
 @pytest.mark.parametrize(
+    "decay",
+    [
+        lambda y: sp.Piecewise((0, y > 0.2), (0.5, True)),
+        lambda y: sp.Max(0.2 - y, 0),
+    ],
+)
+def test_a_gate_that_only_accumulates_while_another_state_is_high(decay):
+    """The Luo-Rudy family sums the calcium that enters during an upstroke in this way."""
+
+    def rate(v, x, model):
+        y = model.state("y", 0)
+        model.ode(y, exp(v))
+        return 3 - decay(y) * x
+
+    assert one_step(gate(rate), 0.01, "rush-larsen", y=0.9)["x"] == pytest.approx(0.28)
+
+
+@pytest.mark.parametrize(
     ("function", "start", "expected"),
     [
         (lambda x: x**1.5, -1e-17, 0),

@@ -10,12 +10,7 @@ import dfc
 from dfc.errors import DfcWarning
 from dfc.precision.auto.curves import safe_span
 from dfc.precision.auto.ranges import Span
-from tests.cells.making import LEAKY_MMT, function_of, observe
-
-
-def loaded(tmp_path, text):
-    (tmp_path / "model.mmt").write_text(text)
-    return dfc.load(tmp_path / "model.mmt")
+from tests.cells.making import LEAKY_MMT, function_of, load_mmt, observe
 
 
 @pytest.mark.parametrize("slope", [0.024, -0.024, 0.24])
@@ -44,13 +39,13 @@ def test_rarer_functions(function, expected):
 
 def test_a_branch_that_is_never_taken_may_be_meaningless(tmp_path):
     lines = "k = 0\ntau = if(k > 0, log(k) / k + sqrt(k - 1) + (k - 1)^0.3, 5)"
-    assert observe(loaded(tmp_path, LEAKY_MMT.replace("tau = 5", lines)), "cell.tau") == 5
+    assert observe(load_mmt(tmp_path, LEAKY_MMT.replace("tau = 5", lines)), "cell.tau") == 5
 
 
 def test_a_stimulus_that_is_not_pulses_gets_a_warning_with_a_remedy_that_works(tmp_path):
     text = LEAKY_MMT.replace("-20 * engine.pace", "size * sin(engine.time)\nsize = -20")
     with pytest.warns(DfcWarning, match="cell.i_stim is not a train of flat pulses"):
-        model = loaded(tmp_path, text)
+        model = load_mmt(tmp_path, text)
     silent = model.with_parameters({"size": 0})
     assert dfc.simulate(silent, duration=5, dt=0.1).voltage == pytest.approx(-80)
 
@@ -70,7 +65,7 @@ def test_growth_is_not_taken_for_stiffness():
 
 def test_a_parameter_that_only_gives_an_initial_value_is_not_ignored(tmp_path):
     text = LEAKY_MMT.replace("cell.V = -80", "cell.V = cell.V0").replace("tau =", "V0 = -80\ntau =")
-    model = loaded(tmp_path, text)
+    model = load_mmt(tmp_path, text)
     with pytest.raises(dfc.DfcError, match=r"V0.*with_parameters"):
         dfc.simulate(model, duration=1, dt=0.1, parameters={"V0": -70})
     assert model.with_parameters({"V0": -70}).initial["cell.V"] == -70

@@ -10,6 +10,7 @@ from lxml import etree
 from myokit.formats import cellml
 
 from dfc.cells.expressions import too_deep
+from dfc.cells.importing.metadata import strip_metadata
 from dfc.errors import ModelError
 
 MAX_BYTES = 32 << 20
@@ -54,6 +55,7 @@ def _parsed(path: Path) -> Element:
     if tag.localname != "model" or tag.namespace not in _VERSIONS:
         kind = "a web page" if tag.localname.lower() == "html" else f"a <{tag.localname}> document"
         raise ModelError(f"{path.name} is {kind}, not CellML 1.0, 1.1 or 2.0. {advice}")
+    strip_metadata(root)
     return root
 
 
@@ -100,10 +102,8 @@ def _location(path: Path, request: Element) -> Path:
 
 
 def _adopted(source: Element, root: Element, prefix: str) -> Element:
-    """The source in the root's version, with no metadata, and with units that cannot clash."""
+    """The source in the root's version, with units that cannot clash."""
     old, new = (f"{{{etree.QName(model).namespace}}}" for model in (source, root))
-    etree.strip_elements(source, f"{{{cellml.NS_RDF}}}RDF")
-    etree.strip_attributes(source, "id", f"{{{cellml.NS_CMETA}}}id")
     defined = {units.get("name") for units in source.iter(f"{old}units")}
     for element in source.iter(etree.Element):
         for key in ("units", f"{old}units", *(["name"] if element.tag == f"{old}units" else [])):

@@ -52,35 +52,30 @@ def rational(value: float) -> sp.Rational:
     return sp.Rational(*exact(value).as_integer_ratio())
 
 
-class Converter:
+def convert(e: Any, place: str, reference: Callable[[Any], sp.Expr], depth: int = 0) -> sp.Basic:
     """`reference` gives the expression for a variable, or for a state's derivative."""
-
-    def __init__(self, reference: Callable[[Any], sp.Expr]) -> None:
-        self._reference = reference
-
-    def convert(self, e: Any, place: str, depth: int = 0) -> sp.Basic:
-        if depth > MAX_NESTING:
-            raise too_deep(place)
-        convert = partial(self.convert, place=place, depth=depth + 1)
-        if isinstance(e, myokit.Number) and math.isfinite(e.eval()):
-            return rational(e.eval())
-        if isinstance(e, myokit.Name | myokit.Derivative):
-            return self._reference(e)
-        if isinstance(e, myokit.Plus | myokit.Minus):
-            terms = _chain(e, myokit.Plus, myokit.Minus)
-            return plus(*(times(-1, convert(t)) if minus else convert(t) for t, minus in terms))
-        if isinstance(e, myokit.Multiply | myokit.Divide):
-            factors = _chain(e, myokit.Multiply, myokit.Divide)
-            return times(*(power(convert(f), -1) if under else convert(f) for f, under in factors))
-        if isinstance(e, myokit.If | myokit.Piecewise):
-            *parts, otherwise = e
-            pieces = list(zip(map(convert, parts[1::2]), map(convert, parts[::2]), strict=True))
-            if not (isinstance(otherwise, myokit.Number) and math.isnan(otherwise.eval())):
-                pieces.append((convert(otherwise), sp.true))
-            return sp.Piecewise(*pieces, evaluate=False)
-        if type(e) not in _RULES:
-            raise ModelError(f"The equation for {place} uses {e}, which dfc cannot compute.")
-        return _RULES[type(e)](*map(convert, e))
+    if depth > MAX_NESTING:
+        raise too_deep(place)
+    inner = partial(convert, place=place, reference=reference, depth=depth + 1)
+    if isinstance(e, myokit.Number) and math.isfinite(e.eval()):
+        return rational(e.eval())
+    if isinstance(e, myokit.Name | myokit.Derivative):
+        return reference(e)
+    if isinstance(e, myokit.Plus | myokit.Minus):
+        terms = _chain(e, myokit.Plus, myokit.Minus)
+        return plus(*(times(-1, inner(t)) if minus else inner(t) for t, minus in terms))
+    if isinstance(e, myokit.Multiply | myokit.Divide):
+        factors = _chain(e, myokit.Multiply, myokit.Divide)
+        return times(*(power(inner(f), -1) if under else inner(f) for f, under in factors))
+    if isinstance(e, myokit.If | myokit.Piecewise):
+        *parts, otherwise = e
+        pieces = list(zip(map(inner, parts[1::2]), map(inner, parts[::2]), strict=True))
+        if not (isinstance(otherwise, myokit.Number) and math.isnan(otherwise.eval())):
+            pieces.append((inner(otherwise), sp.true))
+        return sp.Piecewise(*pieces, evaluate=False)
+    if type(e) not in _RULES:
+        raise ModelError(f"The equation for {place} uses {e}, which dfc cannot compute.")
+    return _RULES[type(e)](*map(inner, e))
 
 
 def _chain(e: Any, forward: type, inverse: type) -> list[tuple[Any, bool]]:

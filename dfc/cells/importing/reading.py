@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import myokit
-from lxml import etree
 from myokit.formats import cellml
 from myokit.formats.cellml import v1, v2
 
 from dfc.cells.expressions import too_deep
 from dfc.cells.importing.documents import flattened, read_bytes
+from dfc.cells.importing.metadata import take_terms
+from dfc.cells.importing.tidying import tidy
 from dfc.errors import DfcWarning, ModelError
 
 
@@ -59,30 +60,32 @@ def _mmt(path: Path) -> Source:
     model, protocol, _ = myokit.parse(read_bytes(path).decode("utf-8-sig", errors="replace"))
     if model is None:
         raise ModelError("It has no [[model]] section. Give the file that holds the equations.")
-    return Source(model, tuple(protocol or ()))
+    paced = protocol is not None and model.binding("pace") is not None
+    return Source(model, tuple(protocol) if paced else ())
 
 
 def _cellml(path: Path) -> Source:
     root = flattened(path)
-    _mark_gaps(root)
+    terms, name = take_terms(root), root.get("name")
+    tidy(root)
+    root.set("name", "model")  # the file's own need not be an identifier
     second = root.tag == f"{{{cellml.NS_CELLML_2_0}}}model"
     document = (v2 if second else v1).CellMLParser().parse(root)
-    variables = [variable for component in document for variable in component]
-    undefined = frozenset(
-        f"{variable.component().name()}.{variable.name()}"
-        for variable in variables
-        if variable.initial_value() is None and (variable.is_state() or variable.rhs() is None)
-    )
-    return Source(document.myokit_model(), (), undefined, _time_units(root, document))
+    for (component, variable), term in terms.items():
+        document[component][variable].meta["oxmeta"] = term
+    model = document.myokit_model()
+    model.set_name(name)
+    return Source(model, (), _undefined(document, model), _time_units(root, document))
 
 
-def _mark_gaps(root: Any) -> None:
-    """A missing otherwise becomes NaN. Myokit would make it a 0, just like one that was meant."""
-    mathml = f"{{{cellml.NS_MATHML}}}"
-    for piecewise in list(root.iter(f"{mathml}piecewise")):
-        if piecewise.find(f"{mathml}otherwise") is None:
-            otherwise = etree.SubElement(piecewise, f"{mathml}otherwise")
-            etree.SubElement(otherwise, f"{mathml}notanumber")
+def _undefined(document: Any, model: Any) -> frozenset[str]:
+    def has_no_value(variable: Any) -> bool:
+        written = document[variable.parent().name()][variable.name()]
+        # One that only converts another's unit has no value in the file either.
+        lacking = variable.is_state() or (written.rhs() is None and variable.rhs().is_literal())
+        return lacking and written.initial_value() is None and variable is not model.time()
+
+    return frozenset(variable.qname() for variable in filter(has_no_value, model.variables()))
 
 
 def _time_units(root: Any, document: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from dfc.cells.equations import Translation, in_order, names_in
 from dfc.cells.expressions import symbol
+from dfc.cells.importing.timing import PACE
 from dfc.cells.model import TIME, Model
 from dfc.errors import DfcWarning
 
@@ -23,10 +24,17 @@ def in_units(unit: Any, target: Any) -> float | None:
     return float(f"{myokit.Unit.conversion_factor(unit, target).value():.12g}")
 
 
+def unit_of(variable: Any) -> Any:
+    """The declared unit, else the one that is written on its value."""
+    value = variable.initial_value() if variable.is_state() else variable.rhs()
+    return value.eval_unit() if variable.unit() is None and value.is_literal() else variable.unit()
+
+
 def marked(source: Any, label: str, term: str) -> Any:
     """The variable with a Myokit label, or with a term of the Oxford metadata."""
     annotated = (v for v in source.variables(deep=True) if v.meta.get("oxmeta") == term)
-    return source.label(label) or next(annotated, None)
+    labelled = source.label(label)  # falsy, unless it has variables nested in it
+    return next(annotated, None) if labelled is None else labelled
 
 
 def find_voltage(source: Any) -> str | None:
@@ -36,12 +44,12 @@ def find_voltage(source: Any) -> str | None:
         return mark.qname()
 
     def evidence(state: Any) -> tuple[bool, bool, bool]:
-        volts = in_units(state.unit(), myokit.units.mV) is not None
+        unit = unit_of(state)
+        volts = in_units(unit, myokit.units.mV) is not None
         in_membrane = "membrane" in state.parent().name().lower()
-        # A lower-case v alone is too often a gate or a speed.
-        named = bool(_VOLTAGE.fullmatch(state.name())) and (
-            volts or in_membrane or state.name() != "v"
-        )
+        # With no other evidence, v is too often a gate or a speed, and a V with a unit a volume.
+        doubtful = state.name() == "v" or unit not in (None, myokit.units.dimensionless)
+        named = bool(_VOLTAGE.fullmatch(state.name())) and (volts or in_membrane or not doubtful)
         return volts, named, in_membrane and (volts or named or state.name() == "u")
 
     ranks = {state.qname(): evidence(state) for state in source.states()}
@@ -77,7 +85,7 @@ def find_stimulus(model: Model, mark: Any) -> str | None:
 
 def _free_of_states(model: Model) -> tuple[set[str], set[str]]:
     """The names of the functions of time alone, and those of the constants."""
-    timed, constant = {TIME}, set(model.parameters)
+    timed, constant = {TIME, PACE}, set(model.parameters)  # even with no protocol
     for name in in_order(model.variables):
         used = set(names_in(model.variables[name]))
         if used <= timed | constant:

@@ -74,7 +74,7 @@ class Timing:
         if a.value(node) is not None:
             return [], a.value(node)
         if Sources(a.nodes)[node] == {time}:
-            return find_trains(a.snapshot(), time, node), Fraction(0)
+            return find_trains(a.snapshot(), time, node)
         pace = a.argument(INPUT + PACE)
         rest = _level(a, node, pace, Fraction(0))
         levels = (_level(a, node, pace, train.level) - rest for train in self.protocol)
