@@ -12,16 +12,23 @@ from serial.tools.list_ports import comports
 from dfc.board import protocol
 from dfc.board.link import Link
 from dfc.board.protocol import COMMAND, END, OVERHEAD, Operation
+from dfc.emit.ports import Register
+from dfc.engines.registers import read_order
 from dfc.errors import BoardError
 
 PORT_VARIABLE = "DFC_PORT"
 QUIET_SECONDS = 0.25  # of silence, after which a request is sent again
 PATIENCE_SECONDS = 4.0  # with no good answer, after which the host gives up
 BUSY_SECONDS = 120.0  # for which a slow board, such as an emulated one, can ask for more patience
+REMINDER = bytes([END]) * 3  # how it asks: between two real frames there are only two
 
 
 def command(operation: Operation, address: int = 0, value: int = 0) -> bytes:
     return COMMAND.pack(operation, address, value)
+
+
+def reads(register: Register) -> list[bytes]:
+    return [command(Operation.READ, address) for address in read_order(register)]
 
 
 def find_port(given: str | os.PathLike[str] | None, link: Link) -> str:
@@ -41,9 +48,6 @@ class Connection:
         self.port = port
         self.room = link.buffer_bytes - OVERHEAD - 1  # for a request's body
         self._sequence = 0
-        self._asked = self._busy = (
-            0.0  # when the request was first sent, and last said to be in hand
-        )
         try:
             self._serial = serial.Serial(
                 port,
@@ -71,18 +75,29 @@ class Connection:
     def ask(self, body: bytes) -> bytes:
         """Has the board carry out some commands, exactly once."""
         self._sequence = (self._sequence + 1) % 256
-        request, heard = protocol.frame(self._sequence, body), False
-        self._asked = self._busy = time.monotonic()
         try:
-            while self._patient():
-                self._serial.write(request)
-                answer, noise = self._listen()
-                if answer is not None:
-                    return answer
-                heard |= noise
+            return self._repeat(protocol.frame(self._sequence, body))
         except OSError as error:
             raise BoardError(f"The link to {self.port} broke: {error}. Check the cable.") from error
-        if heard:
+
+    def _repeat(self, request: bytes) -> bytes:
+        """Sends a request, and again whenever the line goes quiet, until its answer comes."""
+        asked = reminded = time.monotonic()
+        heard, unread = bytearray(), 0  # all that has come, and where its last frame starts
+        self._serial.write(request)
+        while time.monotonic() < min(reminded + PATIENCE_SECONDS, asked + BUSY_SECONDS):
+            if not (data := self._serial.read(self._serial.in_waiting or 1)):
+                self._serial.write(request)
+                continue
+            heard += data
+            if heard.endswith(REMINDER):
+                reminded = time.monotonic()
+            *frames, partial = bytes(heard[unread:]).split(bytes([END]))
+            unread = len(heard) - len(partial)
+            for sequence, body in filter(None, map(protocol.unframe, frames)):
+                if sequence == self._sequence:
+                    return body
+        if heard.strip(bytes([END])):
             raise BoardError(
                 f"What comes from {self.port} is garbled. Check the cable and the port, and load "
                 "the design with `dfc program`."
@@ -91,26 +106,6 @@ class Connection:
             f"The board on {self.port} does not answer. Load the design with `dfc program`, and "
             "check that this is its serial port."
         )
-
-    def _patient(self) -> bool:
-        now = time.monotonic()
-        return now < min(self._busy + PATIENCE_SECONDS, self._asked + BUSY_SECONDS)
-
-    def _listen(self) -> tuple[bytes | None, bool]:
-        """The answer, unless the line goes quiet first, and whether anything came at all."""
-        pending, heard = b"", False
-        while self._patient():
-            if not (data := self._serial.read(self._serial.in_waiting or 1)):
-                break
-            if data.strip(bytes([END])):
-                heard = True
-            else:
-                self._busy = time.monotonic()
-            *frames, pending = (pending + data).split(bytes([END]))
-            for sequence, body in filter(None, map(protocol.unframe, frames)):
-                if sequence == self._sequence:
-                    return body, heard
-        return None, heard
 
     def carry_out(self, commands: Sequence[bytes]) -> list[int]:
         """Any number of commands, but no PUSH or PULL. Gives the words that they read."""

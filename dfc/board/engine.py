@@ -3,23 +3,24 @@
 import os
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from itertools import chain, islice, repeat
+from itertools import islice
 
 from dfc.board import protocol
-from dfc.board.connection import PATIENCE_SECONDS, Connection, command, find_port, words_in
+from dfc.board.connection import PATIENCE_SECONDS, Connection, command, find_port, reads
+from dfc.board.exchange import Exchange
 from dfc.board.link import Link
-from dfc.board.protocol import COMMAND, Operation
-from dfc.board.tokens import OutputRecords, input_records, sort_records
-from dfc.emit.ports import DONE, LIMITED, START, WORD, Ports, Register, words
-from dfc.engines.feed import Feed, Harvest
-from dfc.errors import BoardError, DfcWarning, KernelError
-from dfc.graph import Format
+from dfc.board.protocol import Operation
+from dfc.board.tokens import OutputRecords, input_records
+from dfc.emit.ports import WORD, Ports, Register, words
+from dfc.engines import registers
+from dfc.engines.feed import Feed, Harvest, out_of_patience
+from dfc.errors import BoardError, DfcError, DfcWarning
+from dfc.manager.deadlock import deadlock_in
 from dfc.progress import progress
 
 NOTICEABLE_SECONDS = 0.1  # of waiting for the link
-WORD_MASK = (1 << WORD) - 1
 
 
 class BoardEngine:
@@ -50,10 +51,13 @@ class BoardEngine:
         ]
         sampled = sum(output.thinned_bytes for output in outputs)
         self._is_slow(sampled, feed.ticks or 0, " Use fewer probes, or a longer sample.")
+        writes = [*registers.settings(ports, feed), *self._memories(feed)]
+        writes += registers.start(ports, feed)
+        starting = [command(Operation.RESET), *_thinning(outputs)]
+        starting += [command(Operation.WRITE, *write) for write in writes]
         with closing(Connection(self._port, self._link)) as board:
             self._check_identity(board)
-            reset = command(Operation.RESET)
-            board.carry_out([reset, *self._memories(feed), *self._settings(feed, outputs)])
+            board.carry_out(starting)
             self._stream(board, feed, inputs, outputs)
             return self._collect(board, outputs)
 
@@ -77,72 +81,39 @@ class BoardEngine:
                 f"The board on {board.port} holds another design. Load this one with `dfc program`."
             )
 
-    def _memories(self, feed: Feed) -> Iterator[bytes]:
+    def _memories(self, feed: Feed) -> registers.Writes:
         for label, window in self._ports.memories.items():
-            given = [int(pattern) for pattern in feed.memories.get(label, ())]
-            patterns = chain(given, window.contents[len(given) :], repeat(0))
-            for n, pattern in enumerate(
-                islice(patterns, len(given) if self._sparing else window.depth)
-            ):
-                yield from _writes(window.address + n * window.stride, window.format, pattern)
-
-    def _settings(self, feed: Feed, outputs: list[OutputRecords]) -> Iterator[bytes]:
-        for n, output in enumerate(outputs):
-            wanted = sum(1 << field for field in output.wanted)
-            for word in range(-(-len(output.stream.fields) // WORD)):
-                bits = wanted >> WORD * word & WORD_MASK
-                yield command(Operation.SET, protocol.wanted_address(n, word), bits)
-            yield command(Operation.SET, protocol.thinned_address(n), output.thinned)
-        system = self._ports.system
-        values = [(register, feed.scalars[x]) for x, register in self._ports.scalars.items()]
-        values.append((system["limit"], feed.ticks or 0))
-        values.append((system["control"], START | (0 if feed.ticks is None else LIMITED)))
-        for register, pattern in values:
-            yield from _writes(register.address, register.format, pattern)
+            count = len(feed.memories.get(label, ())) if self._sparing else window.depth
+            for number, pattern in enumerate(registers.entries(window, feed, label)[:count]):
+                yield from registers.set_entry(window, number, pattern)
 
     def _stream(
         self, board: Connection, feed: Feed, inputs: list[bytes], outputs: list[OutputRecords]
     ) -> None:
         """Keeps the inputs' queues full and the outputs' empty, until the run is done."""
-        system = self._ports.system
-        poll = [command(Operation.GET, protocol.waiting_address(n)) for n in range(len(inputs))]
-        poll += [*_reads(system["state"]), *_reads(system["ticks"])]
-        sent, waiting = [0] * len(inputs), [0] * len(inputs)
-        pending, was_done, ticks, ticks_when_fed = b"", False, 0, 0
+        exchange = Exchange(board, self._ports, self._link, inputs, outputs)
+        ticks = ticks_when_fed = 0
         # What a tissue asks for is known beforehand, and what a kernel gives only as it comes.
-        carried, warned = 0, bool(feed.wanted)
+        warned = bool(feed.wanted)
         deadline = time.monotonic() + PATIENCE_SECONDS
         with progress("Running on the board", feed.ticks) as advance:
-            while True:
-                share = board.room - COMMAND.size * (len(poll) + 1 + len(inputs))
-                pushes = b""
-                for n in sorted(range(len(inputs)), key=waiting.__getitem__):
-                    size = min(share - len(pushes), self._link.buffer_bytes - waiting[n])
-                    if data := inputs[n][sent[n] : sent[n] + max(size, 0)]:
-                        pushes += command(Operation.PUSH, n, len(data)) + data
-                        sent[n] += len(data)
-                answer = board.ask(pushes + b"".join(poll) + command(Operation.PULL))
-                *waiting, state, high, low = words_in(answer[: 4 * len(poll)], len(poll))
-                pulled = answer[4 * len(poll) :]
-                pending = sort_records(pending + pulled, outputs)
-                if was_done and not pulled:
-                    if pending:
-                        raise BoardError("The board stopped within a token. Load the design again.")
-                    return
-                was_done, now = bool(state & DONE), max(ticks, high << WORD | low)
-                advance(now - ticks)
-                carried += len(pushes) + len(pulled)
-                warned = warned or self._is_slow(carried, now)
-                if pushes or pulled or now > ticks:
+            while turn := exchange.take_turn():
+                gained = max(turn.ticks - ticks, 0)
+                ticks += gained
+                advance(gained)
+                warned = warned or self._is_slow(exchange.carried, ticks)
+                if turn.fed or turn.gave or gained:
                     deadline = time.monotonic() + PATIENCE_SECONDS
                 elif time.monotonic() > deadline:
-                    raise BoardError(f"The board is stuck after {now} ticks. Load it again.")
-                ticks, ticks_when_fed = now, now if pushes else ticks_when_fed
+                    raise self._stuck(board, ticks)
+                if turn.fed:
+                    ticks_when_fed = ticks
                 if feed.ticks is None and ticks - ticks_when_fed > feed.patience:
-                    raise KernelError(
-                        f"The kernel has taken no token for {feed.patience} ticks, so its run "
-                        "will never end. Give the number of ticks."
-                    )
+                    raise out_of_patience(feed)
+
+    def _stuck(self, board: Connection, ticks: int) -> DfcError:
+        explained = deadlock_in(_read(board, self._ports.status))
+        return explained or BoardError(f"The board is stuck after {ticks} ticks. Load it again.")
 
     def _collect(self, board: Connection, outputs: list[OutputRecords]) -> Harvest:
         ports = self._ports
@@ -160,21 +131,15 @@ class BoardEngine:
         )
 
 
-def _writes(address: int, format: Format, pattern: int) -> Iterator[bytes]:
-    for word in range(words(format)):
-        yield command(Operation.WRITE, address + 4 * word, pattern >> WORD * word & WORD_MASK)
+def _thinning(outputs: Iterable[OutputRecords]) -> Iterator[bytes]:
+    """Tells the board which fields of each output to send."""
+    for n, output in enumerate(outputs):
+        wanted, count = sum(1 << field for field in output.wanted), len(output.stream.fields)
+        for word, bits in enumerate(registers.split_words(wanted, -(-count // WORD))):
+            yield command(Operation.SET, protocol.wanted_address(n, word), bits)
+        yield command(Operation.SET, protocol.thinned_address(n), output.thinned)
 
 
-def _reads(register: Register) -> list[bytes]:
-    """The highest word first, so that a running count is never overstated."""
-    order = reversed(range(words(register.format)))
-    return [command(Operation.READ, register.address + 4 * word) for word in order]
-
-
-def _read(board: Connection, registers: Mapping[str, Register]) -> dict[str, int]:
-    found = iter(board.carry_out([read for r in registers.values() for read in _reads(r)]))
-    values = dict.fromkeys(registers, 0)
-    for label, register in registers.items():
-        for word in islice(found, words(register.format)):
-            values[label] = values[label] << WORD | word
-    return values
+def _read(board: Connection, wanted: Mapping[str, Register]) -> dict[str, int]:
+    found = iter(board.carry_out([read for each in wanted.values() for read in reads(each)]))
+    return {x: registers.joined([*islice(found, words(r.format))]) for x, r in wanted.items()}

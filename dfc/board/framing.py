@@ -2,16 +2,20 @@
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.memory import Memory
+from amaranth.lib.memory import Memory, ReadPort, WritePort
 from amaranth.lib.wiring import In, Out
 
 from dfc.board.protocol import CHECKSUM_BYTES, END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE
 from dfc.board.uart import BYTES
 
-_NO_COLLISIONS = {"no_rw_check": 1}  # a buffer is filled, and only then read
-
-
 _POLYNOMIAL, _RESIDUE = 0xEDB88320, 0xDEBB20E3  # of CRC-32, the lowest bit first
+
+
+def _buffer(m: Module, size: int) -> tuple[WritePort, ReadPort]:
+    """Room for a frame. It is filled and only then read, so its two ports never collide."""
+    m.submodules.buffer = buffer = Memory(shape=8, depth=size, init=[], attrs={"no_rw_check": 1})
+    write, read = buffer.write_port(), buffer.read_port()
+    return write, read
 
 
 def _checksum(m: Module, start: Value, valid: Value, byte: Value) -> Signal:
@@ -44,10 +48,7 @@ class Requests(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.buffer = buffer = Memory(
-            shape=8, depth=self._size, init=[], attrs=_NO_COLLISIONS
-        )
-        write, read = buffer.write_port(), buffer.read_port()
+        write, read = _buffer(m, self._size)
         escaped, ended = Signal(), Signal()
         is_end, is_escape = self.data == END, self.data == ESCAPE
         m.d.sync += [
@@ -101,10 +102,7 @@ class Answers(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.buffer = buffer = Memory(
-            shape=8, depth=self._size, init=[], attrs=_NO_COLLISIONS
-        )
-        write, read = buffer.write_port(), buffer.read_port()
+        write, read = _buffer(m, self._size)
         m.d.sync += [write.data.eq(self.data), write.en.eq(self.valid)]
         m.d.sync += self.full.eq(write.addr[3:].all())
         with m.If(self.clear):

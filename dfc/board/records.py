@@ -104,6 +104,8 @@ class Collector(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        if not self._streams:  # a kernel may give nothing but scalars
+            return m
         queue = _queue(m, self._size)
         _taken(m, queue, self.bytes)
         # Every byte of every record, with whether to send it.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dfc.errors import KernelError
 from dfc.graph.values import Patterns
 
 
@@ -32,3 +33,10 @@ class Harvest:
 
 
 KernelEngine = Callable[[Feed], Harvest]
+
+
+def out_of_patience(feed: Feed) -> KernelError:
+    return KernelError(
+        f"The kernel has taken no token for {feed.patience} ticks, so its run will never end. "
+        "Give the number of ticks."
+    )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import networkx as nx
 
 from dfc.errors import DfcWarning, KernelError
-from dfc.manager.network import EMPTY, FULL, Network
+from dfc.manager.network import EMPTY, FULL, Network, waits_label
 
 
 class DeadlockError(KernelError):
@@ -45,6 +45,18 @@ def deadlock(network: Network, waits: Mapping[str, int], ticks: Sequence[int]) -
             "input on the first tick, as with enable=k.counter() > 0."
         )
     return DeadlockError("\n".join(lines))
+
+
+def deadlock_in(status: Mapping[str, int]) -> KernelError | None:
+    """What the status registers of a stuck core show, to a host that has only its ports."""
+    prefix = waits_label("")
+    links = [x.removeprefix(prefix) for x, bits in status.items() if x.startswith(prefix) and bits]
+    if not links:
+        return None
+    return DeadlockError(
+        f"The manager is deadlocked, with kernels waiting on {', '.join(links)}. Run it with "
+        'engine="golden", which says who waits for whom and what to change.'
+    )
 
 
 def endless(network: Network) -> KernelError:

@@ -2,15 +2,20 @@
 
 import os
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from serial.tools.list_ports_common import ListPortInfo
 
 import dfc
 from dfc.board import connection
+from dfc.board.engine import BoardEngine
 from dfc.engines.feed import Feed
+from hw_targets.ulx3s import target as ULX3S
 from tests.board.boards import cable, mixer, noisy_line
 from tests.designs import bits
+from tests.manager.test_manager import tangle
 
 pytestmark = pytest.mark.xdist_group("board")
 
@@ -56,7 +61,10 @@ def test_overflow_flags_come_back(port):
     assert actual.saturated == cable().run(engine="golden", **options).saturated
 
 
-def test_a_live_run_is_steered(port):
+@pytest.mark.parametrize(
+    "name", ["board", *(pytest.param(x, marks=pytest.mark.slow) for x in ("native", "verilator"))]
+)
+def test_a_live_run_is_steered(port, name):
     def steer(**engine):
         with cable().open(inputs={"drive": 0.25}, **engine) as live:
             live.advance(1)
@@ -64,7 +72,8 @@ def test_a_live_run_is_steered(port):
             live.stimulate(dfc.Stimulus(amplitude=1, duration=0.5, region=np.s_[8:]))
             return live.advance(1, sample=0.5)
 
-    assert_same(steer(engine="board", port=port), steer(engine="golden"))
+    actual = steer(engine=name, port=port if name == "board" else None)
+    assert_same(actual, steer(engine="golden"))
 
 
 def test_corrupted_and_lost_bytes_change_nothing(port):
@@ -151,6 +160,78 @@ def test_a_kernels_streams_memories_and_prints():
     for name in ("total", "large", "last"):
         np.testing.assert_array_equal(actual[name], expected[name])
     assert actual.prints == expected.prints != []
+
+
+@pytest.mark.slow
+def test_a_kernel_with_no_output_stream_takes_its_tokens_slowly():
+    @dfc.kernel
+    def sip(k):
+        k.scalar_output("last", k.input("x", dfc.dfeUInt(8), enable=k.counter(2048) == 0))
+
+    design = dfc.compile(sip)
+    # All are sent at once, and the kernel then takes three times its patience over them.
+    feed = Feed({"x": [np.arange(90, dtype=np.uint64)]}, patience=30 * 2048)
+    with design.emulate() as port:
+        harvest = design._board(port).run(feed)
+    assert (harvest.status, harvest.taken, harvest.ticks) == ({"last": 89}, {"x": 90}, 90 * 2048)
+
+
+@pytest.mark.slow
+def test_a_manager_runs_and_its_deadlock_is_named(monkeypatch):
+    def run(wait):
+        scalars = {"scale.by": 1, "echo.by": 1, "late.hold": 2, "accumulate.wait": wait}
+        return tangle().run({"x": range(10)}, scalars=scalars, engine="board", port=port)
+
+    with tangle().emulate() as port:
+        assert run(wait=1)["y"].tolist() == np.cumsum(np.arange(8) + np.arange(2, 10)).tolist()
+        monkeypatch.setattr("dfc.board.engine.PATIENCE_SECONDS", 0.5)
+        with pytest.raises(dfc.DfcError, match=r"deadlocked.*echo.y -> accumulate.back.*golden"):
+            run(wait=0)
+
+
+def test_more_ticks_than_a_core_counts_are_refused():
+    ports = cable()._hardware.ports
+    board = BoardEngine(ports, cable()._hardware.board.link, 1e8, "unused")
+    streams = {x: [np.zeros(0, np.uint64)] * len(s.fields) for x, s in ports.inputs.items()}
+    with pytest.raises(dfc.DfcError, match=r"fewer than 2\*\*48 ticks"):
+        board.run(Feed(streams, ticks=1 << 48))
+
+
+def test_damaged_frames_do_not_pass_for_a_board_that_is_busy(monkeypatch):
+    class Damaging:
+        """Each answer fails its checksum, and comes a byte at a time. A request takes a second."""
+
+        in_waiting, seconds, unread = 0, 0, b""
+
+        def write(self, request):
+            self.seconds, self.unread = self.seconds + 1, request[:-2] + request[-1:]
+
+        def read(self, size):
+            data, self.unread = self.unread[:size], self.unread[size:]
+            return data
+
+    line = Damaging()
+    monkeypatch.setattr(connection.serial, "Serial", lambda *_, **__: line)
+    monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=lambda: line.seconds))
+    with pytest.raises(dfc.DfcError, match="is garbled"):
+        connection.Connection("a stand-in", ULX3S.board.link).greet()
+    assert line.seconds <= 5
+
+
+def test_a_board_is_found_by_its_adapter(monkeypatch):
+    def adapter(device, serial_number, usb=ULX3S.board.link.usb):
+        found = ListPortInfo(device, skip_link_detection=True)
+        found.serial_number, (found.vid, found.pid) = serial_number, usb
+        return found
+
+    # One board, whose adapter has a first channel for programming, beside another device.
+    plugged = [adapter("usb10", "A"), adapter("usb9", "A"), adapter("usb11", "B", (1, 2))]
+    monkeypatch.delenv("DFC_PORT", raising=False)
+    monkeypatch.setattr(connection, "comports", lambda: plugged)
+    assert connection.find_port(None, ULX3S.board.link) == "usb10"
+    plugged.append(adapter("usb12", "C"))
+    with pytest.raises(dfc.DfcError, match="several boards: usb10, usb12"):
+        connection.find_port(None, ULX3S.board.link)
 
 
 @pytest.mark.parametrize(("noise", "message"), [(b"", "does not answer"), (b"?", "is garbled")])

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from dfc.emit.ports import LIMITED, START, WORD, Ports, Register, Window, words
-from dfc.engines.feed import Feed, Harvest
+from dfc.emit.ports import Ports, Register, Window
+from dfc.engines import registers
+from dfc.engines.feed import Feed, Harvest, out_of_patience
 from dfc.engines.verilator.bench import MEMORY_BASE, Bench, Harness, misbehaves
 from dfc.engines.verilator.packing import pack, unpack
 from dfc.errors import DfcError, KernelError
@@ -14,6 +16,12 @@ from dfc.progress import progress
 SLICE = 1 << 13  # clocks between returns to Python, which then sees Ctrl-C
 # Clocks allowed, beyond `Ports.pause`, for ticks to fill and leave the deepest pipeline.
 DEEPEST = 1 << 16
+
+
+class _Counts(NamedTuple):
+    ticks: list[int]  # of each kernel
+    sent: int  # tokens, on all inputs together
+    received: list[int]  # tokens, on each output
 
 
 class Simulator:
@@ -58,84 +66,89 @@ class Simulator:
     def _fault(self, symptom: str) -> KernelError:
         return misbehaves(self._top, symptom)
 
-    def _write(self, register: Register, pattern: int) -> None:
-        self._write_words(register.address, words(register.format), pattern)
-
-    def _write_words(self, address: int, count: int, pattern: int) -> None:
-        for word in range(count):
-            self._bench.write(address + 4 * word, pattern >> WORD * word & (1 << WORD) - 1)
+    def _write(self, writes: registers.Writes) -> None:
+        for address, word in writes:
+            self._bench.write(address, word)
 
     def _read(self, register: Register) -> int:
-        """The highest word first, so that a running count is never overstated."""
-        order = reversed(range(words(register.format)))
-        return sum(self._bench.read(register.address + 4 * word) << WORD * word for word in order)
+        return registers.joined([self._bench.read(at) for at in registers.read_order(register)])
 
-    def _load(self, window: Window, given: list[int]) -> None:
-        entries = [*given, *window.contents[len(given) :]]
-        entries += [0] * (window.depth - len(entries))
+    def _load(self, window: Window, entries: list[int]) -> None:
         before = self._loaded.pop(window.address, None)
         for number, pattern in enumerate(entries):
             if not before or before[number] != pattern:
-                address = window.address + number * window.stride
-                self._write_words(address, words(window.format), pattern)
+                self._write(registers.set_entry(window, number, pattern))
         if not window.written:
             self._loaded[window.address] = entries
 
     def _reset(self) -> None:
+        system = self.ports.system
         self._bench.reset()
         self.resets += 1
-        if self._read(self.ports.system["identity"]) != self.ports.identity:
+        if self._read(system["identity"]) != self.ports.identity:
             raise self._fault("its identity is that of another design")
-        self._write(self.ports.system["irq_enable"], 1)
+        self._write(registers.set_register(system["irq_enable"], 1))
         if self.ports.queue:
-            self._write(self.ports.system["memory_base"], MEMORY_BASE)
+            self._write(registers.set_register(system["memory_base"], MEMORY_BASE))
 
     def _start(self, feed: Feed) -> None:
         bench, ports = self._bench, self.ports
-        limit = ports.system["limit"]
-        if feed.ticks is not None and feed.ticks >> limit.format.width:
-            raise KernelError(
-                f"A core counts fewer than 2**{limit.format.width} ticks, not {feed.ticks}. "
-                "Split the run."
-            )
-        for label, register in ports.scalars.items():
-            self._write(register, feed.scalars[label])
+        self._write(registers.settings(ports, feed))
         for label, window in ports.memories.items():
-            self._load(window, [int(pattern) for pattern in feed.memories.get(label, ())])
-        self._write(limit, feed.ticks or 0)
+            self._load(window, registers.entries(window, feed, label))
         for number, (label, stream) in enumerate(ports.inputs.items()):
             bench.offer(number, pack(stream, feed.streams[label]))
         for number in range(len(ports.outputs)):
             bench.expect(number)
-        self._write(ports.system["control"], START | (0 if feed.ticks is None else LIMITED))
+        self._write(registers.start(ports, feed))
 
     def _wait(self, feed: Feed) -> None:
         """Every way of making progress is bounded, so this ends whatever the Verilog does."""
-        bench, ports = self._bench, self.ports
+        ports, paced = self.ports, [] if feed.ticks is None else self._paced()
         tokens = sum(len(feed.streams[label][0]) for label in ports.inputs)
-        ticks = sent = received = quiet = ticks_when_fed = 0
+        now = _Counts([0] * len(self._tick_counters()), 0, [0] * len(ports.outputs))
+        quiet = 0  # clocks in which nothing has moved
+        idle = 0  # ticks that have brought the end no nearer
         with progress("Simulating the Verilog", feed.ticks or tokens) as advance:
-            while not bench.wait(SLICE):
-                before = ticks, sent, received
-                ticks = max(ticks, self._read(ports.system["ticks"]))
-                sent = sum(map(bench.sent, range(len(ports.inputs))))
-                counts = [len(bench.received(number)) for number in range(len(ports.outputs))]
-                received = sum(counts)
-                advance(ticks - before[0] if feed.ticks else sent - before[1])
-
-                quiet = quiet + SLICE if (ticks, sent, received) == before else 0
-                ticks_when_fed = ticks if sent > before[1] else ticks_when_fed
+            while not self._bench.wait(SLICE):
+                before, now = now, self._counts(now)
+                gains = [new - old for new, old in zip(now.ticks, before.ticks, strict=True)]
+                advance(gains[0] if feed.ticks else now.sent - before.sent)
+                quiet = quiet + SLICE if now == before else 0
+                fed = now.sent > before.sent or any(gains[n] for n in paced)
+                idle = 0 if fed else idle + max(gains)
                 if quiet > ports.pause + DEEPEST:
-                    raise self._fault(f"it is stuck after {ticks} ticks")
-                if max(counts, default=0) > ticks + DEEPEST:
+                    raise self._stuck(now.ticks)
+                if max(now.received, default=0) > max(now.ticks) + DEEPEST:
                     raise self._fault("it gives more tokens than it has ticks")
-                if feed.ticks is not None and ticks > feed.ticks:
+                if any(now.ticks[n] > (feed.ticks or 0) for n in paced):
                     raise self._fault(f"it runs on past its limit of {feed.ticks} ticks")
-                if feed.ticks is None and ticks - ticks_when_fed > feed.patience:
-                    raise KernelError(
-                        f"The kernel has taken no token for {feed.patience} ticks, so its run "
-                        "will never end. Give the number of ticks."
-                    )
+                if idle > feed.patience:
+                    raise self._endless(feed)
+
+    def _counts(self, before: _Counts) -> _Counts:
+        bench, ports = self._bench, self.ports
+        counters = zip(self._tick_counters(), before.ticks, strict=True)
+        return _Counts(
+            [max(self._read(counter), earlier) for counter, earlier in counters],
+            sum(map(bench.sent, range(len(ports.inputs)))),
+            [len(bench.received(number)) for number in range(len(ports.outputs))],
+        )
+
+    # A core of several kernels has its own answers to these four.
+
+    def _tick_counters(self) -> list[Register]:
+        return [self.ports.system["ticks"]]
+
+    def _paced(self) -> list[int]:
+        """Which of those counters a feed's `ticks` limits."""
+        return [0]
+
+    def _stuck(self, ticks: list[int]) -> KernelError:
+        return self._fault(f"it is stuck after {ticks[0]} ticks")
+
+    def _endless(self, feed: Feed) -> KernelError:
+        return out_of_patience(feed)
 
     def _collect(self) -> Harvest:
         bench, ports = self._bench, self.ports
