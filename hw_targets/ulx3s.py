@@ -13,6 +13,7 @@ target = Target(
     dsp_shape=(18, 18),
     dsp_unsigned=True,
     bram_shapes=((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)),
+    two_port_width=18,
     lut_inputs=4,
     lutram=(16, 4, 6),
     delays=Delays(

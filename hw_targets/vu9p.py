@@ -11,6 +11,7 @@ target = Target(
     dsp_shape=(27, 18),
     dsp_unsigned=False,
     bram_shapes=((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)),
+    two_port_width=18,
     lut_inputs=6,
     lutram=(64, 7, 8),
     shift_register=32,

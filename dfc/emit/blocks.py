@@ -1,33 +1,37 @@
 """Blocks, and the parts of a core as plain Amaranth."""
 
-from amaranth.hdl import Module, Value
+from amaranth.hdl import Module, Signal, Value
 from amaranth.lib.memory import Memory
 
 from dfc.emit.circuit import Circuit
 from dfc.emit.datapath import Datapath
-from dfc.emit.parts import BLOCK_RAM, Parts, Ram
-from dfc.schedule.pipeline import Pipeline
+from dfc.emit.parts import BLOCK_RAM, Block, Parts, Ram
 
 
 def build_block(
-    circuit: Circuit, parts: Parts, pipeline: Pipeline, inputs: list[Value], outputs: list[Value]
+    circuit: Circuit, parts: Parts, block: Block, inputs: list[Value], outputs: list[Signal]
 ) -> Module:
     """A block between signals, which are as `Parts.block` describes."""
-    enable, clear, *arguments = inputs
-    path = Datapath(circuit, parts, pipeline, [enable], clear)
-    for (index, _), argument in zip(pipeline.graph.find("arg"), arguments, strict=True):
-        path.define(index, argument, 0)
-    for (_, node), result in zip(pipeline.graph.find("ret"), outputs, strict=True):
-        circuit.drive(result, path.at(node.args[0], pipeline.latency))
-    path.finish()
+    pipeline, (enable, clear) = block.pipeline, inputs[:2]
+    arguments, results = iter(inputs[2:]), iter(outputs)
+    shared: dict[int, Memory] = {}
+    for _ in range(block.copies):
+        path = Datapath(circuit, parts, pipeline, [enable], clear)
+        path.tables |= shared
+        for index, _ in pipeline.graph.find("arg"):
+            path.define(index, next(arguments), 0)
+        for _, node in pipeline.graph.find("ret"):
+            circuit.drive(next(results), path.at(node.args[0], pipeline.latency))
+        path.finish()
+        shared = {index: path.tables[index] for index in block.shared_tables}
     return circuit.module
 
 
 class Inlined:
     """Elaborates every part anew, which any Amaranth backend and its simulator can take."""
 
-    def block(self, pipeline: Pipeline, inputs: list[Value], outputs: list[Value]) -> Module:
-        return build_block(Circuit(), self, pipeline, inputs, outputs)
+    def block(self, block: Block, inputs: list[Value], outputs: list[Signal]) -> Module:
+        return build_block(Circuit(), self, block, inputs, outputs)
 
     def ram(self, ram: Ram) -> Module:
         module = Module()

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from amaranth.hdl import Const, Mux, Signal, Value
 from amaranth.lib.memory import Memory
@@ -10,7 +10,7 @@ from amaranth.lib.memory import Memory
 from dfc.emit.circuit import ALWAYS, Circuit, shape_of
 from dfc.emit.lines import build_lines
 from dfc.emit.names import plain
-from dfc.emit.parts import Parts
+from dfc.emit.parts import Block, Parts
 from dfc.emit.primitives import primitive
 from dfc.emit.sharing import build_turns, build_unit
 from dfc.graph import VOID, Node
@@ -49,6 +49,7 @@ class Datapath:
             for index, node in enumerate(self.graph.nodes)
             if node.format != VOID and node.op != "ret"
         }
+        self.tables: dict[int, Memory] = {}  # of each `rom`
         self._taps: dict[int, dict[int, Signal]] = {}
         self._picks: dict[int, list[int]] = {}
         for index, node in self.graph.find("pick"):
@@ -117,11 +118,15 @@ class Datapath:
 
     def finish(self) -> None:
         shared = {index for members in self.pipeline.units for index in members}
+        shared |= {pair.second for pair in self.pipeline.twins}
+        twins = {pair.first: pair for pair in self.pipeline.twins}
         for index, node in enumerate(self.graph.nodes):
             if index in shared:
                 continue
-            if node.op == "call":
-                self._call(index, node)
+            if pair := twins.get(index):
+                self._call([index, pair.second], Block(self.pipeline.blocks[index], pair.tables))
+            elif node.op == "call":
+                self._call([index], Block(self.pipeline.blocks[index]))
             elif node.op == "rom":
                 self._rom(index, node)
             elif node.op == "wire" or (node.op in PRIMITIVES and node.op != "const"):
@@ -131,34 +136,42 @@ class Datapath:
             build_unit(self, members)
         build_lines(self)
 
-    def _call(self, index: int, node: Node) -> None:
-        block, start = self.pipeline.blocks[index], self.pipeline.start[index]
-        name = f"{plain(node.name or block.graph.name)}_call{index}"
-        results = [
+    def _call(self, calls: list[int], block: Block) -> None:
+        """Builds one call for each copy of the block."""
+        graph, latency, start = block.pipeline.graph, block.pipeline.latency, self.pipeline.start
+        names = [f"{plain(self.graph[index].name or graph.name)}_call{index}" for index in calls]
+        results = [self.results(name, block.pipeline) for name in names]
+        first, name = calls[0], names[0]
+        enable = ALWAYS if self._is_static(first) else self.moves(start[first] + latency)
+        foreseen = enable is self._moving[-1] and _size(block.pipeline) > LARGE
+        if foreseen and self._will_move is not None:
+            enable = self.circuit.signal(f"{name}_enable")
+            self.submodule(f"{name}_enabler", self.parts.own_register(self._will_move, enable))
+        inputs = [enable, self.clear, *chain(*map(self.operands, calls))]
+        self.submodule(name, self.parts.block(block, inputs, [*chain(*results)]))
+        for index, values in zip(calls, results, strict=True):
+            self.define_picks(index, values, start[index] + latency)
+
+    def results(self, name: str, block: Pipeline) -> list[Signal]:
+        return [
             self.circuit.signal(f"{name}_{plain(ret['label'])}", shape_of(ret.format))
             for _, ret in block.graph.find("ret")
         ]
-        enable = ALWAYS if self._is_static(index) else self.moves(start + block.latency)
-        if enable is self._moving[-1] and self._will_move is not None and _size(block) > LARGE:
-            enable = self.circuit.signal(f"{name}_enable")
-            self.submodule(f"{name}_enabler", self.parts.own_register(self._will_move, enable))
-        inputs = [enable, self.clear, *self.operands(index)]
-        self.submodule(name, self.parts.block(block, inputs, results))
-        self.define_picks(index, results, start + block.latency)
 
     def _rom(self, index: int, node: Node) -> None:
         (address,) = self.operands(index)
-        bits = min(len(address), max(len(node["contents"]) - 1, 1).bit_length())
-        in_ram = self.pipeline.ready[index] > self.pipeline.start[index]
-        large = node.format.width << bits > SMALL_ROM_BITS
-        table = Memory(
-            shape=node.format.width,
-            depth=1 << bits,
-            init=node["contents"][: 1 << bits],
-            attrs={"rom_style": "block"} if in_ram and large else {},
-        )
-        self.submodule(f"{self.name(index, self.pipeline.start[index])}_table", table)
-        self.read(index, table, address)
+        if index not in self.tables:
+            bits = min(len(address), max(len(node["contents"]) - 1, 1).bit_length())
+            in_ram = self.pipeline.ready[index] > self.pipeline.start[index]
+            large = node.format.width << bits > SMALL_ROM_BITS
+            self.tables[index] = table = Memory(
+                shape=node.format.width,
+                depth=1 << bits,
+                init=node["contents"][: 1 << bits],
+                attrs={"rom_style": "block"} if in_ram and large else {},
+            )
+            self.submodule(f"{self.name(index, self.pipeline.start[index])}_table", table)
+        self.read(index, self.tables[index], address)
 
     def read(self, index: int, memory: Memory, address: Value) -> None:
         """Defines a node as an entry of `memory`, or zero past its end."""

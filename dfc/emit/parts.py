@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from amaranth.hdl import Elaboratable, Value
+from amaranth.hdl import Elaboratable, Signal, Value
 
 from dfc.schedule.pipeline import Pipeline
 
@@ -26,11 +26,23 @@ class Ram:
     read_first: bool = False  # whether block RAM may be read where it is being written
 
 
+@dataclass(frozen=True)
+class Block:
+    """A block once, or twice over if the two copies read some of its tables together."""
+
+    pipeline: Pipeline
+    shared_tables: frozenset[int] = frozenset()
+
+    @property
+    def copies(self) -> int:
+        return 2 if self.shared_tables else 1
+
+
 class Parts(Protocol):
     """Makes submodules: `Inlined` as plain Amaranth, `Linked` as instances of shared Verilog."""
 
-    def block(self, pipeline: Pipeline, inputs: list[Value], outputs: list[Value]) -> Elaboratable:
-        """The inputs are enable, clear and the arguments; the outputs are the results."""
+    def block(self, block: Block, inputs: list[Value], outputs: list[Signal]) -> Elaboratable:
+        """The inputs are enable, clear and each copy's arguments; the outputs, their results."""
 
     def ram(self, ram: Ram) -> Elaboratable: ...
 

@@ -7,6 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value
 
 from dfc.emit.circuit import Circuit, any_of, fit, shape_of
 from dfc.emit.names import plain
+from dfc.emit.parts import Block
 from dfc.schedule.sharing import unit_formats, unit_operands
 
 if TYPE_CHECKING:
@@ -39,11 +40,8 @@ def build_unit(path: "Datapath", members: Sequence[int]) -> None:
         for index in members:
             path.define(index, product, pipeline.ready[index])
         return
-    results = [
-        circuit.signal(f"{name}_{plain(ret['label'])}", shape_of(ret.format))
-        for _, ret in block.graph.find("ret")
-    ]
-    path.submodule(name, path.parts.block(block, [moves, path.clear, *operands], results))
+    results = path.results(name, block)
+    path.submodule(name, path.parts.block(Block(block), [moves, path.clear, *operands], results))
     for index in members:
         path.define_picks(index, results, pipeline.ready[index])
 

@@ -25,7 +25,7 @@ from dfc.emit.blocks import build_block
 from dfc.emit.circuit import ALWAYS, Circuit, shape_of
 from dfc.emit.core import Core
 from dfc.emit.names import Names, plain, top_name
-from dfc.emit.parts import Parts, Ram
+from dfc.emit.parts import Block, Parts, Ram
 from dfc.emit.ports import Ports
 from dfc.errors import ToolError
 from dfc.progress import progress
@@ -127,7 +127,7 @@ class _Linked:
         self.top = top
         self.modules: list[str] = []  # in RTLIL
         self.written: dict[str, str] = {}  # in Verilog
-        self._blocks: dict[tuple[Pipeline, bool], _Module] = {}
+        self._blocks: dict[tuple[Block, bool], _Module] = {}
         self._names = Names()
         for kind in (*_RAM_KINDS, "own_register"):
             self._names.fresh(kind)
@@ -138,11 +138,11 @@ class _Linked:
         clocking = [domain.clk, domain.rst] if reset else [domain.clk]
         self.modules.append(rtlil.convert(module, name, ports=clocking + ports, emit_src=False))
 
-    def block(self, pipeline: Pipeline, inputs: list[Value], outputs: list[Value]) -> Instance:
+    def block(self, block: Block, inputs: list[Value], outputs: list[Signal]) -> Instance:
         free = inputs[0] is ALWAYS  # such a module has no enable
-        if (pipeline, free) not in self._blocks:
-            self._blocks[pipeline, free] = self._convert_block(pipeline, free)
-        name, takes, gives = self._blocks[pipeline, free]
+        if (block, free) not in self._blocks:
+            self._blocks[block, free] = self._convert_block(block, free)
+        name, takes, gives = self._blocks[block, free]
         return Instance(
             name,
             ("i", "clk", ClockSignal()),
@@ -150,18 +150,19 @@ class _Linked:
             *(("o", port.name, value) for port, value in zip(gives, outputs, strict=True)),
         )
 
-    def _convert_block(self, pipeline: Pipeline, free: bool) -> _Module:
-        circuit, graph = Circuit(), pipeline.graph
+    def _convert_block(self, block: Block, free: bool) -> _Module:
+        circuit, graph = Circuit(), block.pipeline.graph
 
         def ports(op: str, prefix: str) -> list[Signal]:
-            nodes = (node for _, node in graph.find(op))
+            nodes = [node for _, node in graph.find(op)] * block.copies
             return [circuit.signal(prefix + plain(n["label"]), shape_of(n.format)) for n in nodes]
 
-        name = f"{self.top}__{self._names.fresh(plain(graph.name))}"
+        word = plain(graph.name) + ("_twins" if block.shared_tables else "")
+        name = f"{self.top}__{self._names.fresh(word)}"
         inputs = [ALWAYS if free else circuit.signal("enable"), circuit.signal("clear")]
         inputs += ports("arg", "in_")
         takes, gives = inputs[free:], ports("ret", "out_")
-        module = build_block(circuit, self, pipeline, inputs, gives)
+        module = build_block(circuit, self, block, inputs, gives)
         self.convert(module, name, takes + gives, reset=False)
         return name, takes, gives
 

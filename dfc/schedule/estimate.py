@@ -16,7 +16,7 @@ from dfc.schedule.signals import HIGH, LOW, Known, Signals
 from dfc.schedule.storage import pointer_cost, ram_logic, table_depth
 from dfc.schedule.target import Target
 
-__all__ = ["Resources", "estimate", "queue_estimate"]
+__all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
 
 _SHELL_FLIP_FLOPS = 240
 _PORT = Resources(logic=14, ff=6)  # the handshake of one stream
@@ -32,7 +32,27 @@ def estimate(pipeline: Pipeline, target: Target) -> Resources:
         total += Resources(target.areas.shell, _SHELL_FLIP_FLOPS)
         total += _ports(pipeline) + _delays(pipeline, target) + _memories(pipeline, target)
         total += _external_queue(pipeline, target)
-    return total
+    return total + Resources(bram=-_saved_by_twins(pipeline, target))
+
+
+def ram_tables(pipeline: Pipeline) -> dict[int, int]:
+    """The depth of each `rom` that is in block RAM."""
+    return {
+        index: 1 << (table_depth(pipeline.graph, node) - 1).bit_length()
+        for index, node in pipeline.graph.find("rom")
+        if pipeline.ready[index] > pipeline.start[index] and index not in pipeline.static
+    }
+
+
+def _saved_by_twins(pipeline: Pipeline, target: Target) -> int:
+    saved = 0
+    for (block, tables), pairs in Counter(
+        (pipeline.blocks[twins.first], twins.tables) for twins in pipeline.twins
+    ).items():
+        depths, widths = ram_tables(block), Signals(block.graph, ()).made
+        for size in ((depths[index], widths[index]) for index in tables):
+            saved += pairs * (2 * target.brams(*size) - target.brams(*size, two_ports=True))
+    return saved
 
 
 def queue_estimate(entries: int, width: int, target: Target) -> Resources:
@@ -69,10 +89,8 @@ def _datapath(
             logic=round(logic_of(pipeline, signals, target)),
             dsp=len(products),
         )
-        for index, node in graph.find("rom"):
-            if pipeline.ready[index] > pipeline.start[index] and index not in pipeline.static:
-                depth = 1 << (table_depth(graph, node) - 1).bit_length()
-                total += Resources(bram=target.brams(depth, signals.made[index]))
+        for index, depth in ram_tables(pipeline).items():
+            total += Resources(bram=target.brams(depth, signals.made[index]))
         for index, block in pipeline.blocks.items():
             if index not in guests:
                 known = signals.arguments(hosts.get(index, [index]))

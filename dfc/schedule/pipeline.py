@@ -61,6 +61,14 @@ class Bank(NamedTuple):
     in_block_ram: bool
 
 
+class Twins(NamedTuple):
+    """Two calls of one block, with one enable, that each read a port of the same tables."""
+
+    first: int
+    second: int
+    tables: frozenset[int]  # the block's `rom`s
+
+
 @dataclass(frozen=True, eq=False)
 class Pipeline:
     graph: Graph  # causal, at Bits level, with every autoloop's length settled
@@ -76,6 +84,7 @@ class Pipeline:
     banks: tuple[Bank, ...] = ()  # all other stretches are registers
     interval: int = 1  # clocks from one tick to the next
     units: tuple[tuple[int, ...], ...] = ()  # the `mul`s, or `call`s, of each shared operator
+    twins: tuple[Twins, ...] = ()
     release: int | None = None  # no `send` starts later, and no call or delay spans it
 
     @property

@@ -17,6 +17,7 @@ from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.sharing import MAX_INTERVAL
 from dfc.schedule.target import Target, find_target
 from dfc.schedule.timing import Clock
+from dfc.schedule.twins import with_twins
 
 
 def schedule(
@@ -58,7 +59,7 @@ def schedule(
             lengths = longer
         pipeline = top.solve()
     _warn_if_slow([*blocks.values(), top], clock)
-    return replace(pipeline, flush=flush)
+    return with_twins(replace(pipeline, flush=flush), target)
 
 
 def _past_zero(graph: Graph, lengths: Mapping[str, Length]) -> Mapping[str, Length]:

@@ -52,6 +52,7 @@ class Target:
     dsp_shape: tuple[int, int]  # the signed operand widths of one multiplier, the wider first
     dsp_unsigned: bool  # whether two unsigned operands can be that wide too
     bram_shapes: tuple[tuple[int, int], ...]  # each (depth, width) that one block RAM can take
+    two_port_width: int = 0  # the widest of them that two addresses can read at once, if any
     lut_inputs: int
     # (depth, width, logic) of one distributed RAM cell, if the device has them.
     lutram: tuple[int, int, int] | None
@@ -68,9 +69,13 @@ class Target:
         used = (self.cells[kind] * number for kind, number in cells.items() if kind in self.cells)
         return sum(used, Resources())
 
-    def brams(self, depth: int, width: int) -> int:
+    def brams(self, depth: int, width: int, *, two_ports: bool = False) -> int:
         """How many block RAMs a memory takes."""
-        return min(-(-depth // rows) * -(-width // bits) for rows, bits in self.bram_shapes)
+        return min(
+            -(-depth // rows) * -(-width // bits)
+            for rows, bits in self.bram_shapes
+            if not two_ports or bits <= self.two_port_width
+        )
 
     @property
     def dsp_worth(self) -> float:

@@ -32,7 +32,7 @@ def cells_in(folder: Path) -> dict[str, int]:
 
 def run_synthesis(verilog: str, top: str, target: Target, then: str = "") -> Path:
     """A tissue's cell is synthesised once for all its pipes, which saves most of the time."""
-    instances = Counter(re.findall(r"(?m)^ *(\w+__cell) \S+ +\($", verilog))
+    instances = Counter(re.findall(r"(?m)^ *(\w+__cell(?:_twins)?) \S+ +\($", verilog))
     kept = "".join(
         f"setattr -mod -set keep_hierarchy 1 {x}; " for x, n in instances.items() if n > 1
     )

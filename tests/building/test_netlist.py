@@ -93,15 +93,16 @@ def ecp5_cells():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("target", "cells", "expected"),
+    ("target", "pipes", "cells", "expected"),
     [
-        ("icebreaker", ice40_cells, ["SB_MAC16", "SB_RAM40_4K"]),
-        ("ulx3s-85f", ecp5_cells, ['REG_OUTPUT_CLK("CLK0")', 'REGMODE_B("OUTREG")']),
+        ("icebreaker", 1, ice40_cells, ["SB_MAC16", "SB_RAM40_4K"]),
+        ("ulx3s-85f", 2, ecp5_cells, ['REG_OUTPUT_CLK("CLK0")', 'REGMODE_B("OUTREG")']),
     ],
 )
-def test_the_netlist_matches_golden(target, cells, expected, monkeypatch, tmp_path):
+def test_the_netlist_matches_golden(target, pipes, cells, expected, monkeypatch, tmp_path):
+    monkeypatch.setattr("dfc.schedule.twins.CROWDED", 0)  # both ports of a table are read
     tissue = cable("karma", 300)
-    design = dfc.compile(tissue, target=target, max_stimuli=1, **stepping("karma"))
+    design = dfc.compile(tissue, target=target, pipes=pipes, max_stimuli=1, **stepping("karma"))
     hardware = design._hardware
     commands = f"{hardware.target.synthesis} -top {hardware.top}"
     folder = run_yosys(hardware.verilog, hardware.top, f"{commands}; write_json netlist.json")

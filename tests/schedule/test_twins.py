@@ -1,0 +1,28 @@
+"""Pipes share their tables when block RAM is short, and only then."""
+
+import pytest
+
+import dfc
+from dfc.toolchain.synthesis import synthesise
+from tests.designs import cable, stepping
+
+pytestmark = pytest.mark.slow
+
+
+def three_pipes():
+    return dfc.compile(cable("karma", 64), pipes=3, max_stimuli=1, **stepping("karma"))
+
+
+def test_a_roomy_device_gives_each_pipe_its_own_tables():
+    assert not three_pipes()._hardware.pipeline.twins
+
+
+def test_two_pipes_read_one_table_with_the_same_bits(monkeypatch):
+    apart = three_pipes().report["estimate"]["bram"]
+    monkeypatch.setattr("dfc.schedule.twins.CROWDED", 0)
+    design = three_pipes()
+    report = design.report
+    assert len(design._hardware.pipeline.twins) == 1  # the third pipe is on its own
+    assert report["estimate"]["bram"] < apart
+    assert synthesise(design.verilog, report["top"], "ulx3s-85f").bram == report["estimate"]["bram"]
+    design.cosim(duration=10)
