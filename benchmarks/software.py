@@ -7,12 +7,9 @@ goal is missed.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import time
-import venv
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -20,13 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from peers import FINITEWAVE
 
 import dfc
 from dfc.engines.jit.machine import processor
-from dfc.files import cache_folder
-from dfc.progress import progress
 
-FINITEWAVE = "finitewave==0.9.3"
 GOALS = {"reference": 4, "native": 8}  # times finitewave's rate
 
 
@@ -55,26 +50,6 @@ SHEETS = {
 }
 
 
-def finitewave_python() -> Path:
-    """It needs an older NumPy than dfc does, so it cannot share dfc's environment."""
-    folder = cache_folder() / FINITEWAVE.replace("==", "-")
-    whole = folder / "installed"
-    if not whole.exists():
-        with progress(f"Installing {FINITEWAVE} in {folder}"):
-            venv.create(folder, with_pip=True, clear=True)
-            subprocess.run([folder / "bin/pip", "install", "--quiet", FINITEWAVE], check=True)
-        whole.touch()
-    return folder / "bin/python"
-
-
-def measure_finitewave(sheet: Sheet, python: Path) -> dict[str, float]:
-    command = [python, Path(__file__).with_name("finitewave_sheet.py"), json.dumps(asdict(sheet))]
-    environment = os.environ | {"NUMBA_NUM_THREADS": str(sheet.threads)}
-    with progress("Running finitewave"):
-        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
-
-
 def measure(sheet: Sheet, run: Callable[..., Any]) -> dict[str, float]:
     result = run(duration=sheet.warm_up, sample=sheet.warm_up)
     excited = float(np.mean(np.asarray(result.voltage)[-1] > sheet.threshold))
@@ -87,7 +62,7 @@ def measure(sheet: Sheet, run: Callable[..., Any]) -> dict[str, float]:
     return {"rate": updates / min(seconds), "excited": excited}
 
 
-def compare(sheet: Sheet, python: Path) -> bool:
+def compare(sheet: Sheet, python: Path | None) -> bool:
     """Prints a table, and says whether the goals are met."""
     pulse = dfc.Stimulus(
         amplitude=sheet.amplitude, start=0, duration=1, region=np.s_[: sheet.paced, :]
@@ -102,7 +77,7 @@ def compare(sheet: Sheet, python: Path) -> bool:
     design = dfc.compile(tissue, dt=sheet.dt, method=sheet.method, target="vu9p")
     simulate = partial(dfc.simulate, tissue, dt=sheet.dt, method=sheet.method)
     found = {
-        "finitewave": measure_finitewave(sheet, python),
+        "finitewave": FINITEWAVE.run(asdict(sheet), python, NUMBA_NUM_THREADS=str(sheet.threads)),
         "reference": measure(sheet, simulate),
         "native": measure(sheet, partial(design.run, engine="native")),
     }
@@ -121,11 +96,11 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--finitewave", type=Path, help="a Python that has it already")
     options = parser.parse_args()
-    python = options.finitewave or finitewave_python()
     os.environ["DFC_THREADS"] = str(options.threads)
     clock = "process_time" if options.threads == 1 else "perf_counter"
     sheets = [SHEETS[options.model]] if options.model else SHEETS.values()
-    met = [compare(replace(s, threads=options.threads, clock=clock), python) for s in sheets]
+    sheets = [replace(sheet, threads=options.threads, clock=clock) for sheet in sheets]
+    met = [compare(sheet, options.finitewave) for sheet in sheets]
     return int(not all(met))
 
 

@@ -1,0 +1,69 @@
+"""One Euler step of Beeler-Reuter for the ULX3S, from the same equations by holoso and by dfc.
+
+holoso's module is the step alone. dfc's core is a whole 256-cell cable, with its memory, stimuli
+and ports. Its sizes here are estimated; `hardware.py beeler-reuter-size` synthesises a tuned one.
+"""
+
+import numpy as np
+import sympy as sp
+from peers import HOLOSO
+
+import dfc
+from dfc.cells.expressions import symbol
+from dfc.toolchain.synthesis import synthesise
+
+TARGET = "ulx3s-85f"
+STEPPING = {"dt": 0.02, "method": "euler"}
+BINARY32 = dfc.dfeFloat(8, 24)
+# In mid-beat, so that a step moves every state.
+STATE = {"V": -30, "Cai": 2e-3, "m": 0.4, "h": 0.5, "j": 0.6, "d": 0.1, "f": 0.3, "x1": 0.6}
+
+
+def python_step(model: dfc.Model, dt: float) -> str:
+    """The source of a function from the states to the next ones."""
+    known = {symbol(name): sp.Float(value) for name, value in model.parameters.items()}
+    for name, expression in model.variables.items():
+        known[symbol(name)] = expression.xreplace(known)
+    following = [symbol(name) + dt * model.rates[name].xreplace(known) for name in model.initial]
+    shared, results = sp.cse(following, sp.numbered_symbols("shared"))
+    arguments = ", ".join(f"{name}: float" for name in model.initial)
+    lines = [f"def step({arguments}) -> tuple[{', '.join(['float'] * len(results))}]:"]
+    lines += [f"    {name} = {sp.pycode(expression)}" for name, expression in shared]
+    lines += [f"    return {', '.join(map(sp.pycode, results))}"]
+    return "\n".join(["import math", *lines])
+
+
+def by_holoso(model: dfc.Model) -> tuple[int, dict[str, int]]:
+    """Its clocks for an update and its size, once its bit-exact model has made a right step."""
+    state = np.array([STATE[name] for name in model.initial], float)
+    source = python_step(model, STEPPING["dt"])
+    made = HOLOSO.run({"source": source, "format": (8, 24), "state": state.tolist()})
+    final = dfc.simulate(model, duration=STEPPING["dt"], initial=STATE, **STEPPING).final
+    expected = np.array([final[name] for name in model.initial])
+    np.testing.assert_allclose(made["next"] - state, expected - state, rtol=0.01)
+    return made["clocks"], vars(synthesise(made["verilog"], made["top"], TARGET))
+
+
+def show(title: str, source: str, clocks: int, size: dict[str, int]) -> None:
+    counts = [clocks, *(size[kind] for kind in ("logic", "ff", "dsp", "bram"))]
+    counts.append(clocks * size["logic"])
+    print(f"| {title} | {source} | {' | '.join(f'{n:,}' for n in counts)} |", flush=True)
+
+
+def main() -> None:
+    model = dfc.models.beeler_reuter()
+    print(
+        "| Compiler | Size is | Clocks an update | Logic | FF | DSP | Block RAM | Logic × clocks |"
+    )
+    print("|---|---|" + "---:|" * 6, flush=True)
+    show(f"{HOLOSO}, (8, 24)", "Synthesised", *by_holoso(model))
+    cable = dfc.Tissue(model, 256, dx=0.25, diffusion=0.1)
+    for precision, interval in ((BINARY32, 16), (BINARY32, 1), ("auto", 1)):
+        options = {"precision": precision, "interval": interval, "target": TARGET}
+        report = dfc.compile(cable, **STEPPING, **options).report
+        clocks = round(report["cycles_per_step"] / cable.grid.cells)
+        show(f"dfc, {precision}", "Estimated", clocks, report["estimate"])
+
+
+if __name__ == "__main__":
+    main()

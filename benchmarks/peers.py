@@ -1,0 +1,60 @@
+"""Runs the tools that dfc is compared with, each in an environment of its own in dfc's cache.
+
+finitewave needs an older NumPy than dfc does, and holoso a newer Python than dfc asks for. So each
+gets its own Python too, from conda-forge.
+"""
+
+import asyncio
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rattler
+
+from dfc.progress import progress
+from dfc.toolchain.cache import cached_build
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    version: str
+    python_version: str
+    script: str  # takes JSON as its argument, and prints JSON
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    def run(self, task: Any, python: Path | None = None, **variables: str) -> Any:
+        """`python` is one that has the tool already."""
+        script = Path(__file__).with_name(self.script)
+        command = [python or self._python(), script, json.dumps(task)]
+        with progress(f"Running {self}"):
+            return json.loads(subprocess.check_output(command, env=os.environ | variables))
+
+    def _python(self) -> Path:
+        key = [str(self), self.python_version]
+        return cached_build("peers", key, f"Installing {self}", self._install) / "bin/python"
+
+    def _install(self, folder: Path) -> None:
+        asyncio.run(_install_python(self.python_version, folder))
+        pip = [folder / "bin/python", "-m", "pip", "--quiet"]
+        subprocess.run([*pip, "install", f"{self.name}=={self.version}"], check=True)
+
+
+async def _install_python(version: str, folder: Path) -> None:
+    downloads = folder / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"python {version}.*", "pip"],
+        gateway=rattler.Gateway(cache_dir=downloads),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, folder, cache_dir=downloads, show_progress=False)
+
+
+FINITEWAVE = Peer("finitewave", "0.9.3", "3.11", "finitewave_sheet.py")
+HOLOSO = Peer("holoso", "0.8.1", "3.14", "holoso_step.py")
