@@ -15,8 +15,13 @@ from dfc.precision.auto.tables import Table
 from dfc.schedule.target import Target
 
 ADDRESS_BITS = range(3, 14)
-MOST_CURVED_BITS = 11  # of the address of a table of degree 2
-OFFSET_BITS = {0: (0,), 1: (1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24), 2: (8, 12, 17, 24, 32)}
+MOST_ADDRESS_BITS = {0: 13, 1: 13, 2: 11, 3: 9}
+OFFSET_BITS = {
+    0: (0,),
+    1: (1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24),
+    2: (8, 12, 17, 24, 32),
+    3: (17, 24, 32),
+}
 _LEAST_COHERENCE = 0.3  # the share of a table's errors that never cancels
 _ENOUGH = 1e-4  # a harm so small that no finer table is worth a look
 
@@ -78,7 +83,7 @@ def _candidates(
     stairs: dict[int, Array] = {}
     for degree, choices in OFFSET_BITS.items():
         for level in levels:
-            if degree == 2 and level > axis.level(MOST_CURVED_BITS):
+            if level > axis.level(MOST_ADDRESS_BITS[degree]):
                 break
             smooth = max(degree, 1)
             fitting = harm(

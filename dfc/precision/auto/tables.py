@@ -135,20 +135,26 @@ class Table:
         middle, half = (start + stop) / 2, (stop - start) / 2
         t = middle[:, None] + half[:, None] * _NODES
         y = self.values(self.axis.argument((numbers[:, None] + 0.5 + t) * 2.0**-level))
-        legendre = np.polynomial.legendre.legvander(_NODES, 2) * _WEIGHTS[:, None] * [0.5, 1.5, 2.5]
-        mean, tilt, bow = (y @ legendre).T
-        sliver = half < _SLIVER
-        mean[sliver] = self.values(self.axis.argument((numbers + 0.5 + start) * 2.0**-level))[
-            sliver
-        ]
-        inverse = np.where(sliver, 0, 1 / np.maximum(half, _SLIVER))
-        tilt, bow = tilt * (degree > 0) * inverse, bow * (degree > 1) * ~sliver
-        square = 1.5 * bow * inverse**2
-        constant = mean - bow / 2 - tilt * middle + square * middle**2
-        coefficients = np.stack([constant, tilt - 2 * square * middle, square], axis=1)
+        centred, sliver = y @ _projection(degree), half < _SLIVER
+        centred[sliver] = 0
+        first = self.axis.argument((numbers + 0.5 + start) * 2.0**-level)
+        centred[sliver, 0] = self.values(first)[sliver]
+        # From powers of (t - middle) / half to powers of t, by Horner's rule.
+        coefficients = centred / np.maximum(half, _SLIVER)[:, None] ** np.arange(degree + 1)
+        for done in range(degree):
+            for power in range(degree - 1, done - 1, -1):
+                coefficients[:, power] -= middle * coefficients[:, power + 1]
         residuals = np.polynomial.polynomial.polyval(t.T, coefficients.T, tensor=False).T - y
         errors = np.sqrt(residuals**2 @ _WEIGHTS / 2) * ~sliver
-        return Fit(self.axis, level, coefficients[:, : degree + 1], errors)
+        return Fit(self.axis, level, coefficients, errors)
+
+
+def _projection(degree: int) -> Array:
+    """From values at the nodes to the coefficients of the nearest polynomial on -1 to 1."""
+    roots = np.sqrt(_WEIGHTS)
+    return (
+        np.linalg.pinv(np.vander(_NODES, degree + 1, increasing=True) * roots[:, None]) * roots
+    ).T
 
 
 def choose_axis(curves: list[Curve], span: Span, steps: list[float], seen: Span) -> Axis:
