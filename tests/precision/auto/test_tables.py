@@ -50,7 +50,12 @@ def on_every_value(span, fraction, build):
 
 @pytest.mark.parametrize(
     ("shape", "bound"),
-    [(Shape(0, 6, 0, 12), 1e-2), (Shape(1, 3, 6, 16), 2e-3), (Shape(2, 4, 12, 30), 3e-7)],
+    [
+        (Shape(0, 6, 0, 12), 1e-2),
+        (Shape(1, 3, 6, 16), 2e-3),
+        (Shape(2, 4, 12, 30), 3e-7),
+        (Shape(3, 4, 12, 34), 1e-8),
+    ],
 )
 def test_a_table_goes_through_a_zero_over_zero_point(shape, bound):
     span = Span(-6, 5)
