@@ -26,15 +26,15 @@ def length(a, b):
     return dfc.sqrt(a * a + b * b)
 
 
-# The weights were fitted on the Minimal cable, `gates`, a binary32 `exp`, a fixed-point `length`,
-# and the example kernels pass_through, add, branches, scale_streamed and image_average.
+# The weights were fitted on the Minimal cable, `gates`, a binary32 `exp`, `length` in fixed point
+# and in binary64, and the kernels pass_through, add, branches, scale_streamed and image_average.
 DESIGNS = {  # the graph, the target and the interval
     "karma": (cable("karma", 1024, 0.02, pipes=2), "ulx3s-85f", 1),
     "beeler-reuter": (cable("beeler_reuter", 2048, 0.02), "ulx3s-85f", 1),
     "beeler-reuter-shared": (cable("beeler_reuter", 512, 0.02), "ulx3s-85f", 4),
     "moving-average": (example("moving_average"), "ulx3s-85f", 1),
     "softplus": (formula(Float(6, 18), softplus), "ulx3s-85f", 1),
-    "length-binary64": (formula(Float(11, 53), length), "ulx3s-85f", 2),
+    "length-48-bits": (formula(Float(9, 39), length), "ulx3s-85f", 2),
     "karma-ice40": (cable("karma", 256, 0.02, target="icebreaker"), "icebreaker", 2),
     "softplus-ice40": (formula(Float(5, 11), softplus), "icebreaker", 1),
     "karma-xcup": (cable("karma", 4096, 0.02, pipes=2, target="vu9p"), "vu9p", 1),

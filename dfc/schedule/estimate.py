@@ -4,8 +4,9 @@ Each target's `Areas` were fitted to Yosys; benchmarks/estimates.py shows how we
 """
 
 from collections import Counter
+from collections.abc import Hashable
 
-from dfc.graph import Affine
+from dfc.graph import Affine, Node
 from dfc.schedule.area import logic_of
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
 from dfc.schedule.lines import bank_cost, registers_cost, stretches
@@ -79,8 +80,8 @@ def _datapath(
         signals = Signals(graph, arguments)
         hosts = {members[0]: members for members in pipeline.units}
         guests = {index for members in pipeline.units for index in members[1:]}
-        products = {  # synthesis merges equal ones, as in a square
-            (pipeline.start[index], *sorted(tuple(signals.bits[arg]) for arg in node.args))
+        products = {
+            (pipeline.start[index], _product_key(node, signals))
             for index, node in graph.find("mul")
             if index in hosts or (index not in guests and signals.made[index])
         }
@@ -97,6 +98,12 @@ def _datapath(
                 total += _datapath(block, target, known, seen)
         seen[pipeline, arguments] = total
     return seen[pipeline, arguments]
+
+
+def _product_key(node: Node, signals: Signals) -> Hashable:
+    """Synthesis merges equal products, as in a square. It swaps only operands of one width."""
+    a, b = (tuple(signals.bits[arg]) for arg in node.args)
+    return frozenset((a, b)) if len(a) == len(b) else (a, b)
 
 
 def _lines(pipeline: Pipeline, signals: Signals, target: Target) -> Resources:

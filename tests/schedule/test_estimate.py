@@ -56,6 +56,15 @@ def test_constants_shrink_the_blocks_that_they_reach():
     assert figures(quotient(divisor=3), "generic")[1] < 0.6 * figures(quotient, "generic")[1]
 
 
+def test_a_square_shares_only_the_partial_products_that_yosys_merges():
+    @kernel
+    def square(k):
+        x = k.input("x", Float(11, 53))
+        k.output("y", x * x)
+
+    assert figures(square, "ulx3s-85f")[3] == 7  # of 9, by Yosys 0.71
+
+
 def test_a_pipeline_is_the_same_every_time():
     first, second = (schedule(lower(echo.trace()), "generic", interval=2) for _ in range(2))
     assert (first.start, first.units, first.banks) == (second.start, second.units, second.banks)
