@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from dfc.graph.verify import MalformedGraph
 
 FORMAT = 1
 DESIGN, VERILOG, REPORT, PAGE = "design.json", "design.v", "report.json", "report.html"
+BITSTREAM_HASH = "bitstream_sha256"  # an entry that a built design need not have
 
 _READERS: dict[str, Callable[[Mapping[str, Any], str], Design]] = {
     "kernel": KernelDesign.from_json,
@@ -47,15 +49,21 @@ def save_essentials(design: Design, folder: Path) -> None:
     write_together(folder, {DESIGN: _design_text(design, [VERILOG]), VERILOG: design.verilog})
 
 
-def _design_text(design: Design, files: Iterable[str]) -> str:
+def _design_text(design: Design, files: Collection[str]) -> str:
     saved = {"format": FORMAT, "generator": "dfc", "files": sorted(files), **design.to_json()}
+    if BITSTREAM in files:
+        saved[BITSTREAM_HASH] = _hash(design._products[BITSTREAM])
     return json.dumps(saved | {"checksum": _checksum(saved)}, separators=(",", ":")) + "\n"
 
 
 def _checksum(saved: Mapping[str, Any]) -> str:
     """Of the data and not of the text, which an editor or git may lay out in another way."""
     data = {key: value for key, value in saved.items() if key != "checksum"}
-    return hashlib.sha256(json.dumps(data, separators=(",", ":")).encode()).hexdigest()
+    return _hash(json.dumps(data, separators=(",", ":")).encode())
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def write_together(folder: Path, files: Mapping[str, str | bytes]) -> None:
@@ -121,8 +129,6 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
     path = path.parent if path.name == DESIGN else path
     saved = _read(latest(path, DESIGN).parent)
     verilog = read_text(latest(path, VERILOG), "Compile the design again.")
-    if "endmodule" not in verilog:
-        raise DfcError(f"{path / VERILOG} is empty or cut short. Compile the design again.")
     if "checksum" in saved and saved["checksum"] != _checksum(saved):
         raise _damaged(path, "it has changed since dfc wrote it")
     try:
@@ -130,9 +136,30 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
         outline(design.report)  # every command reads these figures
     except (DfcError, *_DAMAGE) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
+    if module := _missing_module(verilog, design._hardware.top):
+        raise DfcError(
+            f"{path / VERILOG} is empty or cut short: it has no whole module {module}. "
+            "Compile the design again."
+        )
     built = (x for x in sorted(_listed(path, saved)) if x == BITSTREAM or x.startswith("board/"))
     design._products = {x: file.read_bytes() for x in built if (file := latest(path, x)).is_file()}
+    bits = design._products.get(BITSTREAM)
+    if bits is not None and saved.get(BITSTREAM_HASH) not in (None, _hash(bits)):
+        raise DfcError(
+            f"{path / BITSTREAM} is cut short, or is not this design's bitstream. Delete it, and "
+            "make it again with `dfc build`."
+        )
     return design
+
+
+def _missing_module(verilog: str, top: str) -> str | None:
+    """The top, or a part that it uses. Users may edit the text, so it cannot have a hash."""
+    code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", verilog)
+    *ended, _ = re.split(r"\bendmodule\b", code)
+    whole = {name for text in ended for name in re.findall(r"module\s+([^\s(#;]+)", text)}
+    # The name of every part begins with the top's, and an instance's name or parameters follow it.
+    used = re.findall(rf"\n *(\\?{re.escape(top)}(?:__|\.)[\w.$]+) +[#\w\\]", code)
+    return next((name for name in (top, *used) if name not in whole), None)
 
 
 def _read(folder: Path) -> dict[str, Any]:

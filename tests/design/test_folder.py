@@ -144,10 +144,40 @@ def test_a_truncated_or_missing_design_is_refused(folder):
         dfc.load_design(folder / "elsewhere")
 
 
-def test_an_empty_verilog_file_is_refused(folder):
-    (folder / "design.v").write_text("")
-    with pytest.raises(dfc.DfcError, match="empty or cut short"):
-        dfc.load_design(folder)
+def test_verilog_that_is_cut_short_is_refused(folder):
+    verilog = (folder / "design.v").read_text()
+    *ends, last = (found.end() for found in re.finditer("endmodule", verilog))
+    for length in (0, ends[0] - 1, ends[0], ends[0] + 200, ends[-1], last - 1):
+        (folder / "design.v").write_text(verilog[:length])
+        with pytest.raises(dfc.DfcError, match="empty or cut short"):
+            dfc.load_design(folder)
+
+
+def test_edited_verilog_loads(folder):
+    verilog = (folder / "design.v").read_text().replace("module plain(", "module /**/ plain (")
+    verilog += "/*\n  plain__gone old ();\n*/\nmodule mine; endmodule // module\n"
+    (folder / "design.v").write_text(verilog)
+    assert dfc.load_design(folder).verilog == verilog
+
+
+@pytest.fixture
+def built(tmp_path, monkeypatch):
+    monkeypatch.setattr("dfc.design.page.report_page", lambda *_: "")  # the slowest file
+    return small_design()._built({}, {"design.bit": b"bits", "board/top.v": b""}).save(tmp_path)
+
+
+@pytest.mark.parametrize("damaged", [b"", b"bit", b"bats"])
+def test_a_damaged_bitstream_is_refused_until_it_is_deleted(built, damaged):
+    (built / "design.bit").write_bytes(damaged)
+    with pytest.raises(dfc.DfcError, match=r"design\.bit is cut short.*Delete it.*dfc build"):
+        dfc.load_design(built)
+    (built / "design.bit").unlink()
+    assert dfc.load_design(dfc.load_design(built).save(built)).pipes == 2
+
+
+def test_a_bitstream_needs_no_hash(built):
+    edit(built, lambda saved: saved.pop("bitstream_sha256"))
+    assert dfc.load_design(built)._products["design.bit"] == b"bits"
 
 
 def test_files_that_went_through_windows_still_load(folder):
