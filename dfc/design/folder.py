@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from dfc.design.managers import ManagerDesign
 from dfc.design.staging import READY, latest, move_into_place, sole_writer, stage
 from dfc.design.summary import outline
 from dfc.design.tissues import TissueDesign
-from dfc.errors import DfcError
+from dfc.errors import DfcError, DfcWarning
 from dfc.files import read_text
 from dfc.graph.verify import MalformedGraph
 
@@ -40,7 +42,15 @@ def save_design(design: Design, folder: Path) -> Path:
     files |= design._products
     files[PAGE] = report_page(design, design.report)
     files = {DESIGN: _design_text(design, files), **files}
+    was_built = latest(folder, BITSTREAM).exists()
     write_together(folder, files)
+    if was_built and BITSTREAM not in files:
+        warnings.warn(
+            f"The bitstream {folder / BITSTREAM} is gone, with the design that this one replaces. "
+            "`dfc build` makes it again.",
+            DfcWarning,
+            stacklevel=3,
+        )
     return folder
 
 
@@ -83,6 +93,9 @@ def _finish_saving(folder: Path) -> None:
         # What only the earlier design had, its bitstream above all, no longer belongs here.
         for name in _own_files(folder) - set(names):
             (folder / name).unlink(missing_ok=True)
+            for parent in Path(name).parents[:-1]:
+                with suppress(OSError):  # it holds something else
+                    (folder / parent).rmdir()
     move_into_place(folder, names)
 
 

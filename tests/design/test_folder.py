@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.errors import MismatchError
+from dfc.errors import DfcWarning, MismatchError
 from tests.designs import SMALL, bits, small_design
 
 
@@ -76,7 +76,8 @@ def test_output_is_the_same_in_every_process(saved, tmp_path):
 def test_saving_again_keeps_other_files_and_drops_a_stale_bitstream(folder):
     (folder / "notes.txt").write_text("mine")
     (folder / "design.bit").write_bytes(b"stale")
-    small_design(pipes=1).save(folder)
+    with pytest.warns(DfcWarning, match="is gone"):
+        small_design(pipes=1).save(folder)
     assert (folder / "notes.txt").read_text() == "mine"
     assert not (folder / "design.bit").exists()
     assert dfc.load_design(folder).pipes == 1
@@ -173,6 +174,17 @@ def test_a_damaged_bitstream_is_refused_until_it_is_deleted(built, damaged):
         dfc.load_design(built)
     (built / "design.bit").unlink()
     assert dfc.load_design(dfc.load_design(built).save(built)).pipes == 2
+
+
+@pytest.mark.filterwarnings("error::dfc.errors.DfcWarning")
+@pytest.mark.parametrize("notes", [False, True])
+def test_losing_a_bitstream_warns_and_leaves_no_empty_folder(built, notes):
+    if notes:
+        (built / "board/notes.txt").touch()
+    dfc.load_design(built).save(built)
+    with pytest.warns(DfcWarning, match=r"design\.bit is gone.*`dfc build` makes it again"):
+        small_design().save(built)
+    assert (built / "board").exists() == notes
 
 
 def test_a_bitstream_needs_no_hash(built):

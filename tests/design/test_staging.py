@@ -10,6 +10,8 @@ import pytest
 import dfc
 from dfc.design import page
 
+pytestmark = pytest.mark.filterwarnings("ignore:The bitstream .* is gone")
+
 
 class Killed(BaseException):
     pass
