@@ -1,8 +1,6 @@
 """One yardstick for every design of a tissue, whatever its precision and its dt."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from dfc.cells.integrate import make_step
@@ -20,7 +18,7 @@ from dfc.runs.result import Result
 from dfc.tissue.diffusion import with_settable_diffusion
 from dfc.tissue.sweep import cell_of
 from dfc.tissue.tissue import Tissue
-from dfc.toolchain.cache import cached_build
+from dfc.toolchain.cache import cached_json
 
 FINER = 8  # how many steps of the reference make one of the design's
 
@@ -29,14 +27,12 @@ def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float
     """The error that rounding makes, and the error that the step makes. Pipes share them."""
     cell = cell_of(design._sweep)
 
-    def measure(folder: Path) -> None:
+    def measure() -> tuple[float, float]:
         settable, _ = with_settable_diffusion(tissue, runtime)
-        found = _measured(_trials(settable, design, runtime), Bench(design._setup, cell), settable)
-        (folder / "errors.json").write_text(json.dumps(found))
+        return _measured(_trials(settable, design, runtime), Bench(design._setup, cell), settable)
 
     key = [own_digest(), key_of(tissue, runtime, design.dt, design.method, graph_to_json(cell))]
-    folder = cached_build("errors", key, f"Measuring the error of {design.name}", measure)
-    rounding, step = json.loads((folder / "errors.json").read_text())
+    rounding, step = cached_json("errors", key, f"Measuring the error of {design.name}", measure)
     return rounding, step
 
 

@@ -1,7 +1,6 @@
 """Tunings in the user's cache, so that other pipes, clocks and names need no new search."""
 
 import hashlib
-import json
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -16,7 +15,7 @@ from dfc.precision.choose import Tuning, choose_precision
 from dfc.precision.evidence import Evidence
 from dfc.runs.setup import Setup
 from dfc.tissue.tissue import Tissue
-from dfc.toolchain.cache import cached_build
+from dfc.toolchain.cache import cached_json
 
 
 def remembered_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
@@ -32,18 +31,16 @@ def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any
     if not isinstance(options["precision"], str) or options["calibrate"]:
         return choose_precision(tissue, step, **options)
 
-    def search(folder: Path) -> None:
+    def search() -> dict[str, Any]:
         tuning = choose_precision(tissue, step, **options)
-        found = {"cell": graph_to_json(tuning.cell), "evidence": tuning.evidence.to_json()}
-        (folder / "tuning.json").write_text(json.dumps(found))
+        return {"cell": graph_to_json(tuning.cell), "evidence": tuning.evidence.to_json()}
 
     # Trials see the range of what varies by region, but not its map.
     medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
     seen = replace(setup, grid=replace(setup.grid, mask=None, medium=medium), regional={})
     seen = replace(seen, stimuli=(*tissue.stimuli, *tissue.model.stimuli))
     inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), repr(options)]
-    folder = cached_build("tunings", [own_digest(), repr(inputs)], f"Tuning {setup.name}", search)
-    found = json.loads((folder / "tuning.json").read_text())
+    found = cached_json("tunings", [own_digest(), repr(inputs)], f"Tuning {setup.name}", search)
     return Tuning(graph_from_json(found["cell"]), lambda: Evidence.from_json(found["evidence"]))
 
 

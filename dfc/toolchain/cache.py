@@ -1,12 +1,14 @@
 """Folders of build results in the user's cache, named by what went into them."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -17,6 +19,7 @@ from dfc.progress import progress
 # Marks in each folder. They also tell dfc's folders from any others in the same place.
 BEGUN, WHOLE = ".dfc-begun", ".whole"
 TOOLS = "tools"
+_DATA = "data.json"
 _DIGEST = "[0-9a-f]" * 32
 
 
@@ -26,6 +29,27 @@ def cached_build(
     """The folder that `build` fills, once for each key, however many processes ask."""
     digest = hashlib.sha256(ascii(list(key)).encode()).hexdigest()[:32]
     return build_once(cache_folder().absolute() / kind / digest, description, build)
+
+
+def cached_json(kind: str, key: Sequence[str], description: str, make: Callable[[], Any]) -> Any:
+    """The data that `make` gives, once for each key, and again if its file is damaged."""
+
+    def build(folder: Path) -> None:
+        (folder / _DATA).write_text(json.dumps(make()))
+
+    folder = cached_build(kind, key, description, build)
+    try:
+        return read_json(folder / _DATA)
+    except ToolError:
+        remove(folder)
+    return read_json(build_once(folder, description, build) / _DATA)
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_text())
+    except (OSError, ValueError) as error:
+        raise ToolError(f"{file} is damaged. Run `dfc cache --clear`, and try again.") from error
 
 
 def build_once(folder: Path, description: str, build: Callable[[Path], None]) -> Path:

@@ -7,7 +7,7 @@ import pytest
 from dfc.cli import main
 from dfc.errors import ToolError
 from dfc.files import cache_folder
-from dfc.toolchain.cache import build_once, cached_build
+from dfc.toolchain.cache import build_once, cached_build, cached_json, read_json
 
 SLOW_BUILD = """
 import time
@@ -45,6 +45,16 @@ def test_an_interrupted_build_is_begun_again():
     assert (folder / "all").exists() and not (folder / "half").exists()
     assert cached_build("things", ["key"], "Building", interrupted) == folder
     assert cached_build("things", ["k", "ey"], "Building", lambda folder: None) != folder
+
+
+@pytest.mark.parametrize("damage", [lambda file: file.write_text(""), lambda file: file.unlink()])
+def test_damaged_data_is_made_again(damage):
+    assert [cached_json("things", ["key"], "Making", make) for make in (list, dict)] == [[], []]
+    (file,) = cache_folder().glob("things/*/*.json")
+    damage(file)
+    with pytest.raises(ToolError, match="dfc cache --clear"):
+        read_json(file)
+    assert cached_json("things", ["key"], "Making", dict) == {}
 
 
 def test_a_cache_that_cannot_be_written(tmp_path):
