@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `dfc --help` is quick."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -81,8 +82,10 @@ def compile(
     name: Annotated[str | None, option("Prefixes every Verilog module.", "TEXT")] = None,
 ) -> None:
     """Tune, schedule and write a design."""
+    from dfc.building.board import Board
     from dfc.cli import parsing
     from dfc.compiler import compile
+    from dfc.design.fitting import needs
     from dfc.design.folder import check_folder
     from dfc.design.summary import summary
 
@@ -104,7 +107,8 @@ def compile(
         name=name,
     )
     design.save(out)
-    print(summary(design.report))
+    on_board = isinstance(design._hardware.target.board, Board)
+    print(summary(design.report, asdict(needs(design)) if on_board else None))
     print(f"The report is {out / 'report.html'}")
 
 

@@ -49,11 +49,22 @@ def outline(report: Mapping[str, Any]) -> dict[str, str]:
     """The facts, and its size by the most certain count."""
     lines = facts(report)
     source = [key for key in SOURCES if key in report][-1]
-    used = (f"{report[source][kind]:,} {word}" for kind, word in RESOURCES.items())
-    lines["Size"] = f"{', '.join(used)} ({SOURCES[source]})"
+    lines["Size"] = f"{_counts(report[source])} ({SOURCES[source]})"
     return lines
 
 
-def summary(report: Mapping[str, Any]) -> str:
+def _counts(used: Mapping[str, int]) -> str:
+    return ", ".join(f"{used[kind]:,} {word}" for kind, word in RESOURCES.items())
+
+
+def summary(report: Mapping[str, Any], with_link: Mapping[str, int] | None = None) -> str:
+    """`with_link` is the estimate for all that a board will hold."""
     lines = outline(report)
+    if with_link:
+        shares = {kind: with_link[kind] / max(report["capacity"][kind], 1) for kind in RESOURCES}
+        fullest = max(shares, key=shares.__getitem__)
+        lines["With link"] = (
+            f"{_counts(with_link)} (estimated: {100 * shares[fullest]:.0f} % of the board's "
+            f"{RESOURCES[fullest]})"
+        )
     return "\n".join([report["name"], *(f"  {key:10} {text}" for key, text in lines.items())])

@@ -6,6 +6,7 @@ import pytest
 
 import dfc
 from dfc.cli import main, parsing
+from dfc.design.fitting import needs
 from dfc.engines.reference import Reference
 from dfc.runs import jobs
 
@@ -38,6 +39,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_compile_cosimulate_and_run(command):
     status, said = command(f"compile {CABLE} --precision 6,12 --pipes 2 --out out")
     assert status == 0 and "(estimated)" in said and "report.html" in said
+    assert f"With link  {needs(dfc.load_design('out')).logic:,} logic" in said
     assert command("cosim out --duration 2")[0] == 0
     assert command(f"simulate {CABLE} --duration 2 --sample 0.25 --out expected.npz")[0] == 0
     assert command("run out --engine verilator --duration 2 --sample 0.25 --out actual.npz")[0] == 0
@@ -80,7 +82,9 @@ def test_control_c_saves_the_run_so_far_and_keeps_earlier_parts(command, monkeyp
 
 
 def test_a_kernel_from_a_script(command):
-    assert command(f"compile {ROOT / 'examples/kernels/add_scalar.py'} --out out")[0] == 0
+    script = ROOT / "examples/kernels/add_scalar.py"
+    status, said = command(f"compile {script} --target generic --out out")
+    assert status == 0 and "With link" not in said
     design = dfc.load_design("out")
     (stream,), (scalar,) = design._hardware.ports.inputs, design._hardware.ports.scalars
     assert command(f"run out --input {stream}=1,2,3 --set {scalar}=2 --out sum.npz")[0] == 0
