@@ -1,5 +1,6 @@
 """What SOURCE names, changed as the options say."""
 
+import re
 import runpy
 import sys
 import traceback
@@ -18,6 +19,20 @@ from dfc.stream.kernel import Kernel
 from dfc.tissue.tissue import Tissue, as_tissue
 
 _SOURCES = (Model, Tissue, Kernel, Manager)
+# By what Python, NumPy or sympy says of a mistake in an equation.
+_REMEDIES = {
+    "loop of ufunc does not support|Cannot convert expression to float": (
+        "In an equation, use sympy's functions, such as sympy.exp, and not NumPy's or math's."
+    ),
+    "truth value of Relational": (
+        "In an equation, use sympy.Piecewise((a, u > 0), (b, True)) in place of `if`, and "
+        "sympy.Max or sympy.Min in place of max or min."
+    ),
+    r"unsupported operand type\(s\) for \^": "Write a power as u**2, not u^2.",
+    "unsupported operand.*(Greater|Less)Than'": (
+        "A comparison is not a number. Use sympy.Piecewise((v, u > 0), (0, True))."
+    ),
+}
 
 
 def find_source(text: str, **roles: str | None) -> Any:
@@ -67,7 +82,9 @@ def _from_script(path: Path, name: str) -> Any:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         place = f"{path}:{lines[-1]}" if lines else path
-        raise DfcError(f"{place}: {type(error).__name__}: {error}") from error
+        said = f"{type(error).__name__}: {error}"
+        remedies = [remedy for sign, remedy in _REMEDIES.items() if re.search(sign, said)]
+        raise DfcError(". ".join([f"{place}: {said}", *remedies])) from error
 
 
 def _pick(variables: dict[str, Any], name: str) -> Any:

@@ -134,6 +134,23 @@ def test_a_scripts_own_error_names_its_line(command):
 
 
 @pytest.mark.parametrize(
+    ("rate", "remedy"),
+    [
+        ("np.exp(v)", "sympy.exp"),
+        ("math.exp(v)", "sympy.exp"),
+        ("1 if v > 0 else 0", "in place of `if`"),
+        ("v^2", "u**2"),
+        ("(v > 0.1) * w", "A comparison is not a number"),
+        ("1 - (v <= 0.1)", "A comparison is not a number"),
+    ],
+)
+def test_a_mistake_in_an_equation_has_a_remedy(command, rate, remedy):
+    Path("bad.py").write_text(f"import math, numpy as np{CELL}model.output('x', {rate})")
+    status, said = command("info bad.py:model")
+    assert status == 2 and said.startswith("error: bad.py:7: TypeError") and remedy in said
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "amplitude=50,start=10+400,duration=2,region=:5x:",
