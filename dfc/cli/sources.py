@@ -71,7 +71,7 @@ def _from_script(path: Path, name: str) -> Any:
         raise DfcError(f"There is no script {path}. Check the path.")
     sys.path.insert(0, str(path.parent))  # as Python does, so that it finds its neighbours
     try:
-        found = _pick(runpy.run_path(str(path)), name)
+        found = _pick(runpy.run_path(str(path)), path, name)
         if isinstance(found, Kernel | Manager):
             found.trace()  # its function is the user's code too
         return found
@@ -87,10 +87,20 @@ def _from_script(path: Path, name: str) -> Any:
         raise DfcError(". ".join([f"{place}: {said}", *remedies])) from error
 
 
-def _pick(variables: dict[str, Any], name: str) -> Any:
+def _pick(variables: dict[str, Any], path: Path, name: str) -> Any:
     """The variable, or what the function gives. The only one in a script needs no name."""
     candidates = [key for key, value in variables.items() if isinstance(value, _SOURCES)]
-    found = variables.get(candidates[0] if not name and len(candidates) == 1 else name)
+    if not name and not candidates:
+        raise DfcError(
+            f"{path} has no model, tissue or kernel in a variable. If a function gives one, name "
+            f"it as {path}:function."
+        )
+    if not name and len(candidates) > 1:
+        raise DfcError(
+            f"{path} has several models, tissues or kernels: {', '.join(candidates)}. Name one, "
+            f"as in {path}:{candidates[-1]}."
+        )
+    found = variables.get(name or candidates[0])
     if callable(found) and not isinstance(found, _SOURCES):
         found = found()
     if not isinstance(found, _SOURCES):

@@ -125,6 +125,20 @@ def test_a_mistake_exits_2_with_one_line(command, line, message):
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (CELL + "cable = dfc.Tissue(model, 4)", "model, cable. Name one, as in a.py:cable."),
+        ("", "name it as a.py:function."),
+    ],
+    ids=["several", "none"],
+)
+def test_a_script_without_just_one_source_needs_a_name(command, script, message):
+    Path("a.py").write_text(script)
+    status, said = command("compile a.py --out out")
+    assert status == 2 and message in said
+
+
 def test_a_scripts_own_error_names_its_line(command):
     Path("bad.py").write_text("import dfc\n\n1 / 0\n")
     assert command("compile bad.py --out out") == (
