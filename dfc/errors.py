@@ -74,3 +74,8 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
         return f"There is no {kind} {name!r}. Choose from: {', '.join(names)}."
     nearest = difflib.get_close_matches(str(name), names, n=5, cutoff=0)
     return f"There is no {kind} {name!r}. The nearest are: {', '.join(nearest)}."
+
+
+def missing_extra(problem: str, extra: str) -> ToolError:
+    """`problem` is a sentence. dfc is not on PyPI, so its extras come from its folder."""
+    return ToolError(f"{problem} Run `pip install '.[{extra}]'` in dfc's folder.")

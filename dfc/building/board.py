@@ -8,7 +8,7 @@ from typing import Any
 from dfc.board.link import Link
 from dfc.board.pins import Pin
 from dfc.building.family import Clock, Family, Pad
-from dfc.errors import BuildError, ToolError
+from dfc.errors import BuildError, missing_extra
 
 CLOCK_MARGIN = 1.25  # over the oscillator, every cycle of which the core must see
 
@@ -78,9 +78,7 @@ class Board:
         try:
             return pkgutil.resolve_name(self.platform)()
         except ImportError as error:
-            raise ToolError(
-                f"Cannot import {self.platform} ({error}). Install dfc with its extra `boards`."
-            ) from error
+            raise missing_extra(f"Cannot import {self.platform} ({error}).", "boards") from error
 
 
 def _bits(width: int) -> str:

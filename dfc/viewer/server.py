@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.errors import DfcError, DfcWarning, ToolError
+from dfc.errors import DfcError, DfcWarning, missing_extra
 from dfc.viewer.scene import Scene
 
 PAGE = Path(__file__).with_name("page")
@@ -31,14 +31,13 @@ HEADERS = {
 
 def find_three() -> Path:
     """dfc uses this one file of nicegui's, and never imports it."""
-    remedy = "Install it with `pip install '.[viewer]'` in dfc's folder."
     try:
         package = distribution("nicegui")
     except PackageNotFoundError:
-        raise ToolError(f"The viewer needs three.js, which comes in nicegui. {remedy}") from None
+        raise missing_extra("The viewer needs nicegui, for its three.js.", "viewer") from None
     path = Path(str(package.locate_file(THREE)))
     if not path.is_file():
-        raise ToolError(f"The viewer needs another nicegui than {package.version}. {remedy}")
+        raise missing_extra(f"The viewer needs another nicegui than {package.version}.", "viewer")
     return path
 
 
