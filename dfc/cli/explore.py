@@ -34,11 +34,11 @@ def explore(
 ) -> None:
     """Compile every combination of some options, and draw error against size against speed."""
     from dfc.cli import parsing
+    from dfc.design.folder import refuse_file
     from dfc.explore import designs
     from dfc.explore.exploration import PICTURE, TABLE
 
-    if file := next((x for x in (out, *out.parents) if x.is_file()), None):
-        raise DfcError(f"{file} is a file, and --out needs a folder. Choose another name.")
+    refuse_file(out, "--out")
     axes = given(
         precision=_listed(precision, "--precision", parsing.precision, _FORMAT_OR_WORD),
         tolerance=_listed(tolerance, "--tolerance", _positive),

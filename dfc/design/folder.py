@@ -105,11 +105,16 @@ def report_text(report: Mapping[str, Any]) -> str:
 
 def check_folder(folder: Path) -> None:
     """Refuses a place where saving would fail or overwrite someone else's work."""
-    for part in (folder, *folder.parents):
-        if part.exists() and not part.is_dir():
-            raise DfcError(f"{part} is a file, and a design needs a folder. Choose another name.")
+    refuse_file(folder, "a design")
     own = _own_files(folder) | _own_files(folder / READY)
     _refuse_others(folder, (DESIGN, VERILOG, REPORT, PAGE, BITSTREAM), own)
+
+
+def refuse_file(folder: Path, user: str) -> None:
+    """Refuses a folder that cannot be made because a file is in the way."""
+    for part in (folder, *folder.parents):
+        if part.exists() and not part.is_dir():
+            raise DfcError(f"{part} is a file, and {user} needs a folder. Choose another name.")
 
 
 def _refuse_others(folder: Path, names: Iterable[str], own: set[str]) -> None:

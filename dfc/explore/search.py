@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dfc.cells.integrate import known_method
 from dfc.cells.model import Model
 from dfc.compiler import compile
 from dfc.errors import DfcError, unknown_name
@@ -92,6 +93,9 @@ def _split(options: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, 
     given = {name: value for name, value in options.items() if value is not None}
     for target in axes.get("target", [given["target"]] if "target" in given else []):
         find_target(target)
+    for method in axes.get("method", [given.get("method")]):
+        if method is not None:  # dfc chooses
+            known_method(method)
     return axes, {name: value for name, value in given.items() if name not in axes}
 
 
