@@ -53,7 +53,13 @@ def build(design: Design, *, attempts: int, fastest: bool, pool: Pool) -> Design
     tried = _search(design, wanted, range(first, first + attempts), fastest, pool)
     # A deeper pipeline may take more clocks for a step, so speed decides and not the clock.
     best = max(tried, key=lambda x: min(x.routed.fmax_mhz, ceiling) / x.cycles)
-    sound = [_reclocked(best, ceiling, pool), *filter(_passes, tried)]
+    sound = list(filter(_passes, tried))
+    try:
+        sound.insert(0, _reclocked(best, ceiling, pool))
+    except BuildError as error:
+        if not sound:
+            raise
+        warnings.warn(f"A faster clock is left out. {error}", DfcWarning, stacklevel=3)
     best = max(sound, key=lambda x: x.clock.mhz / x.cycles)
     clock = best.clock
     assert _passes(best)
@@ -133,18 +139,20 @@ def _next_design(latest: _Attempt) -> Design:
     miss = float(latest.clock.mhz) / latest.routed.fmax_mhz
     with warnings.catch_warnings(action="ignore", category=DfcWarning):  # of a clock not asked for
         deeper = latest.design._deepened(max(miss, DEEPER)) if miss > 1 + SEED_SPREAD else None
-    return latest.design if deeper is None or shortage(deeper) else deeper
+    if deeper is None or shortage(deeper):
+        return latest.design
+    verilog, top, target, _ = _sources(deeper, latest.clock)
+    used = synthesise_netlist(verilog, top, target).used
+    return latest.design if shortage(deeper, used) else deeper
 
 
 def _attempts(
     design: Design, clock: Clock, seeds: range, pool: Pool
 ) -> Generator[_Attempt | Failure, None, None]:
-    hardware = design._hardware
-    link, top, constraints = _board_files(design, clock).values()
-    verilog = "\n".join([hardware.verilog, link, top])
-    netlist = synthesise_netlist(verilog, _board_name(design), hardware.target)
+    verilog, top, target, constraints = _sources(design, clock)
+    netlist = synthesise_netlist(verilog, top, target)
     check_fit(design, netlist.used)
-    work = partial(_routed, verilog, _board_name(design), hardware.target, constraints)
+    work = partial(_routed, verilog, top, target, constraints)
     pool = replace(pool, workers=min(pool.workers, len(seeds)))
     with (
         progress("Placing and routing", len(seeds)) as advance,
@@ -154,6 +162,13 @@ def _attempts(
             advance(1)
             failed = isinstance(routed, Failure)
             yield routed if failed else _Attempt(design, clock, netlist.used, routed, seeds[index])
+
+
+def _sources(design: Design, clock: Clock) -> tuple[str, str, Target, str]:
+    """The whole board's Verilog, its top module, the target and the constraints."""
+    link, top, constraints = _board_files(design, clock).values()
+    verilog = "\n".join([design._hardware.verilog, link, top])
+    return verilog, _board_name(design), design._hardware.target, constraints
 
 
 def _routed(verilog: str, top: str, target: Target, constraints: str, seed: int) -> Routed:

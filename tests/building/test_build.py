@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -8,7 +9,7 @@ from fractions import Fraction
 import pytest
 
 import dfc
-from dfc.building.routing import Netlist, Routed
+from dfc.building.routing import Netlist, Routed, in_users_names
 from dfc.cli import main
 from dfc.design import closure
 from dfc.pool import Pool
@@ -38,7 +39,7 @@ def command(*words):
 def test_a_bitstream_is_built_and_programmed(target, sync, tmp_path, monkeypatch, capsys):
     folder = dfc.compile(tiny, target=target).save(tmp_path / "tiny é")
     assert command("build", folder) == 0
-    assert "critical path" in capsys.readouterr().out
+    assert re.search(r"critical path:\n +[\d.]+ ns: \w", capsys.readouterr().out)
     assert sync in (folder / "design.bit").read_bytes()[:200]
     placed = json.loads((folder / "report.json").read_text())["placed"]
     assert placed.keys() == {"logic", "ff", "dsp", "bram", "clock_mhz", "fmax_mhz"}
@@ -153,6 +154,36 @@ def test_a_clock_that_cannot_be_retuned_is_routed_again_until_it_passes(monkeypa
             dfc.compile(tiny, target="icebreaker", clock_mhz=24).build(attempts=1).report["placed"]
         )
     assert (placed["clock_mhz"], placed["fmax_mhz"]) == (21, 21.2)
+
+
+def test_a_faster_clock_that_cannot_be_routed_leaves_the_one_that_passed(monkeypatch):
+    Tools(monkeypatch, 25)  # and no outcome at 24 MHz
+    with pytest.warns(dfc.DfcWarning, match="A faster clock is left out"):
+        built = dfc.compile(tiny, target="icebreaker").build(attempts=1, fastest=True)
+    assert built.report["placed"]["clock_mhz"] == 12
+
+
+def test_a_deeper_pipeline_that_synthesises_too_large_is_not_taken(monkeypatch):
+    def synthesise(verilog, *_):
+        return Netlist(None, Resources(dsp=0 if small_design().verilog in verilog else 10_000))
+
+    tools = Tools(monkeypatch, 75, 76)
+    monkeypatch.setattr(closure, "synthesise_netlist", synthesise)
+    with pytest.warns(dfc.DfcWarning, match="does not close timing"):
+        assert small_design().build(attempts=2).report["seed"] == tools.seeds[-1] == 2
+
+
+def test_the_critical_path_is_in_the_users_names():
+    made = [
+        "link.core.core.cell_call88.u_slice60_s0_to1[3]",
+        "link.core.core.cell_call88.i_Na_mul7_s2_SB_MAC16_O_DSP",
+        "link.core.core.cell_call88.x1_s3_LUT4_Z",
+    ]
+    assert in_users_names(list(enumerate(made))) == (
+        "0.0 ns: cell.u (slice)",
+        "1.0 ns: cell.i_Na (mul)",
+        "2.0 ns: cell.x1",
+    )
 
 
 def test_real_time_is_never_traded_for_timing(monkeypatch):
