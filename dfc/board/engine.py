@@ -11,6 +11,7 @@ from dfc.board import protocol
 from dfc.board.connection import PATIENCE_SECONDS, Connection, command, find_port, reads
 from dfc.board.exchange import Exchange
 from dfc.board.link import Link
+from dfc.board.pins import LOAD
 from dfc.board.protocol import Operation
 from dfc.board.tokens import OutputRecords, input_records
 from dfc.emit.ports import WORD, Ports, Register, words
@@ -50,7 +51,12 @@ class BoardEngine:
             for label, stream in ports.outputs.items()
         ]
         sampled = sum(output.thinned_bytes for output in outputs)
-        self._is_slow(sampled, feed.ticks or 0, " Use fewer probes, or a longer sample.")
+        if feed.wanted:
+            fed = sum(len(data) for x, data in zip(ports.inputs, inputs, strict=True) if x != LOAD)
+            advice = "Use fewer probes, or a longer sample."
+            if fed > sampled:
+                advice = "Most of it is the model's inputs, which are sent for every step."
+            self._is_slow(sampled + fed, feed.ticks or 0, f" {advice}")
         writes = [*registers.settings(ports, feed), *self._memories(feed)]
         writes += registers.start(ports, feed)
         starting = [command(Operation.RESET), *_thinning(outputs)]

@@ -14,6 +14,7 @@ from dfc.engines.feed import KernelEngine
 from dfc.errors import CoreError, DfcError
 from dfc.graph import Format
 from dfc.runs import driver
+from dfc.runs.jobs import JOB_VALUES
 from dfc.runs.result import Result
 from dfc.runs.setup import Setup
 from dfc.runs.timing import in_steps
@@ -89,7 +90,8 @@ class _Sensing:
         if job.steps != self._steps or (job.samples and job.steps not in job.samples):
             raise DfcError(
                 "A run in real time cannot pause. It must be whole samples and under 2**32 steps "
-                f"long, and its stimuli can switch at most {PACING_ROWS - 1} times."
+                f"long, its stimuli can switch at most {PACING_ROWS - 1} times, and it can record "
+                f"at most {JOB_VALUES:,} values. Use a shorter duration or a longer sample."
             )
         unsampled = replace(self._layout.arranged(job, self.formats), samples=range(0), record=())
         feed = self._host.feed(unsampled)

@@ -14,7 +14,7 @@ from dfc.board.engine import BoardEngine
 from dfc.engines.feed import Feed
 from hw_targets.ulx3s import target as ULX3S
 from tests.board.boards import cable, mixer, noisy_line
-from tests.designs import bits
+from tests.designs import SMALL, bits, leaky_cell
 from tests.manager.test_manager import tangle
 
 pytestmark = pytest.mark.xdist_group("board")
@@ -107,12 +107,35 @@ def test_a_request_whose_answer_is_lost_is_carried_out_once(port):
 
 def test_too_many_samples_give_a_warning_with_the_slowdown():
     # 1600 samples of six slots: two records, each a byte and two values of three bytes.
-    seconds = 1600 * 6 * 14 * (10 / 3e6 + 0.002 / 2048)
+    # Each step's input is a repeat, which takes one byte.
+    seconds = 1600 * (6 * 14 + 1) * (10 / 3e6 + 0.002 / 2048)
     slowdown = seconds / (1600 * cable().report["cycles_per_step"] / 100e6)
     with pytest.warns(dfc.DfcWarning) as said, pytest.raises(dfc.DfcError, match="Cannot open"):
         cable().run(engine="board", port="unused", duration=200, sample=0.125, inputs={"drive": 0})
     told = re.search(r"makes it (\d+) times slower", str(said[0].message))
     assert int(told[1]) == pytest.approx(slowdown, rel=0.01)
+
+
+def test_inputs_that_outrun_the_link_give_a_warning():
+    run = {"duration": 5000, "sample": None, "inputs": {"drive": np.sin(np.arange(40_001))}}
+    with (
+        pytest.warns(dfc.DfcWarning, match="times slower.*the model's inputs"),
+        pytest.raises(dfc.DfcError, match="Cannot open"),
+    ):
+        cable().run(engine="board", port="unused", **run)
+
+
+@pytest.mark.slow
+def test_a_masked_sheet_on_the_icebreaker_takes_its_diffusion_at_run_time():
+    mask = np.arange(20).reshape(4, 5) != 7
+    pulse = dfc.Stimulus(amplitude=1, duration=0.5, region=np.s_[:1])
+    sheet = dfc.Tissue(leaky_cell(), (4, 5), dx=1, diffusion=1, mask=mask, stimuli=[pulse])
+    design = dfc.compile(sheet, runtime={"diffusion": (0.1, 1)}, **SMALL | {"target": "icebreaker"})
+    slower = RUN | {"parameters": {"diffusion": 0.25}}
+    with design.emulate() as port:
+        actual = design.run(engine="board", port=port, **slower)
+    assert_same(actual, design.run(engine="golden", **slower))
+    assert bits(actual) != bits(design.run(engine="golden", **RUN))
 
 
 @pytest.mark.slow
