@@ -4,7 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
+
+TimedPath = list[tuple[float, str]]  # nets or cells, each after the ns in which it is reached
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Family(ABC):
 
     def fold_registers(self, module: dict[str, Any]) -> None:
         """Moves flip-flops of a netlist into DSPs and RAMs, where synthesis has not."""
+        return None
+
+    def untimed_path(self, module: Mapping[str, Any], folder: Path) -> TimedPath | None:
+        """The longest path, if there are some that nextpnr cannot time. It ran in `folder`."""
         return None
 
     def retuned(self, layout: str, clock: Clock) -> str | None:

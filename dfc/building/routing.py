@@ -8,12 +8,14 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from dfc.building.board import Board
-from dfc.building.family import Family
-from dfc.errors import BuildError, ToolError
+from dfc.building.family import Family, TimedPath
+from dfc.errors import BuildError, missing_extra
+from dfc.graph.ops import SIGNATURES
 from dfc.progress import progress
 from dfc.schedule.resources import Resources
 from dfc.schedule.target import Target
@@ -24,7 +26,10 @@ from dfc.toolchain.synthesis import cells_in, run_synthesis
 _SUFFIX = re.compile(
     r"(\.?\b_\d+_|_(LUT4|CCU2C|PFUMX|L6MUX|TRELLIS|MULT18X18D|DP16KD|SB_)|\$|\[).*"
 )
-_WRAPPERS = re.compile(r"^(link\.|core\.)+")
+# What dfc adds: the modules round the kernel, a call's number and a stage.
+_ADDED = re.compile(r"^(link\.|core\.)+|_call\d+|_s\d+(_to\d+)?$")
+_OPERATION = re.compile(rf"(^|[._])({'|'.join(SIGNATURES)})\d+$")
+_GROUND = "$PACKER_GND_NET"  # the "clock" of a multiplier with no registers
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,12 @@ def synthesise_netlist(verilog: str, top: str, target: Target) -> Netlist:
 
 def with_folded_registers(netlist: Path, family: Family) -> str:
     design = json.loads(netlist.read_text())
-    for module in design["modules"].values():
-        if "top" in module["attributes"]:
-            family.fold_registers(module)
+    family.fold_registers(_top(design))
     return json.dumps(design)
+
+
+def _top(design: Mapping[str, Any]) -> Any:
+    return next(module for module in design["modules"].values() if "top" in module["attributes"])
 
 
 def route(netlist: Netlist, constraints: str, board: Board, seed: int) -> Routed:
@@ -77,16 +84,17 @@ def route(netlist: Netlist, constraints: str, board: Board, seed: int) -> Routed
     folder = cached_build("routes", key, "Placing and routing", build)
     report = json.loads((folder / "report.json").read_text())
     used = {kind: report["utilization"][name]["used"] for kind, name in family.used.items()}
-    clock = max(report["fmax"], key=lambda name: "clock" in name)  # or the oscillator alone
-    for name, timing in report["fmax"].items():
-        if name != clock and timing["achieved"] < board.link.oscillator_mhz:
+    reached = {x: timing["achieved"] for x, timing in report["fmax"].items() if x != _GROUND}
+    clock = max(reached, key=lambda name: "clock" in name)  # or the oscillator alone
+    for name, mhz in reached.items():
+        if name != clock and mhz < board.link.oscillator_mhz:
             raise BuildError(f"The oscillator's domain, {name}, fails timing. Try another seed.")
-    return Routed(
-        (folder / "layout").read_text(),
-        replace(netlist.used, **used),
-        report["fmax"][clock]["achieved"],
-        _critical_path(report["critical_paths"], clock),
-    )
+    fmax, path = reached[clock], _critical_path(report["critical_paths"], clock)
+    untimed = family.untimed_path(_top(json.loads(folded)), folder)
+    if untimed and 1000 / untimed[-1][0] < fmax:
+        fmax, path = 1000 / untimed[-1][0], untimed
+    layout = (folder / "layout").read_text()
+    return Routed(layout, replace(netlist.used, **used), fmax, in_users_names(path))
 
 
 def pack(layout: str, family: Family) -> bytes:
@@ -99,14 +107,19 @@ def pack(layout: str, family: Family) -> bytes:
     return (cached_build("bitstreams", key, "Packing", build) / "bits").read_bytes()
 
 
-def _critical_path(paths: Sequence[Mapping[str, Any]], clock: str) -> tuple[str, ...]:
+def _critical_path(paths: Sequence[Mapping[str, Any]], clock: str) -> TimedPath:
     steps = next(path["path"] for path in paths if path["from"] == path["to"] == f"posedge {clock}")
-    elapsed, reached = 0.0, dict[str, float]()
-    for step in steps:
-        elapsed += step["delay"]
-        name = step["to"]["cell"] if step["type"] == "setup" else step.get("net", "")
-        if name := _WRAPPERS.sub("", _SUFFIX.sub("", name)):
-            reached[name] = elapsed
+    names = (x["to"]["cell"] if x["type"] == "setup" else x.get("net", "") for x in steps)
+    return list(zip(accumulate(step["delay"] for step in steps), names, strict=True))
+
+
+def in_users_names(path: TimedPath) -> tuple[str, ...]:
+    """A line for each variable, or each operation in its equation."""
+    reached: dict[str, float] = {}
+    for nanoseconds, made in path:
+        name = _OPERATION.sub(r" (\2)", _ADDED.sub("", _SUFFIX.sub("", made))).strip()
+        if name:
+            reached[name] = nanoseconds
     by_time = sorted(reached.items(), key=lambda item: item[1])
     return tuple(f"{nanoseconds:.1f} ns: {name}" for name, nanoseconds in by_time)
 
@@ -135,4 +148,4 @@ def _version(family: Family) -> str:
     try:
         return version(family.package)
     except PackageNotFoundError:
-        raise ToolError("A bitstream needs nextpnr. Install dfc with its extra `boards`.") from None
+        raise missing_extra("A bitstream needs nextpnr.", "boards") from None
