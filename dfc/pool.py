@@ -22,7 +22,7 @@ import cloudpickle
 from dfc import progress
 from dfc.checks import count
 from dfc.engines.jit.machine import thread_limit
-from dfc.errors import DfcError, ToolError
+from dfc.errors import DfcError, ToolError, missing_extra
 
 MAX_WORKERS = 1024
 LOCAL_TRIES = 2  # of an item whose process dies. Dask counts its own.
@@ -171,7 +171,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ToolError("A scheduler needs Dask: `pip install 'dfc[cluster]'`.") from None
+        raise missing_extra("A scheduler needs Dask.", "cluster") from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -63,7 +63,7 @@ def test_work_that_cannot_be_sent():
 
 def test_without_dask_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(dfc.DfcError, match=r"pip install .dfc\[cluster\]"):
+    with pytest.raises(dfc.DfcError, match=r"pip install .\.\[cluster\]"):
         list(Pool(scheduler="tcp://127.0.0.1:1").completed(abs, [1]))
 
 
