@@ -62,12 +62,13 @@ def pseudo_ecg(
     """At one place or several: x, y and z in mm from the first cell. Those left out are 0.
 
     `conductivity` is the tissue's greatest over the bath's. A sheet is `thickness` mm thick, and a
-    cable has a square section of that side.
+    cable has a square section of that side. An axis of one cell does not count as an axis.
     """
     if not isinstance(result, Result) or result.grid is None or not result.grid.weights:
         raise DfcError("A pseudo-ECG needs the result of a run of a tissue with diffusion.")
     movie, grid = Movie.of(result), result.grid
-    dx, axes, places = movie.spacing, len(grid.shape), _places(electrodes)
+    dx, places = movie.spacing, _places(electrodes)
+    axes = sum(size > 1 for size in grid.shape)
     # The matrix over grid.strongest is dx² ∇·(σ ∇) / σ, and a cell's volume is dx to each axis.
     scale = positive(conductivity, "conductivity") * positive(thickness, "thickness") ** (3 - axes)
     scale *= dx ** (axes - 2) / (4 * math.pi * grid.strongest)

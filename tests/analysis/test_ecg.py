@@ -27,8 +27,9 @@ def solid_angle(width, height, distance):
     )
 
 
-def test_a_front_in_a_cable_is_a_dipole():
-    ecg = pseudo_ecg(wave((81,)), [(20, 0), (-10, 0), (5, 8)], conductivity=0.3, thickness=0.5)
+@pytest.mark.parametrize("shape", [(81,), (81, 1), (81, 1, 1)])
+def test_a_front_in_a_cable_is_a_dipole(shape):
+    ecg = pseudo_ecg(wave(shape), [(20, 0), (-10, 0), (5, 8)], conductivity=0.3, thickness=0.5)
     along, aside = np.subtract.outer([20, -10, 5], FRONTS).T, np.array([0, 0, 8])
     expected = 0.3 * 100 * 0.25 / (4 * np.pi) * along / np.hypot(along, aside) ** 3
     np.testing.assert_allclose(ecg.potential, expected, rtol=0.001, atol=1e-9)
