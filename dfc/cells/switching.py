@@ -4,7 +4,8 @@ import math
 import warnings
 from contextlib import suppress
 from fractions import Fraction
-from itertools import islice
+from functools import cache
+from itertools import islice, pairwise
 
 from dfc.cells.caching import remembered
 from dfc.cells.calculus import Sources
@@ -16,6 +17,7 @@ from dfc.errors import DfcWarning
 from dfc.graph.evaluate import ancestors
 
 _FOLLOWED = 32  # stretches of each switch
+_ROUNDING = 1e-12  # edges so close, such as 0.3 and 0.1 + 0.2, are meant as one
 
 
 def warn_if_skipped(model: Model, dt: float) -> None:
@@ -30,15 +32,23 @@ def warn_if_skipped(model: Model, dt: float) -> None:
 
 @remembered
 def shortest_stretch(model: Model) -> float:
-    """The least time between two changes of anything that depends on time alone."""
+    """The least time between two changes, in one rate, of what depends on time alone."""
     if TIME not in model.initial:
         return math.inf
     graph = equations(model, ())
     time, sources = graph.labelled("arg", STATE)[TIME], Sources(graph.nodes)
-    needed = ancestors(graph.nodes, graph.labelled("ret", RATE).values())
-    lengths = [math.inf]
-    for node in (index for index in needed if sources[index] == {time}):
+
+    @cache
+    def edges(node: int) -> list[Fraction]:
+        found: list[Fraction] = []
         with suppress(NotPulses):
-            found = islice(stretches(graph, time, node, Fraction(0)), 1, _FOLLOWED)
-            lengths += (float(end - start) for _, start, end in found)
+            for _, start, _ in islice(stretches(graph, time, node, Fraction(0)), 1, _FOLLOWED + 1):
+                found.append(start)
+        return found
+
+    lengths = [math.inf]
+    for rate in graph.labelled("ret", RATE).values():
+        timed = (node for node in ancestors(graph.nodes, [rate]) if sources[node] == {time})
+        pooled = sorted({edge for node in timed for edge in edges(node)})
+        lengths += (float(b - a) for a, b in pairwise(pooled) if b - a > _ROUNDING * b)
     return min(lengths)

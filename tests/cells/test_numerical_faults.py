@@ -176,3 +176,20 @@ def test_a_pulse_in_the_equations_is_never_skipped_in_silence():
     with pytest.warns(dfc.DfcWarning, match=r"pulse of 0\.03 ms"):
         dfc.simulate(model, duration=2, dt=0.1)
     assert dfc.simulate(model, duration=2).final["V"] == pytest.approx(0.3)
+
+
+def test_a_pulse_between_two_separate_conditions_is_seen_too():
+    model = dfc.Model("gated")
+    v, t = model.state("V", 0), model.time
+    model.ode(v, sp.Piecewise((0, t < 1.0205), (10 * (1 - v), t < 1.0505), (0, True)))
+    with pytest.warns(dfc.DfcWarning, match=r"pulse of 0\.03 ms"):
+        dfc.simulate(model, duration=2, dt=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_switches_in_different_rates_or_at_one_time_make_no_pulse():
+    model = dfc.Model("steps")
+    v, w, t = model.state("V", 1), model.state("w", 1), model.time
+    model.ode(v, sp.Piecewise((0, t < 0.3), (w, t < 0.1 + 0.2), (-v, True)))
+    model.ode(w, sp.Piecewise((0, t < 0.31), (-w, True)))
+    dfc.simulate(model, duration=1, dt=0.1)
