@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,13 @@ from dfc.graph.evaluate import ancestors, evaluate
 
 _FOLLOWED = 64  # pulses followed exactly, before a regular train is only sampled
 _REGULAR = 4  # pulses, evenly spaced, that make a train regular
-_FOR_EVER = 1 << 17  # pulses
-_MAX_TRAINS = 16
+FOR_EVER = 1 << 17  # pulses
+MAX_TRAINS = 16
 _MAX_EDGES = 4096
+_AHEAD = 16  # edges of each comparison, followed to see whether the trains explain them
+_SCANNED = 1 << 14  # periods, in which the gaps between pulses are sampled too
+_NARROWEST = 1e-6  # ms: float64 cannot be trusted to land between edges that are closer
+_OFF_CENTRE = 0.382  # a sample there falls on no other edge, as a midpoint may
 
 
 class NotPulses(Exception):
@@ -46,15 +50,17 @@ def find_trains(graph: Graph, time: int, result: int) -> tuple[list[Train], Frac
     rest = _resting_level(graph, time, result)
     trains: list[Train] = []
     now = Fraction(0)
-    while len(trains) <= _MAX_TRAINS:
+    while len(trains) <= MAX_TRAINS:
         pulses = list(islice(_pulses(graph, time, result, now, rest), _FOLLOWED))
-        joined = [_join(trains, pulse) for pulse in pulses]
+        joined = [join(trains, pulse) for pulse in pulses]
         if len(pulses) < _FOLLOWED:
             return trains, rest
         now = pulses[-1].start + pulses[-1].duration
         recent = {index: trains[index] for index in joined[_FOLLOWED // 2 :]}
         if all(_goes_on(train, now) for train in recent.values()):
-            now = max(now, min(_last_start(t, graph, time, result) for t in recent.values()))
+            regular = list(recent.values())
+            ends = [_last_start(train, graph, time, result) for train in regular]
+            now = max(now, min(*ends, _explained_until(regular, rest, graph, time, result, now)))
             for index, train in recent.items():
                 trains[index] = _until(train, now)
             if now == math.inf:
@@ -72,7 +78,7 @@ def _resting_level(graph: Graph, time: int, result: int) -> Fraction:
     return held.most_common(1)[0][0]
 
 
-def _join(trains: list[Train], pulse: Train) -> int:
+def join(trains: list[Train], pulse: Train) -> int:
     """Adds a pulse to the latest train of its shape, or as a new train. Returns which."""
     shape = pulse.level, pulse.duration
     for index in [i for i, t in enumerate(trains) if (t.level, t.duration) == shape][-1:]:
@@ -92,10 +98,46 @@ def _goes_on(train: Any, now: Fraction) -> bool:
 
 def _last_start(train: Any, graph: Graph, time: int, result: int) -> Any:
     """Of the last pulse whose middle is on. That may be cut short, so it is followed exactly."""
-    middles = float(train.start + train.duration / 2) + float(train.period) * np.arange(_FOR_EVER)
+    middles = float(train.start + train.duration / 2) + float(train.period) * np.arange(FOR_EVER)
     (levels,) = evaluate(graph, {time: middles}, [result])
     missing = np.flatnonzero(levels != levels[0])
     return train.start + (int(missing[0]) - 1) * train.period if missing.size else math.inf
+
+
+def _explained_until(
+    trains: list[Any], rest: Fraction, graph: Graph, time: int, result: int, now: Fraction
+) -> Any:
+    """A pulse's start before the function first strays from the trains, as with a late S2."""
+    period = max(train.period for train in trains)
+    edges = _edges(graph, time, result, now)
+    spans = pairwise([*edges, edges[-1] + period])
+    times = np.array([a + (b - a) * _OFF_CENTRE for a, b in spans if b - a > _NARROWEST], float)
+    repeats = np.add.outer(float(period) * np.arange(_SCANNED), times[times < float(now + period)])
+    times = np.append(times, repeats)
+    times = times[times < float(min(t.start + (FOR_EVER - 1) * t.period for t in trains))]
+    expected = float(rest) + sum(
+        float(t.level) * ((times - float(t.start)) % float(t.period) < float(t.duration))
+        for t in trains
+    )
+    (levels,) = evaluate(graph, {time: times}, [result])
+    strays = times[np.abs(levels - expected) > 1e-9 * float(max(abs(t.level) for t in trains))]
+    if not strays.size:
+        return math.inf
+    sound = Fraction(strays.min()) - period
+    return min(sound - (sound - train.start) % train.period for train in trains)
+
+
+def _edges(graph: Graph, time: int, result: int, now: Fraction) -> list[Fraction]:
+    """When each comparison can next change: from now, and from each change that does not recur."""
+    tests = [i for i in ancestors(graph.nodes, [result]) if graph[i].op in ("lt", "le", "eq")]
+
+    def ahead(start: Fraction) -> list[list[Fraction]]:
+        return [[t for t, _ in islice(_moments(graph, time, i, start), _AHEAD)] for i in tests]
+
+    found = ahead(now)
+    for start in {t for moments in found if len(moments) < _AHEAD for t in moments[1:]}:
+        found += ahead(start)
+    return sorted({now}.union(*found))
 
 
 def _until(train: Any, end: Any) -> Train:
@@ -108,24 +150,29 @@ def stretches(
     graph: Graph, time: int, result: int, now: Fraction
 ) -> Iterator[tuple[Fraction, Fraction, Any]]:
     """The level, start and end of each flat stretch. The last may end at infinity."""
-    needed = [index for index in ancestors(graph.nodes, [result]) if index != time]
     level, since = None, now
-    for _ in range(_MAX_EDGES):  # from each moment at which the function can change to the next
-        lines = {time: _Line(now, 1)}
-        for index in needed:
-            lines[index] = _line(graph[index], [lines[arg] for arg in graph[index].args], now)
-        value, slope, until = lines[result]
+    for moment, (value, slope, until) in islice(_moments(graph, time, result, now), _MAX_EDGES):
         if slope:
             raise NotPulses
         if value != level:
             if level is not None:
-                yield level, since, now
-            level, since = Fraction(value), now
+                yield level, since, moment
+            level, since = Fraction(value), moment
         if until == math.inf:
             yield Fraction(value), since, until
             return
-        now = until
     raise NotPulses
+
+
+def _moments(graph: Graph, time: int, result: int, now: Any) -> Iterator[tuple[Fraction, _Line]]:
+    """Now and each later time at which the function can change, with its course from there."""
+    needed = [index for index in ancestors(graph.nodes, [result]) if index != time]
+    while now != math.inf:
+        lines = {time: _Line(now, 1)}
+        for index in needed:
+            lines[index] = _line(graph[index], [lines[arg] for arg in graph[index].args], now)
+        yield now, lines[result]
+        now = lines[result].until
 
 
 def _pulses(graph: Graph, time: int, result: int, now: Fraction, rest: Fraction) -> Iterator[Train]:
