@@ -12,11 +12,13 @@ import myokit
 import sympy as sp
 
 from dfc.cells.expressions import exact, symbol
+from dfc.cells.importing.events import one_at_a_time
 from dfc.cells.importing.mathematics import convert, rational, times
 from dfc.cells.importing.reading import Source, read
 from dfc.cells.importing.roles import find_stimulus, find_voltage, in_units, marked, unit_of
 from dfc.cells.importing.timing import PACE, Timing, as_function_of_time, behind
 from dfc.cells.model import TIME, Model
+from dfc.cells.parts import dot_of
 from dfc.cells.pulses import Train
 from dfc.errors import DfcError, DfcWarning, ModelError
 from dfc.runs.names import full_name
@@ -58,7 +60,7 @@ class _Import:
         self._ms = rational(in_units(unit_of(source.model.time()), myokit.units.ms) or 1)
         unit = None if voltage is None else unit_of(source.model.get(voltage))
         self._mv = rational(in_units(unit, myokit.units.mV) or 1)
-        self.protocol = tuple(self._train(event) for event in source.events if event.duration())
+        self.protocol = one_at_a_time([self._train(event) for event in source.events])
         for state in source.model.states():
             self._add_state(state)
         for variable in source.model.variables(deep=True, state=False):
@@ -125,11 +127,12 @@ class _Import:
                 f"{user.qname()} uses the derivative of {variable.qname()}, which has no "
                 "differential equation. Write that derivative out."
             )
-        dot = f"dot({variable.qname()})"
+        dot = dot_of(variable.qname())
         if dot not in self.model.variables:
             # A loop comes back here, and is reported later.
             self.model.variables[dot] = sp.S.Zero
             self.model.variables[dot] = self._convert(variable.rhs(), variable)
+            self.model.derivatives[variable.qname()] = self._ms_of(variable) / self._scale(variable)
         return symbol(dot) * self._ms_of(user) / self._ms_of(variable)
 
     def _add_state(self, state: Any) -> None:

@@ -10,7 +10,7 @@ import sympy as sp
 
 from dfc.cells.display import model_html
 from dfc.cells.expressions import as_expression, symbol
-from dfc.cells.parts import Part, remove_part, sum_of
+from dfc.cells.parts import Part, remove_part, renew_derivatives, sum_of
 from dfc.cells.sending import verbatim
 from dfc.cells.stimulus import Stimulus
 from dfc.errors import ModelError
@@ -35,6 +35,8 @@ class Model:
         self.outputs: dict[str, sp.Expr] = {}
         self.rates: dict[str, sp.Expr] = {}
         self.totals: dict[str, tuple[tuple[str, sp.Expr], ...]] = {}  # each part's terms
+        # The states whose rates a file's equations read, each with the factor to the file's unit.
+        self.derivatives: dict[str, sp.Expr] = {}
         # The variable through which a stimulus enters. Without one it is added to dV/dt alone.
         self.stimulus_variable: str | None = None
         self.stimuli: tuple[Stimulus, ...] = ()  # its own pacing, for runs that are given none
@@ -120,6 +122,7 @@ class Model:
         name = self.resolve(name, self._parts(), "part")
         remove_part(changed, name)
         changed.add_part(name, build)
+        renew_derivatives(changed, name)
         if self.stimulus_variable not in (None, *changed.names()):
             raise ModelError(
                 f"{self.stimulus_variable} is the stimulus, so the new part must define it."

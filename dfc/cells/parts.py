@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from dfc.cells.expressions import as_expression, symbol
+from dfc.errors import ModelError
 
 if TYPE_CHECKING:
     from dfc.cells.model import Model
@@ -43,6 +44,29 @@ class Part:
 def sum_of(total: str) -> str:
     """The variable that holds a total's terms. The total itself may have been scaled."""
     return f"sum({total})"
+
+
+def dot_of(state: str) -> str:
+    """The variable through which a file's equations read a state's rate."""
+    return f"dot({state})"
+
+
+def renew_derivatives(model: "Model", name: str) -> None:
+    """Equations that read the rate of one of a part's states get the new part's."""
+    from dfc.cells.equations import names_in  # which imports the model
+
+    states = [state for state in model.derivatives if state.startswith(f"{name}.")]
+    for state in states:
+        if state in model.rates:
+            model.variables[dot_of(state)] = model.rates[state] * model.derivatives[state]
+        else:
+            del model.variables[dot_of(state)], model.derivatives[state]
+    for state in (state for state in states if state not in model.rates):
+        for user, expression in (model.variables | model.rates).items():
+            if dot_of(state) in names_in(expression):
+                raise ModelError(
+                    f"{user} uses the derivative of {state}, so the new part must have that state."
+                )
 
 
 def remove_part(model: "Model", name: str) -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import dfc
+from tests.cells.making import load_mmt
 
 
 def leak(conductance, reversal):
@@ -67,3 +68,12 @@ def test_the_voltage_stays_the_voltage_when_its_part_is_swapped():
 def test_mistakes(message, mistake):
     with pytest.raises(dfc.DfcError, match=message):
         mistake(cell())
+
+
+def test_a_derivative_that_is_read_elsewhere_follows_the_swap(tmp_path):
+    text = "[[model]]\ng.x = 0\nc.q = 0\n[e]\nt = 0 [s] in [s] bind time\n"
+    model = load_mmt(tmp_path, text + "[g]\ndot(x) = 1\n[c]\ndot(q) = 2 * dot(g.x)\n")
+    swapped = model.with_part("g", lambda part: part.ode(part.state("x", 0), 3))
+    assert dfc.simulate(swapped, duration=1, dt=0.5, method="euler").final["q"] == pytest.approx(6)
+    with pytest.raises(dfc.DfcError, match=r"c\.q uses the derivative of g\.x"):
+        model.with_part("g", lambda part: part.parameter("x", 0))
