@@ -64,6 +64,7 @@ def run(
         parameters=options.parameter_values(setup, formats, parameters),
     )
     pulses = options.run_stimuli(setup, stimuli)
+    options.warn_if_stale(setup, parameters, initial, stimuli, held)
     pacer = Pacer(pulses, setup.grid, setup.dt, formats.get(STIMULUS, REAL), line.first)
     length = job_length(engine, setup.grid.cells, line, selection.cells * len(selection.labels))
     recorder = Recorder(setup, formats, selection, line)

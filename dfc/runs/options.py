@@ -1,14 +1,15 @@
 """Checks the values that a user gives to a run, and puts them in the engine's formats."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cells.step import CELL_TYPE, DIFFUSION, INPUT, PARAMETER, STATE, TIMER
+from dfc.cells.step import CELL_TYPE, DIFFUSION, INPUT, PARAMETER, STATE, STIMULUS, TIMER
 from dfc.cells.stimulus import Stimulus, as_stimuli
-from dfc.errors import DfcError
+from dfc.errors import DfcError, DfcWarning
 from dfc.graph import REAL, Format
 from dfc.runs.coding import from_engine, not_finite, to_engine
 from dfc.runs.names import by_full_name
@@ -125,6 +126,38 @@ def run_stimuli(setup: Setup, stimuli: Any) -> tuple[Stimulus, ...]:
     if chosen and setup.voltage is None:
         raise DfcError("This model has no voltage for a stimulus to act on. Leave out stimuli=.")
     return chosen
+
+
+def warn_if_stale(
+    setup: Setup, parameters: Any, initial: Any, stimuli: Any, held: Snapshot | None
+) -> None:
+    """A file's pacing and start do not follow the values that a run, or a cell, has of its own."""
+    if not setup.derived:
+        return
+    given = by_full_name(parameters, setup.parameters, "parameter", "parameters")
+    started = setup.initial if held else by_full_name(initial, setup.initial, "state", "initial")
+    own = stimuli is None or any(x is y for x in as_stimuli(stimuli) for y in setup.stimuli)
+
+    def moved(name: str) -> bool:
+        values = np.ravel(given.get(name, setup.regional.get(name, setup.parameters[name])))
+        return bool(((values != setup.parameters[name]) & setup.grid.inside.ravel()).any())
+
+    for label, names in setup.derived.items():
+        place = label.partition(":")[2]
+        if label == STIMULUS:
+            used, what, other = own, "pacing", ", or give the run its own stimuli"
+        elif label.startswith(STATE):
+            used, what = place not in started, f"initial value of {place}"
+            other = f", or give the run initial={{{place!r}: ...}}"
+        else:
+            used, what, other = True, f"steady part of {place}", ""
+        if used and (name := next(filter(moved, names), None)):
+            warnings.warn(
+                f"The file's {what} was worked out for {name} = {setup.parameters[name]:g}, and "
+                f"does not follow its value in this run. Use model.with_parameters{other}.",
+                DfcWarning,
+                stacklevel=4,
+            )
 
 
 def probe_cells(probes: Any, grid: Grid) -> NDArray[np.int64] | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.cells.step import CELL_TYPE, STIMULUS
 from dfc.cells.stimulus import Stimulus
 from dfc.checks import finite
 from dfc.errors import DfcError
@@ -41,14 +42,21 @@ class Setup:
     # The parameters whose values, if a run sets none, differ from cell to cell. They are flattened.
     regional: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     type_states: tuple[Mapping[str, float], ...] = ()  # the initial state of each cell type
+    # By label, what a file worked out beforehand from some of `parameters`, and from which.
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @staticmethod
     def of(tissue: "Tissue", dt: float, method: str, runtime: Any = None) -> "Setup":
         """`runtime` maps each parameter that stays settable to its range, or to None for any."""
-        from dfc.cells.integrate import make_observer  # a saved design runs without sympy
+        # A saved design runs without sympy.
+        from dfc.cells.importing.timing import derived_from
+        from dfc.cells.integrate import make_observer
 
         model = tissue.model
         ranges = runtime_ranges(runtime, model.parameters, tissue.regional)
+        derived = derived_from(model, [name for name in ranges if name != CELL_TYPE])
+        if not tissue.paces_itself:
+            derived.pop(STIMULUS, None)
         return Setup(
             model.name,
             tissue.grid,
@@ -66,6 +74,7 @@ class Setup:
             make_observer(model, runtime=tuple(ranges)),
             tissue.regional,
             tissue.type_states,
+            derived,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -87,6 +96,7 @@ class Setup:
             "observer": graph_to_json(self.observer),
             "regional": [[x, to_text(v.astype("<f8").tobytes())] for x, v in self.regional.items()],
             "type_states": [[list(pair) for pair in each.items()] for each in self.type_states],
+            **({"derived": [[x, [*y]] for x, y in self.derived.items()]} if self.derived else {}),
         }
 
     @staticmethod
@@ -109,6 +119,7 @@ class Setup:
             graph_from_json(data["observer"]),
             {x: np.frombuffer(from_text(text, 8 * grid.cells), "<f8") for x, text in regional},
             tuple(map(dict, data.get("type_states", ()))),
+            {label: tuple(names) for label, names in data.get("derived", ())},
         )
 
 

@@ -8,6 +8,7 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from dfc.cells.expressions import exact, symbol
+from dfc.cells.importing.timing import behind
 from dfc.cells.model import Model
 from dfc.cells.step import CELL_TYPE
 from dfc.errors import DfcError
@@ -54,15 +55,17 @@ def merged(models: Sequence[Model], overridden: Iterable[str]) -> Model:
     whole = first.copy()
     kind = whole.parameter(CELL_TYPE, 0)
     definitions = [_definitions(model) for model in models]
-    # The first model's pacing serves all.
-    for name in filter(None, [*first.pacing_parameters, first.stimulus_variable, *overridden]):
+    # What serves only the pacing or the start has done its work.
+    spent = first.pacing_parameters.difference(*map(_in_use, models))
+    for name in [*spent, *overridden]:
         for each in definitions:
             each.pop(name, None)
     names = list(dict.fromkeys(name for each in definitions for name in each))
     differing = {x for x in names if len({each[x] for each in definitions if x in each}) > 1}
     # With its own constants in place, a function of one state stays one, and becomes a table.
+    fixed = differing - {first.stimulus_variable}  # a stimulus still enters through that
     constants = [
-        {symbol(name): each[name] for name in differing if name in each and each[name].is_number}
+        {symbol(name): each[name] for name in fixed if name in each and each[name].is_number}
         for each in definitions
     ]
 
@@ -83,6 +86,11 @@ def merged(models: Sequence[Model], overridden: Iterable[str]) -> Model:
     whole.rates = {name: choice(name, [x.rates for x in models]) for name in first.rates}
     whole.outputs = {name: choice(name, [x.outputs for x in models]) for name in first.outputs}
     return whole
+
+
+def _in_use(model: Model) -> set[str]:
+    others = (x for name, x in model.variables.items() if name not in model.pacing_parameters)
+    return behind(model, *model.rates.values(), *model.outputs.values(), *others)
 
 
 def _definitions(model: Model) -> dict[str, sp.Expr]:

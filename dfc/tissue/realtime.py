@@ -44,6 +44,7 @@ class Realtime:
         """The tissue with those pulses too, so that tuning leaves room for them."""
         paced = copy.copy(tissue)
         paced.stimuli = (*tissue.stimuli, *self.pulses())
+        paced.paces_itself = False
         return paced
 
     def electrodes(self, tissue: Tissue) -> Electrodes:

@@ -57,6 +57,7 @@ class Tissue:
         self.dx = None if dx is None else positive(dx, "dx")
         self.activation = None if activation is None else finite(activation, "activation")
         self.stimuli = as_stimuli(model.stimuli if stimuli is None else stimuli)
+        self.paces_itself = stimuli is None
         self.given: dict[str, Any] = {"model": model, "diffusion": diffusion, "fibres": fibres}
         self.given |= {"mask": mask, "periodic": periodic}
         self.given |= {"parameters": parameters, "cell_types": cell_types}
@@ -68,8 +69,17 @@ class Tissue:
         self.grid = self._conducting(model, grid, fibres)
         self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
         self.type_states: tuple[Mapping[str, float], ...] = ()  # each cell type's initial state
-        typed = self._with_types(model, cell_types, parameters)
-        self.model = self._with_parameters(typed, parameters)
+        models = self._types(model, cell_types)
+        middling = self._middling(models[0], parameters)
+        models = [_with_those_it_has(each, middling) for each in models]
+        self.model = merged(models, middling)
+        if len(models) > 1:
+            self.type_states = tuple(dict(each.initial) for each in models)
+        if self.paces_itself and middling:
+            paced = self.model if cell_types is None else _with_those_it_has(model, middling)
+            # Pulses that were assigned to a file's model are lost when it is derived again.
+            if paced.stimuli != self.stimuli and model.with_parameters({}).stimuli == self.stimuli:
+                self.stimuli = as_stimuli(paced.stimuli)
 
         if model.voltage is None and (
             self.stimuli or self.most_diffusion or activation is not None
@@ -87,6 +97,8 @@ class Tissue:
     def changed(self, **options: Any) -> "Tissue":
         """A tissue with other values for some of the arguments that this one was made from."""
         kept = {name: getattr(self, name) for name in ("shape", "dx", "activation", "stimuli")}
+        if self.paces_itself:
+            kept["stimuli"] = None
         return Tissue(**self.given | kept | options)
 
     @property
@@ -139,17 +151,15 @@ class Tissue:
         self._require_memory(model, links=len(self.shape) ** 2)
         return conduction.by_fibres(grid, rates[0], rates[1], fields.unit_fibres(fibres, grid))
 
-    def _with_types(self, model: Model, cell_types: Any, parameters: Any) -> Model:
+    def _types(self, model: Model, cell_types: Any) -> list[Model]:
         if cell_types is None:
-            return model
+            return [model]
         models, numbers = placed_types(model, cell_types, self.grid)
         if len(models) > 1:
             self.regional[CELL_TYPE] = numbers.ravel()
-            self.type_states = tuple(dict(each.initial) for each in models)
-        given = by_full_name(parameters, models[0].parameters, "parameter", "parameters")
-        return merged(models, given)
+        return models
 
-    def _with_parameters(self, model: Model, parameters: Any) -> Model:
+    def _middling(self, model: Model, parameters: Any) -> dict[str, float]:
         """The model takes a middling value of each, and trials of one cell use that."""
         middling = {}
         for name, x in by_full_name(
@@ -160,7 +170,12 @@ class Tissue:
                 self.regional[name] = values
                 values = values[self.grid.inside.ravel()]
             middling[name] = float(np.quantile(values, 0.5, method="lower"))
-        return model.with_parameters(middling) if middling else model
+        return middling
+
+
+def _with_those_it_has(model: Model, values: Mapping[str, float]) -> Model:
+    own = {name: value for name, value in values.items() if name in model.parameters}
+    return model.with_parameters(own) if own else model
 
 
 def bytes_a_cell(states: int, links: int) -> int:

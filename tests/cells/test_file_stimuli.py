@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+import myokit
+import numpy as np
 import pytest
 
 import dfc
 from dfc import Stimulus
+from dfc.runs.setup import Setup
 from tests.cells.making import LEAKY_MMT, load_mmt
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -77,3 +80,122 @@ def test_units_that_are_written_only_on_the_numbers(tmp_path):
     model = load_mmt(tmp_path, text.replace("cell.V = -80", "cell.V = -0.08 [V]"))
     assert model.initial["cell.V"] == -80
     assert model.stimuli == (Stimulus(20, start=10_000, duration=2000, period=50_000),)
+
+
+def level(stimuli, t):
+    total = 0 * t
+    for s in stimuli:
+        since, period = t - s.start[0], s.period or np.inf
+        on = (since >= 0) & (since % period < s.duration) & (since < (s.count or np.inf) * period)
+        total = total + s.amplitude * on
+    return total
+
+
+def paced_by(folder, current):
+    return load_mmt(folder, LEAKY_MMT.replace("-20 * engine.pace", f"{current}\nt = engine.time"))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "t >= 50300 and t < 50302",
+        pytest.param("floor(t / 500) == 100 and abs(t % 500 - 301) < 1", marks=pytest.mark.slow),
+    ],
+)
+def test_a_late_s2_is_kept(tmp_path, extra):
+    model = paced_by(tmp_path, f"if(t % 500 < 2 or ({extra}), -20, 0)")
+    t = np.arange(120_000) + 0.5
+    expected = 20 * ((t % 500 < 2) | (abs(t - 50301) < 1))
+    np.testing.assert_array_equal(level(model.stimuli, t), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extra", ["abs(t % 60000 - 50301) < 1", "t > 50000 and t % 733 < 2"])
+def test_late_pulses_that_make_no_few_trains_stay_in_the_equations(tmp_path, extra):
+    with pytest.warns(dfc.DfcWarning, match="stays in the equations"):
+        assert not paced_by(tmp_path, f"if(t % 500 < 2 or ({extra}), -20, 0)").stimuli
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        "0.1 0 100 0 0\n1 10 2 0 0",
+        "1 10 4 50 0\n0.5 130 60 0 0",
+    ],
+)
+def test_an_event_ends_the_one_before_it_as_in_myokit(tmp_path, events):
+    model = load_mmt(tmp_path, LEAKY_MMT.replace("1.0 10 2 50 0", events))
+    t, pacing = np.arange(900) + 0.5, myokit.PacingSystem(myokit.load(tmp_path / "model.mmt")[1])
+    np.testing.assert_allclose(level(model.stimuli, t), [20 * pacing.advance(x) for x in t])
+
+
+def test_trains_that_overlap_for_ever(tmp_path):
+    # By hand: Myokit's Python pacer, unlike its solver, lets a repeating event finish.
+    model = load_mmt(tmp_path, LEAKY_MMT.replace("1.0 10 2 50 0", "1 10 4 50 0\n0.5 12 5 75 0"))
+    t = np.arange(900) + 0.5
+    expected = np.where((t - 12) % 75 < 5, 10, 20 * ((t - 10) % 50 < 4))
+    np.testing.assert_array_equal(level(model.stimuli, t), expected)
+
+
+def test_events_that_come_to_start_together(tmp_path):
+    with pytest.warns(dfc.DfcWarning, match="overlap, first at 60 ms"):
+        load_mmt(tmp_path, LEAKY_MMT + "1 60 2 0 0\n")
+
+
+DERIVED = """[[model]]
+cell.V = cell.E
+[engine]
+time = 0 [ms] in [ms] bind time
+pace = 0 bind pace
+[cell]
+E = -80
+C = 1
+hold = 0
+i_stim = hold * C - 20 * engine.pace
+dot(V) = (E - V - i_stim) / C
+    in [mV]
+[[protocol]]
+1 0 2 50 0
+"""
+STEP = {"duration": 0.1, "dt": 0.1, "method": "euler"}
+
+
+def test_a_tissue_derives_its_pacing_and_start_from_its_parameters(tmp_path):
+    model, values = load_mmt(tmp_path, DERIVED), {"C": 4, "E": -60}
+    for tissue in (
+        dfc.Tissue(model, 2).changed(parameters=values),
+        dfc.Tissue(model, 2, parameters=values, cell_types={model.copy(): 1}),
+    ):
+        assert dfc.simulate(tissue, **STEP).final["V"] == pytest.approx([-60 + 0.1 * 20 / 4] * 2)
+
+
+def test_each_cell_type_keeps_what_also_feeds_its_pacing_or_start(tmp_path):
+    model = load_mmt(tmp_path, DERIVED)
+    other = model.with_parameters({"E": -60, "C": 4, "hold": 1})
+    tissue = dfc.Tissue(model, 2, cell_types={other: 1}, stimuli=[])
+    final = dfc.simulate(tissue, **STEP, initial={"V": -70}).final["V"]
+    assert final == pytest.approx([-70 + 0.1 * -10, -70 + 0.1 * (10 - 4) / 4])
+
+
+def test_a_run_says_when_the_pacing_does_not_follow_a_parameter(tmp_path):
+    model = load_mmt(tmp_path, DERIVED.replace("hold * C", "hold"))
+    with pytest.warns(dfc.DfcWarning, match=r"pacing was worked out for cell\.C = 1,"):
+        dfc.simulate(model, **STEP, parameters={"C": 4})
+    dfc.simulate(model, **STEP, parameters={"C": 1})
+    dfc.simulate(model, **STEP, parameters={"C": 4}, stimuli=BEAT)
+    saved = Setup.of(dfc.Tissue(model, ()), 0.1, "euler", {"C": (1, 4)}).to_json()
+    assert Setup.from_json(saved).derived == {"stimulus": ("cell.C",)}
+
+
+def test_a_run_says_when_a_holding_current_does_not_follow_a_parameter(tmp_path):
+    model = load_mmt(tmp_path, DERIVED.replace("hold = 0", "hold = 1"))
+    with pytest.warns(dfc.DfcWarning, match=r"steady part of cell\.i_stim"):
+        dfc.simulate(model, **STEP, parameters={"C": 4}, stimuli=[])
+
+
+def test_a_run_says_when_the_start_does_not_follow_a_parameter(tmp_path):
+    rests = [-80, -70, -60]
+    tissue = dfc.Tissue(load_mmt(tmp_path, DERIVED), 3, parameters={"E": rests}, stimuli=[])
+    with pytest.warns(dfc.DfcWarning, match=r"initial value of cell\.V .* cell\.E = -70,"):
+        dfc.simulate(tissue, **STEP)
+    assert dfc.simulate(tissue, **STEP, initial={"V": rests}).final["V"] == pytest.approx(rests)

@@ -1,6 +1,6 @@
 """Turns a file's stimulus into data, so that a new protocol needs no new design."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -11,7 +11,7 @@ from dfc.cells.calculus import Sources
 from dfc.cells.equations import Translation, names_in
 from dfc.cells.model import TIME, Model
 from dfc.cells.pulses import NotPulses, Train, find_trains
-from dfc.cells.step import INPUT, RATE, STATE
+from dfc.cells.step import INPUT, OUTPUT, PARAMETER, RATE, STATE, STIMULUS
 from dfc.cells.stimulus import Stimulus
 from dfc.errors import ModelError
 
@@ -103,6 +103,28 @@ def _counts_time(model: Model) -> bool:
     a = translation.a
     sources, time = Sources(a.nodes), a.argument(STATE + TIME)
     return any(time in sources[translation.results[RATE + name]] for name in model.initial)
+
+
+def derived_from(model: Model, settable: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """By label, what a file worked out beforehand from some of these parameters, and from which.
+
+    That is its pacing, the level between the pulses, and initial values.
+    """
+    timing, name = model.derive, model.stimulus_variable
+    if not settable or not isinstance(timing, Timing):
+        return {}
+    uses = {STATE + x: behind(model, timing.starts[x]) for x in model.initial if x in timing.starts}
+    if name and timing.stimulus is not None and (model.stimuli or model.variables[name].is_number):
+        uses[STIMULUS] = behind(model, timing.stimulus)
+        if model.variables[name] != 0:
+            uses[OUTPUT + name] = behind(model, timing.stimulus)
+        if model.stimuli:
+            translation = Translation(model, settable)
+            a, gain = translation.a, translation.gain()
+            labels = {a[arg]["label"] for arg in Sources(a.nodes)[gain]}
+            uses[STIMULUS] |= {x for x in settable if PARAMETER + x in labels}
+    found = {label: tuple(x for x in settable if x in names) for label, names in uses.items()}
+    return {label: names for label, names in found.items() if names}
 
 
 def behind(model: Model, *expressions: sp.Expr) -> set[str]:
