@@ -176,4 +176,5 @@ class _Tally:
             remedies.append(f"a wider format than {format}")
         return (
             f"The run diverged {when}: {name} is not finite{where}. Try {', or '.join(remedies)}."
+            " If a stimulus was on, check that its amplitude suits the model's voltage."
         )

@@ -83,7 +83,7 @@ def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> dict[st
         if name not in setup.parameters:
             raise DfcError(
                 f"The parameter {name} is built into this design. To set it for a run, "
-                f"compile with runtime={{{name!r}: (low, high)}}."
+                f"compile with runtime={{{name!r}: (low, high)}}, or --runtime {name}=LOW:HIGH."
             )
     values = {}
     for name, default in setup.parameters.items():

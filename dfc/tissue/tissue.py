@@ -52,7 +52,8 @@ class Tissue:
         stimuli: Iterable[Stimulus] | Stimulus | None = None,
     ) -> None:
         if not isinstance(model, Model):
-            raise DfcError(f"A Tissue is made of a dfc.Model, not of {model!r}.")
+            hint = " Call the function, to get its model." if callable(model) else ""
+            raise DfcError(f"A Tissue is made of a dfc.Model, not of {model!r}.{hint}")
         self.shape = _shape(shape)
         self.dx = None if dx is None else positive(dx, "dx")
         self.activation = None if activation is None else finite(activation, "activation")

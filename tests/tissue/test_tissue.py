@@ -76,6 +76,7 @@ def test_a_dt_that_is_unstable_for_the_diffusion(shape, limit):
     ("options", "message"),
     [
         ({"model": "karma"}, "made of a dfc.Model"),
+        ({"model": dfc.models.karma}, "Call the function"),
         ({"shape": (0,)}, "shape must be"),
         ({"shape": (2.5,)}, "shape must be"),
         ({"shape": (2, 2, 2, 2)}, "one to three"),
