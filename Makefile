@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --dist loadgroup
 
-.PHONY: setup demo view test test-all test-install lint
+.PHONY: setup demo view test test-all test-install lint benchmarks
 
 setup: .venv/installed
 	$(BIN)/dfc setup
@@ -43,3 +43,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# PAGES='engines tissue' runs those pages' alone.
+benchmarks: setup
+	$(BIN)/python benchmarks/manual.py $(PAGES)

@@ -10,17 +10,29 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import dfc
 
 FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
 COSIMULATED_STEPS = 200
+SEARCHED_MS = 2000
+
+
+def cosimulate_an_upstroke(design) -> None:
+    """Around the voltage's steepest rise."""
+    whole = design.run(duration=SEARCHED_MS, sample=10 * design.dt)
+    steepest = whole.t[np.argmax(np.diff(whole.voltage))]
+    stretch = COSIMULATED_STEPS * design.dt
+    before = design.run(duration=max(steepest - stretch / 2, 0), sample=None)
+    design.cosim(duration=stretch, resume=before)
 
 
 def row(path: Path) -> list[str]:
     begun = time.process_time()
     design = dfc.compile(dfc.load(path), interval=1)
     seconds = time.process_time() - begun
-    design.cosim(duration=COSIMULATED_STEPS * design.dt)
+    cosimulate_an_upstroke(design)
     size, error = design.report["estimate"], max(row.error for row in design.evidence.errors)
     counts = (f"{size[kind]:,}" for kind in ("logic", "dsp", "bram"))
     return [str(len(design.states)), f"{design.dt:g}", f"{error:.1e}", *counts, f"{seconds:.0f}"]

@@ -1,0 +1,148 @@
+"""The comparisons that the published design's thesis makes, on its cable of Minimal cells.
+
+    python benchmarks/thesis.py [--picture FILE]
+
+They are the time for one second against the number of cells, one cell's speed, and the largest
+cable at each precision. Designs are for the thesis's device and clock. Their clocks are the
+schedule's and their sizes are estimated: nothing here is routed.
+"""
+
+import argparse
+import bisect
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import dfc
+from dfc.design.fitting import shortage
+
+MODEL = dfc.models.minimal()
+STEPPING = {"dt": 0.0125, "method": "euler"}
+STEPS = 80_000  # in one second
+MHZ = 120
+PRECISIONS = {"binary64": dfc.dfeFloat(11, 53), "binary32": dfc.dfeFloat(8, 24), "tuned": "auto"}
+
+LENGTHS = (1, 16, 128, 1024, 8192, 65_536, 524_288)
+DESIGNS = (("binary32", 1), ("tuned", 1), ("tuned", 64))  # with their pipes
+TIMED_UPDATES = 2e8
+TWO_DIGITS = [digits * 10**power for power in range(4, 6) for digits in range(10, 100)]
+EXTERNAL_CELLS = 10_000_000
+
+PUBLISHED_SECONDS = {"MAX5C": 847, "CPU": 77, "GTX 1080": 16}  # at 8192 cells
+PUBLISHED_CELL = 255, 0.204  # clocks a step, and seconds
+PUBLISHED_LARGEST = {"binary64": "500,000", "binary32": "1,000,000"}
+
+
+def cable(cells: int) -> dfc.Model | dfc.Tissue:
+    if cells == 1:
+        return MODEL
+    pulse = dfc.Stimulus(amplitude=0.66, start=0, duration=1, region=np.s_[:5])
+    return dfc.Tissue(MODEL, cells, dx=0.25, diffusion=0.1171, stimuli=[pulse])
+
+
+def design(cells: int, precision: str, **options):
+    device = {"target": "vu9p", "clock_mhz": MHZ, "precision": PRECISIONS[precision]}
+    return dfc.compile(cable(cells), **STEPPING, **device, **options)
+
+
+def hardware_seconds(cells: int, precision: str, pipes: int) -> float:
+    report = design(cells, precision, pipes=min(pipes, cells)).report
+    return STEPS * report["cycles_per_step"] / (MHZ * 1e6)
+
+
+def software_seconds(cells: int) -> float:
+    """From a part of the second, where the whole would take long."""
+    source, steps = cable(cells), min(STEPS, round(TIMED_UPDATES / cells))
+    dfc.simulate(source, duration=0, sample=None, **STEPPING)  # compiles the engine's code
+    start = time.process_time()
+    dfc.simulate(source, duration=steps * STEPPING["dt"], sample=None, **STEPPING)
+    return (time.process_time() - start) * STEPS / steps
+
+
+def largest_on_chip(precision: str) -> int:
+    def too_long(cells: int) -> bool:
+        return bool(shortage(design(cells, precision, memory="chip", interval=1)))
+
+    fitting = bisect.bisect_left(TWO_DIGITS, True, key=too_long)
+    if not 0 < fitting < len(TWO_DIGITS):
+        raise SystemExit(f"The largest {precision} cable is outside the lengths that were tried.")
+    return TWO_DIGITS[fitting - 1]
+
+
+def largest_in_external_memory(precision: str) -> float:
+    """Scaled by its bytes a cell, since a cable that long is too large to run on most hosts."""
+    long = design(EXTERNAL_CELLS, precision, memory="external", interval=1)
+    if short := shortage(long):
+        raise SystemExit(f"A {precision} cable in external memory needs {short}.")
+    return EXTERNAL_CELLS * long._hardware.target.external_bytes / long.report["external_bytes"]
+
+
+def table(titles: list[str], rows: list[list[str]]) -> None:
+    print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
+    print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n", end="\n\n", flush=True)
+
+
+def draw(curves: dict[str, list[float]], path: Path) -> None:
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (title, seconds), style in zip(curves.items(), ("o-", "s-", "^-", "x--"), strict=True):
+        axes.loglog(LENGTHS, seconds, style, ms=4, label=title)
+    published = [(8192, seconds, name) for name, seconds in PUBLISHED_SECONDS.items()]
+    published.append((1, PUBLISHED_CELL[1], "MAX5C"))
+    axes.plot(*list(zip(*published, strict=True))[:2], "kD", ms=5, label="published")
+    for cells, seconds, name in published:
+        side = {"xytext": (7, 0)} if cells == 1 else {"xytext": (-7, 0), "ha": "right"}
+        axes.annotate(name, (cells, seconds), textcoords="offset points", va="center", **side)
+    axes.axhline(1, color="0.7", lw=1, zorder=0, label="real time")
+    axes.set(xlabel="cells", ylabel="seconds for one second of the cable")
+    axes.legend(frameon=False, loc="upper left")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=100)
+
+
+def time_against_cells(picture: Path) -> None:
+    curves = {
+        f"{precision}, {pipes} pipe{'s' * (pipes > 1)}": [
+            hardware_seconds(cells, precision, pipes) for cells in LENGTHS
+        ]
+        for precision, pipes in DESIGNS
+    }
+    curves["reference, one thread"] = [software_seconds(cells) for cells in LENGTHS]
+    rows = [[title, *(f"{x:.3g}" for x in seconds)] for title, seconds in curves.items()]
+    table(["Seconds, for cells", *(f"{cells:,}" for cells in LENGTHS)], rows)
+    draw(curves, picture)
+
+
+def one_cell() -> None:
+    speeds = {"Published, binary32": PUBLISHED_CELL}
+    for name in PRECISIONS:
+        clocks = design(1, name, interval=1).report["cycles_per_step"]
+        speeds[name] = clocks, STEPS * clocks / (MHZ * 1e6)
+    rows = [[name, str(n), f"{1e3 * seconds:.0f}"] for name, (n, seconds) in speeds.items()]
+    table(["One cell", "Clocks a step", "ms for one second"], rows)
+
+
+def largest_cables() -> None:
+    rows = [
+        [
+            name,
+            PUBLISHED_LARGEST.get(name, ""),
+            f"{largest_on_chip(name):,}",
+            f"{largest_in_external_memory(name) / 1e6:,.0f} million",
+        ]
+        for name in PRECISIONS
+    ]
+    table(["Largest cable", "Published", "In block RAM", "In external memory"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--picture", type=Path, default=Path("build/thesis.png"))
+    picture = parser.parse_args().picture
+    os.environ["DFC_THREADS"] = "1"
+    time_against_cells(picture)
+    one_cell()
+    largest_cables()
