@@ -6,14 +6,17 @@ python benchmarks/compiling.py [SOURCE ...]
 import os
 import subprocess
 import sys
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
+FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
 CABLE = ["--shape", "256", "--dx", "0.25", "--diffusion", "0.1"]
 # Each with its options, and the time that it is meant to stay under.
 SOURCES = {
     "minimal": (["--dt", "0.0125"], "a minute"),
     "beeler_reuter": (["--dt", "0.02"], "two minutes"),
     "tp06": ([], "five minutes"),
+    str(FILES / "iyer_2004.cellml"): ([], "fifteen minutes"),
 }
 
 
