@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 import dfc
 from dfc.schedule.resources import Resources
+from dfc.toolchain import synthesis
 from dfc.toolchain.synthesis import run_yosys, synthesise, synthesised_cells
 from tests.examples.twelve import CASES
 
@@ -16,6 +19,25 @@ endmodule
 
 def test_a_circuit_of_known_size():
     assert synthesise(PARITY, "parity", "ulx3s-85f") == Resources(logic=1, ff=1)
+
+
+def test_large_tables_reach_yosys_whole_through_files(monkeypatch, tmp_path):
+    tables = [[n**power % 1021 for n in range(512)] for power in (2, 3)]
+
+    def lookup(k):
+        x = k.input("x", dfc.dfeUInt(9))
+        k.output("y", k.rom(tables[0], dfc.dfeUInt(10))[x])
+        k.output("z", k.rom(tables[1], dfc.dfeUInt(10))[~x])
+
+    verilog = dfc.compile(dfc.kernel(lookup)).verilog
+    monkeypatch.setenv("DFC_CACHE", str(tmp_path))
+    monkeypatch.setattr(synthesis, "MANY_ENTRIES", 100)
+    assert len(synthesis._source_files(verilog)) == 3
+    folder = run_yosys(verilog, "lookup", "proc; memory_collect; write_json read.json")
+    modules = json.loads((folder / "read.json").read_text())["modules"].values()
+    memories = [c["parameters"].get("INIT") for m in modules for c in m["cells"].values()]
+    for table in tables:
+        assert "".join(f"{entry:010b}" for entry in reversed(table)) in memories
 
 
 def test_an_error_after_synthesis_is_shown():
