@@ -193,18 +193,20 @@ def test_a_full_disk_keeps_what_was_recorded(little_memory, monkeypatch):
 
 
 LONG = """
-import resource, sys, dfc
+import sys, dfc
 sheet = dfc.Tissue(dfc.models.karma(), (256, 256), dx=0.25, diffusion=0.11, stimuli=[])
 result = dfc.simulate(sheet, duration=100, dt=0.05, method="euler", sample=0.05)
 result.save(sys.argv[1])
 loaded = dfc.load_result(sys.argv[1])
 dfc.analysis.activation_times(loaded.t, loaded.voltage, threshold=1)
-print(loaded.voltage.nbytes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+# Not ru_maxrss, which starts from the size of the process that started this one.
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(loaded.voltage.nbytes, int(peak) * 1024)
 """
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in KiB only there")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_gigabyte_is_recorded_saved_and_measured_in_far_less_memory(tmp_path):
     command = [sys.executable, "-c", LONG, tmp_path / "long.npz"]
     recorded, most = map(int, subprocess.check_output(command).split())
