@@ -156,8 +156,8 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
     if module := _missing_module(verilog, design._hardware.top):
         raise DfcError(
-            f"{path / VERILOG} is empty or cut short: it has no whole module {module}. "
-            "Compile the design again."
+            f"{path / VERILOG} is empty or cut short: it has no whole module {module}, "
+            f"which {DESIGN} needs. Compile the design again."
         )
     built = (x for x in sorted(_listed(path, saved)) if x == BITSTREAM or x.startswith("board/"))
     design._products = {x: file.read_bytes() for x in built if (file := latest(path, x)).is_file()}
