@@ -20,6 +20,7 @@ LONG_RUN = 600  # beats, over which slow states must not drift
 DRIFT_OF_APD, DRIFT_OF_STATE = 2.5, 0.5  # how far they may in that time, in tolerances
 SLOW = 0.1  # a slow state moves by less than this share of itself
 _HALVINGS = 4  # of a stretch of time, before one implicit step crosses it
+_MOST_GROWTH = 3.0  # e-foldings of an error within one stretch
 _CHAOTIC = 300  # the trials stop judging a run once it has magnified an error in its start so much
 _MEMORY = 1 / 200  # of a path: errors that alternate within this time cancel
 
@@ -131,6 +132,9 @@ class Sensitivity:
 def _stretches(jacobians: Array, steps: Array, weights: Array) -> tuple[Array, Array]:
     """For each row, how the adjoint is carried from its end to its start, and what it gains."""
     identity = np.eye(jacobians.shape[1])
+    # A row may catch a runaway, such as calcium release, that ends long before its stretch does.
+    growth = np.linalg.eigvals(np.nan_to_num(jacobians - identity, posinf=0, neginf=0)).real
+    steps = np.minimum(steps, _MOST_GROWTH / growth.max(axis=1).clip(min=1e-300))
     change = (jacobians - identity).transpose(0, 2, 1) * (steps / 2**_HALVINGS)[:, None, None]
     carried = np.linalg.inv(identity - change)
     added = carried @ weights / 2**_HALVINGS
