@@ -44,7 +44,7 @@ def figures(source, target, interval=1):
         (echo, "ulx3s-85f", 1, (12, 892, 1140, 7, 4)),
         (echo, "ulx3s-85f", 3, (13, 762, 1078, 4, 4)),
         (echo, "icebreaker", 1, (4, 898, 623, 7, 15)),
-        (echo, "vu9p", 1, (6, 356, 738, 5, 4)),
+        (echo, "vu9p", 1, (6, 392, 738, 5, 4)),
         (quotient, "ulx3s-85f", 1, (14, 1668, 1357, 0, 0)),
     ],
 )
