@@ -28,7 +28,7 @@ def length(a, b):
 
 # The weights were fitted on the Minimal cable, `gates`, a binary32 `exp`, `length` in fixed point
 # and in binary64, and the kernels pass_through, add, branches, scale_streamed and image_average.
-# The VU9P's were also fitted on O'Hara-Rudy.
+# The VU9P's were also fitted on O'Hara-Rudy, and stacked block RAMs on long Minimal cables.
 DESIGNS = {  # the graph, the target and the interval
     "karma": (cable("karma", 1024, 0.02, pipes=2), "ulx3s-85f", 1),
     "beeler-reuter": (cable("beeler_reuter", 2048, 0.02), "ulx3s-85f", 1),
@@ -39,6 +39,7 @@ DESIGNS = {  # the graph, the target and the interval
     "karma-ice40": (cable("karma", 256, 0.02, target="icebreaker"), "icebreaker", 2),
     "softplus-ice40": (formula(Float(5, 11), softplus), "icebreaker", 1),
     "karma-xcup": (cable("karma", 4096, 0.02, pipes=2, target="vu9p"), "vu9p", 1),
+    "karma-long-xcup": (cable("karma", 500_000, 0.02, target="vu9p"), "vu9p", 1),
     "tp06-xcup": (cable("tp06", 256, 0.02, target="vu9p"), "vu9p", 1),
     "softplus-xcup": (formula(Float(6, 18), softplus), "vu9p", 1),
 }

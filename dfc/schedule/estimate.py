@@ -14,7 +14,7 @@ from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.resources import Resources
 from dfc.schedule.sharing import unit_formats, unit_operands
 from dfc.schedule.signals import HIGH, LOW, Known, Signals
-from dfc.schedule.storage import pointer_cost, ram_logic, table_depth
+from dfc.schedule.storage import block_ram_cost, pointer_cost, ram_logic, table_depth
 from dfc.schedule.target import Target
 
 __all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
@@ -170,8 +170,8 @@ def _delays(pipeline: Pipeline, target: Target) -> Resources:
     for (by, start, ready, in_ram), width in widths.items():
         least, most = by.bounds(graph.lengths)
         if in_ram:
-            brams = target.brams(most + max(ready - start - 1, 0), width)
-            total += Resources(ff=width, bram=brams) + pointer_cost(most) * 2
+            total += block_ram_cost(most + max(ready - start - 1, 0), width, target)
+            total += Resources(ff=width) + pointer_cost(most) * 2
         elif least == most and (most == 1 or ready == start or start <= pipeline.intakes[0]):
             total += Resources(ff=width * max(most - start + ready, 1))
         else:
@@ -196,7 +196,7 @@ def _memories(pipeline: Pipeline, target: Target) -> Resources:
     for index, node in pipeline.graph.find("read"):
         depth, width = table_depth(pipeline.graph, node), node.format.width
         if pipeline.ready[index] > pipeline.start[index]:
-            total += Resources(logic=4, bram=target.brams(depth, width))
+            total += Resources(logic=4) + block_ram_cost(depth, width, target)
         else:
             total += _small_ram(depth, width, target)
     return total

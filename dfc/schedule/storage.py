@@ -8,6 +8,7 @@ from dfc.schedule.target import Target
 
 # Logic spent to save a block RAM has to be well below that RAM's share of the device.
 _BRAM_SHARE = 0.25
+_FOR_A_LOWER_STACK = 1.05  # synthesis takes about so many times the fewest block RAMs
 SHALLOW = 32  # entries; up to here, logic is always better
 
 
@@ -23,6 +24,14 @@ def ram_logic(depth: int, width: int, target: Target) -> int:
     rows, bits, logic = target.lutram
     banks = -(-depth // rows)
     return banks * -(-width // bits) * logic + width * (banks - 1) * 2 // target.lut_inputs
+
+
+def block_ram_cost(depth: int, width: int, target: Target) -> Resources:
+    """Block RAMs that are stacked for depth each need a write enable, and a choice among them."""
+    count = target.brams(depth, width)
+    stacks = ((-(-depth // rows), -(-width // bits)) for rows, bits in target.bram_shapes)
+    more = min(high for high, wide in stacks if high * wide <= count * _FOR_A_LOWER_STACK) - 1
+    return Resources(logic=(width + 1) * more // (target.lut_inputs - 2), bram=count)
 
 
 def pointer_cost(depth: int) -> Resources:

@@ -2,6 +2,7 @@ from dataclasses import astuple
 
 import pytest
 
+import dfc
 from dfc.arith.lower import lower
 from dfc.emit.ports import Ports
 from dfc.emit.verilog import top_name, verilog
@@ -79,3 +80,12 @@ def test_the_estimate_is_close_to_yosys(target, interval):
     estimated = estimate(pipeline, find_target(target))
     assert estimated.logic == pytest.approx(real.logic, rel=0.2)
     assert (estimated.dsp, estimated.bram) == pytest.approx((real.dsp, real.bram), rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "cells"), [("ulx3s-85f", 30_000), ("vu9p", 300_000)])
+def test_a_long_cable_pays_for_the_choice_among_its_block_rams(target, cells):
+    cable = dfc.Tissue(dfc.models.minimal(), shape=cells, dx=0.25, diffusion=0.1)
+    design = dfc.compile(cable, dt=0.0125, target=target)
+    real = synthesise(design.verilog, design.report["top"], target)
+    assert design.report["estimate"]["logic"] == pytest.approx(real.logic, rel=0.2)
