@@ -28,6 +28,7 @@ FIRST_BUDGETS = (1.0, 1.0, 2.0)
 AIM = 0.35
 ACCEPTED = (0.6, 0.75, 0.9, 1)  # it rises with each failure: some errors do not shrink with bits
 WORTH_LOOSENING = 1.8  # the least factor on a budget that is worth another attempt
+WORTH_RELAXING = 0.9  # the share of the price that another attempt must get below
 CROWDED = 0.5  # a cell's price over the target's logic
 FAR_OFF = 10  # tolerances
 BRAM_SHARE = 0.4  # of the target's, for one pipe's tables; the states and the link need the rest
@@ -102,11 +103,24 @@ class _Search:
                 attempt = accepted.pop()
                 errors = self._trials.validate(attempt.cell)
                 if errors.passed:
-                    return attempt.cell
+                    return (self._relaxed(attempt) if len(failures) > 1 else attempt).cell
             failures.append(errors)
             ceiling = attempt.budgets
             budgets = self._tightened(ceiling, errors, len(failures))
         raise NoFixedPoint(_limit(failures))
+
+    def _relaxed(self, passed: _Attempt) -> _Attempt:
+        """Repeated failures tighten every group. Those that were not the cause are let off."""
+        for group, first in enumerate(FIRST_BUDGETS):
+            budgets = np.where(np.arange(goals.GROUPS) == group, first, passed.budgets)
+            if self._price(budgets) < WORTH_RELAXING * self._price(passed.budgets):
+                other = self._attempt(budgets)
+                if other.errors.excess <= ACCEPTED[0] and self._trials.validate(other.cell).passed:
+                    passed = other
+        return passed
+
+    def _price(self, budgets: Array) -> float:
+        return self._allocator.price(self._allocator.settle(budgets))
 
     def _tightened(self, budgets: Array, errors: Errors, failures: int) -> Array:
         # A first attempt that is far off may have overflowed only for that reason.

@@ -11,6 +11,8 @@ import sympy as sp
 import dfc
 from dfc.analysis import beats
 from dfc.errors import SaturationError
+from dfc.precision.tolerance import Errors, Row
+from dfc.precision.trials import Trials
 from dfc.tissue.sweep import cell_of
 
 
@@ -66,6 +68,18 @@ def test_a_cable_keeps_its_published_figures_in_a_small_pipe():
 @pytest.mark.parametrize("method", ["euler-sequential", "rush-larsen", "backward-euler", "rk4"])
 def test_every_method(method):
     assert apd_error(excitable(), dfc.compile(excitable(), dt=0.1, method=method)) < 0.002
+
+
+def test_bits_that_did_not_help_are_taken_back(design, monkeypatch, tmp_path):
+    """The first attempts are made to fail, however many bits they have."""
+    calibrate, failures = Trials.calibrate, [Errors((Row("run", "APD90", 0.02, 0.002),))] * 3
+    monkeypatch.setattr(
+        Trials, "calibrate", lambda *given: failures.pop() if failures else calibrate(*given)
+    )
+    monkeypatch.setenv("DFC_CACHE", str(tmp_path))
+    misled = dfc.compile(excitable(), dt=0.1, method="euler")
+    assert not failures and bits(misled) < 1.15 * bits(design)
+    assert apd_error(excitable(), misled) < 0.002
 
 
 def test_a_tighter_tolerance_buys_bits_and_a_looser_one_saves_them(design):
