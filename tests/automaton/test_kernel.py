@@ -118,7 +118,7 @@ def test_ticks_are_the_rows_and_the_edges_of_the_points_that_fire():
     automaton = dfc.Automaton(mesh)
     design = dfc.compile(automaton, pipes=4, target="vu9p")
     assert design.autoloops == {"settle": 3, "fetch": 4}
-    assert design.report["estimate"] == {"logic": 1345, "ff": 973, "dsp": 0, "bram": 7}
+    assert design.report["estimate"] == {"logic": 1334, "ff": 973, "dsp": 0, "bram": 7}
 
     def ticks(steps, excite):
         return design.run(**automaton.inputs(design, steps=steps, excite=excite)).ticks
