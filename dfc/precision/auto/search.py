@@ -29,7 +29,7 @@ AIM = 0.35
 ACCEPTED = (0.6, 0.75, 0.9, 1)  # it rises with each failure: some errors do not shrink with bits
 WORTH_LOOSENING = 1.8  # the least factor on a budget that is worth another attempt
 WORTH_RELAXING = 0.9  # the share of the price that another attempt must get below
-CROWDED = 0.5  # a cell's price over the target's logic
+CROWDED = 0.5  # a cell's price over the target's logic, past which it gets no room to spare
 FAR_OFF = 10  # tolerances
 BRAM_SHARE = 0.4  # of the target's, for one pipe's tables; the states and the link need the rest
 MOST_LOOSENINGS, MOST_FAILURES = 2, 8
@@ -42,7 +42,7 @@ class NoFixedPoint(ToleranceError):
 @dataclass(frozen=True)
 class _Attempt:
     budgets: Array
-    crowded: bool  # whether it takes so much of the target that it gets no room to spare
+    price: float
     cell: Graph
     errors: Errors
 
@@ -82,8 +82,7 @@ class _Search:
         if key not in self._tried:
             cell = Realiser(self._circuit, settings).cell
             self._tried[key] = cell, self._trials.calibrate(cell)
-        crowded = self._allocator.price(settings) > CROWDED * self._target.capacity.logic
-        return _Attempt(budgets, crowded, *self._tried[key])
+        return _Attempt(budgets, self._allocator.price(settings), *self._tried[key])
 
     def run(self) -> Graph:
         budgets, loosenings = np.array(FIRST_BUDGETS), MOST_LOOSENINGS
@@ -93,7 +92,8 @@ class _Search:
         while len(failures) < MOST_FAILURES:
             attempt = self._attempt(budgets)
             errors = attempt.errors
-            if errors.excess <= (1 if attempt.crowded else ACCEPTED[: len(failures) + 1][-1]):
+            crowded = attempt.price > CROWDED * self._target.capacity.logic
+            if errors.excess <= (1 if crowded else ACCEPTED[: len(failures) + 1][-1]):
                 accepted.append(attempt)
                 looser = np.minimum(_steered(budgets, errors), np.sqrt(budgets * ceiling))
                 if loosenings and np.max(looser / budgets) > WORTH_LOOSENING:
@@ -113,14 +113,12 @@ class _Search:
         """Repeated failures tighten every group. Those that were not the cause are let off."""
         for group, first in enumerate(FIRST_BUDGETS):
             budgets = np.where(np.arange(goals.GROUPS) == group, first, passed.budgets)
-            if self._price(budgets) < WORTH_RELAXING * self._price(passed.budgets):
+            price = self._allocator.price(self._allocator.settle(budgets))
+            if price < WORTH_RELAXING * passed.price:
                 other = self._attempt(budgets)
                 if other.errors.excess <= ACCEPTED[0] and self._trials.validate(other.cell).passed:
                     passed = other
         return passed
-
-    def _price(self, budgets: Array) -> float:
-        return self._allocator.price(self._allocator.settle(budgets))
 
     def _tightened(self, budgets: Array, errors: Errors, failures: int) -> Array:
         # A first attempt that is far off may have overflowed only for that reason.
