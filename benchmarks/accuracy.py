@@ -16,9 +16,9 @@ import sympy as sp
 from scipy.integrate import solve_ivp
 
 import dfc
-from dfc.cells.equations import in_order
-from dfc.cells.importing.timing import behind
-from dfc.runs.simulation import simulator
+from dfc.cardiac.model.equations import in_order
+from dfc.cardiac.model.importing.timing import behind
+from dfc.cardiac.simulation import simulator
 
 FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
 METHODS = ("rush-larsen", "rush-larsen-2")

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from designs import build, cable, example, gates
 
-from dfc.schedule.target import find_target
-from dfc.toolchain.synthesis import run_yosys
+from dfc.fpga.flow.synthesis import run_yosys
+from dfc.ir.device import find_target
 
 DESIGNS = {  # the graph, the target, MHz and the interval
     "branches": (example("branches"), "ulx3s-85f", 100, 1),

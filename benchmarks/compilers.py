@@ -9,8 +9,8 @@ import sympy as sp
 from peers import HOLOSO
 
 import dfc
-from dfc.cells.expressions import symbol
-from dfc.toolchain.synthesis import synthesise
+from dfc.cardiac.model.expressions import symbol
+from dfc.fpga.flow.synthesis import synthesise
 
 TARGET = "ulx3s-85f"
 STEPPING = {"dt": 0.02, "method": "euler"}

@@ -9,13 +9,13 @@ import numpy as np
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.emit.ports import Ports
-from dfc.emit.verilog import top_name, verilog
-from dfc.graph import Fix, Float, Graph
+from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.ir import Fix, Float, Graph
+from dfc.lang.stream.functions import select
+from dfc.lang.stream.kernel import Kernel
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
-from dfc.stream.functions import select
-from dfc.stream.kernel import Kernel
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "kernels"
 

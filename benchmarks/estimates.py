@@ -12,10 +12,10 @@ from dataclasses import asdict
 from designs import build, cable, example, formula
 
 import dfc
-from dfc.graph import Float
+from dfc.fpga.flow.synthesis import synthesise
+from dfc.ir import Float
+from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
-from dfc.schedule.target import find_target
-from dfc.toolchain.synthesis import synthesise
 
 
 def softplus(a, b):

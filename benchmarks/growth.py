@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import dfc
-from dfc.tissue.tissue import bytes_a_cell
+from dfc.cardiac.tissue.tissue import bytes_a_cell
 
 STEPPING = {"dt": 0.05, "method": "euler"}
 MODEL = dfc.models.minimal()

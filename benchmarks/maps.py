@@ -12,7 +12,7 @@ import numpy as np
 
 import dfc
 from dfc import analysis
-from dfc.runs.simulation import simulator
+from dfc.cardiac.simulation import simulator
 
 REPEATS = 3
 # The model, the side of the sheet, the stimulus, dt, the method, and the duration.

@@ -11,14 +11,14 @@ import sys
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.emit.ports import Ports
-from dfc.emit.verilog import top_name, verilog
-from dfc.graph import BOOL, VOID, Builder, Float, Graph
-from dfc.graph.ops import SIGNATURES
-from dfc.schedule.resources import Resources
+from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.fpga.flow.synthesis import synthesise
+from dfc.ir import BOOL, VOID, Builder, Float, Graph
+from dfc.ir.device import Target, find_target
+from dfc.ir.ops import SIGNATURES
+from dfc.ir.resources import Resources
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import Target, find_target
-from dfc.toolchain.synthesis import synthesise
 
 BINARY32 = Float(8, 24)
 

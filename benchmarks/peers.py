@@ -14,8 +14,8 @@ from typing import Any
 
 import rattler
 
-from dfc.progress import progress
-from dfc.toolchain.cache import cached_build
+from dfc.util.cache import cached_build
+from dfc.util.progress import progress
 
 
 @dataclass(frozen=True)

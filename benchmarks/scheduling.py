@@ -11,15 +11,15 @@ import scipy.optimize  # noqa: F401 (so that the first row does not pay for it)
 from dfc import models
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.cells.integrate import make_step
-from dfc.graph import Float
-from dfc.precision.uniform import uniform_cell
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.store import make_store
+from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.ir import Float
+from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
-from dfc.tissue.grid import Grid
-from dfc.tissue.layout import Layout
-from dfc.tissue.store import make_store
 
 GRID = Grid((1_000_000,), ((0, 1.6),))
 DESIGNS = [  # the model, its format, pipes and the interval

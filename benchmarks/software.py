@@ -20,7 +20,7 @@ import numpy as np
 from peers import FINITEWAVE
 
 import dfc
-from dfc.engines.jit.machine import processor
+from dfc.sim.jit.machine import processor
 
 GOALS = {"reference": 4, "native": 8}  # times finitewave's rate
 

@@ -17,7 +17,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import dfc
-from dfc.design.fitting import shortage
+from dfc.driver.fitting import shortage
 
 MODEL = dfc.models.minimal()
 STEPPING = {"dt": 0.0125, "method": "euler"}

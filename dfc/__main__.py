@@ -1,3 +1,3 @@
-from dfc.cli import main
+from dfc.tools.cli import main
 
 main()

@@ -1,10 +1,10 @@
 """The iCEBreaker board with a Lattice iCE40 UP5K."""
 
-from dfc.board.link import Link
-from dfc.building.board import Board
-from dfc.building.ice40 import ICE40
-from dfc.schedule.resources import Resources
-from dfc.schedule.target import Areas, Delays, Target
+from dfc.fpga.flow.board import Board
+from dfc.fpga.flow.ice40 import ICE40
+from dfc.fpga.transport.link import Link
+from dfc.ir.device import Areas, Delays, Target
+from dfc.ir.resources import Resources
 
 _FLIP_FLOPS = ("", "E", "R", "S", "SR", "SS", "ER", "ES", "ESR", "ESS")
 

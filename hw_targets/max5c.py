@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dfc.building.maxeler import Maxeler
+from dfc.fpga.flow.maxeler import Maxeler
 from hw_targets import vu9p
 
 target = replace(vu9p.target, name="max5c", clock_mhz=200, board=Maxeler())

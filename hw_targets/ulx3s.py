@@ -1,10 +1,10 @@
 """The ULX3S board with a Lattice ECP5 LFE5U-85F, speed grade 6."""
 
-from dfc.board.link import Link
-from dfc.building.board import Board
-from dfc.building.ecp5 import ECP5
-from dfc.schedule.resources import Resources
-from dfc.schedule.target import Delays, Target
+from dfc.fpga.flow.board import Board
+from dfc.fpga.flow.ecp5 import ECP5
+from dfc.fpga.transport.link import Link
+from dfc.ir.device import Delays, Target
+from dfc.ir.resources import Resources
 
 target = Target(
     name="ulx3s-85f",

@@ -1,8 +1,8 @@
 """The AMD Virtex UltraScale+ VU9P. No open tool routes it, so its delays are unmeasured."""
 
-from dfc.building.vivado import Vivado
-from dfc.schedule.resources import Resources
-from dfc.schedule.target import Areas, Delays, Target
+from dfc.fpga.flow.vivado import Vivado
+from dfc.ir.device import Areas, Delays, Target
+from dfc.ir.resources import Resources
 
 target = Target(
     name="vu9p",

@@ -6,11 +6,11 @@ An ignore that is not needed is an error, so each one asserts that the mistake i
 from typing import assert_type
 
 import dfc
-from dfc.design.kernels import KernelDesign
-from dfc.design.managers import ManagerDesign
-from dfc.design.results import KernelResult
-from dfc.design.tissues import TissueDesign
-from dfc.runs.result import Result
+from dfc.cardiac.sim.result import Result
+from dfc.driver.kernels import KernelDesign
+from dfc.driver.managers import ManagerDesign
+from dfc.driver.results import KernelResult
+from dfc.driver.tissues import TissueDesign
 
 
 def tissues() -> None:

@@ -12,7 +12,7 @@ from fractions import Fraction
 import gmpy2
 import numpy as np
 
-from dfc.graph import Fix, Float
+from dfc.ir import Fix, Float
 
 _COMPARE = {"eq": operator.eq, "lt": operator.lt, "le": operator.le}
 _LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert}
@@ -68,7 +68,7 @@ def from_mpfr(value, format, rounding=gmpy2.RoundToNearest):
 
 
 def expect(op, operands, operand_formats, format, **attrs):
-    """The results for arrays of patterns. The signature is that of `dfc.engines.golden.apply`."""
+    """The results for arrays of patterns. The signature is that of `dfc.sim.golden.apply`."""
     rows = zip(*([int(pattern) for pattern in column] for column in operands), strict=True)
     return array((expect_one(op, row, operand_formats, format, **attrs) for row in rows), format)
 

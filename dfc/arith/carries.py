@@ -10,8 +10,8 @@ from dfc.arith.circuit import Circuit, holds, scaled
 from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, primitive, rebuild
-from dfc.graph import BOOL, Fix, Graph
-from dfc.graph.ops import PRIMITIVES
+from dfc.ir import BOOL, Fix, Graph
+from dfc.ir.ops import PRIMITIVES
 
 
 def merge_adders(graph: Graph) -> Graph:

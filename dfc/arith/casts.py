@@ -4,7 +4,7 @@ from dfc.arith import digits
 from dfc.arith.fixed import Fixed, Result, limit, outside
 from dfc.arith.integers import Int, select
 from dfc.arith.packing import Unpacked, pack, round_to_even
-from dfc.graph import Fix, Float
+from dfc.ir import Fix, Float
 
 
 def float_to_float(x: Unpacked, format: Float) -> Int:

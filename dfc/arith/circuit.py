@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from dfc.graph import Builder, Fix, Format
-from dfc.graph.formats import integer_format
-from dfc.graph.values import as_fix, to_int
+from dfc.ir import Builder, Fix, Format
+from dfc.ir.formats import integer_format
+from dfc.ir.values import as_fix, to_int
 
 Range = tuple[int, int]  # the least and the greatest value
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dfc.graph import Graph, Node
-from dfc.graph.ops import PRIMITIVES
+from dfc.ir import Graph, Node
+from dfc.ir.ops import PRIMITIVES
 
 # A result's bit depends only on the operands' bits in the same place, or in that and lower places.
 BY_BIT = frozenset({"and", "or", "xor", "not", "select"})

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dfc.arith import digits
 from dfc.arith.integers import Int, select
-from dfc.graph import Fix
+from dfc.ir import Fix
 
 
 @dataclass(frozen=True)

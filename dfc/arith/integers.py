@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from dfc.arith.circuit import Circuit, unsigned, wrapped
-from dfc.graph import BOOL, Fix, Node
-from dfc.graph.formats import integer_format
-from dfc.graph.values import as_fix
+from dfc.ir import BOOL, Fix, Node
+from dfc.ir.formats import integer_format
+from dfc.ir.values import as_fix
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from dfc.arith.integers import Int
 from dfc.arith.packing import Unpacked
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.arith.simplify import simplify
-from dfc.graph import Fix, Float, Format, Graph, Node
-from dfc.graph.ops import ARITHMETIC, BITWISE, CHOICES, COMPARISONS, FUNCTIONS
-from dfc.graph.values import as_fix, decode_number, encode_number
+from dfc.ir import Fix, Float, Format, Graph, Node
+from dfc.ir.ops import ARITHMETIC, BITWISE, CHOICES, COMPARISONS, FUNCTIONS
+from dfc.ir.values import as_fix, decode_number, encode_number
 
 # A float factor with so few ones in its fraction gets a block of its own, made of adders.
 SPARSE_FACTOR_ONES = 2

@@ -9,8 +9,8 @@ from dfc.arith.fixed import Fixed, Result
 from dfc.arith.integers import Int
 from dfc.arith.packing import Unpacked
 from dfc.arith.simplify import simplify
-from dfc.graph import BOOL, Fix, Float, Format, Graph
-from dfc.graph.values import as_fix
+from dfc.ir import BOOL, Fix, Float, Format, Graph
+from dfc.ir.values import as_fix
 
 _BINARY = {
     "add": floats.add,

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from dfc.arith.digits import jam
 from dfc.arith.integers import Int, select
-from dfc.graph import Float
+from dfc.ir import Float
 
 
 @dataclass(frozen=True)

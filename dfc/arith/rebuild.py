@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from dfc.arith.circuit import Circuit, as_integer
 from dfc.arith.integers import Int, look_up, select
-from dfc.graph import Fix, Graph, Node
-from dfc.graph.values import as_fix, to_int
+from dfc.ir import Fix, Graph, Node
+from dfc.ir.values import as_fix, to_int
 
 # Gets a node's index and its new operands. Gives its value, or None to keep the operation.
 Rule = Callable[[Circuit, int, list[Int]], Int | None]
 
 
 def rebuild(graph: Graph, rule: Rule, *, short_adders: bool = True) -> Graph:
-    """Like `dfc.graph.rewrite`, but a new value may have any format that holds it."""
+    """Like `dfc.ir.rewrite`, but a new value may have any format that holds it."""
     circuit = Circuit(graph.name, short_adders=short_adders)
     circuit.lengths.update(graph.lengths)
     for label, memory in graph.memories.items():

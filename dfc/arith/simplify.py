@@ -7,8 +7,8 @@ from dfc.arith.circuit import Circuit
 from dfc.arith.demand import BY_BIT, MODULAR, demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, primitive, rebuild
-from dfc.graph import Builder, Fix, Graph, Node, rewrite
-from dfc.graph.ops import PRIMITIVES
+from dfc.ir import Builder, Fix, Graph, Node, rewrite
+from dfc.ir.ops import PRIMITIVES
 
 _WRAPPING = (MODULAR | BY_BIT | {"shr"}) - {"select"}
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from dfc.automaton.live import Live, checked_points, checked_step
 from dfc.automaton.reference import Reference
 from dfc.automaton.rules import Engine, Job, Neighbours, Rules, checked_span
-from dfc.checks import positive
-from dfc.errors import DfcError, unknown_name, warn
-from dfc.keywords import suggests_keywords
-from dfc.meshes.geometry import Array
-from dfc.meshes.mesh import Mesh
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.mesh import Mesh
+from dfc.util.checks import positive
+from dfc.util.errors import DfcError, unknown_name, warn
+from dfc.util.keywords import suggests_keywords
 
 if TYPE_CHECKING:
-    from dfc.design.kernels import KernelDesign
+    from dfc.driver.kernels import KernelDesign
 
 ENGINES = ("reference", "golden", "native", "verilator", "board")
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from dfc.automaton.kernel import EXCITE, REPORT, STEP, Size, automaton
 from dfc.automaton.rules import LONGEST_DELAY, REST, Job, Rules
-from dfc.checks import count, is_whole
-from dfc.compiler import compile
-from dfc.design.kernels import KernelDesign
-from dfc.errors import DfcError
-from dfc.meshes.geometry import Array
-from dfc.stream.checks import MAX_DEPTH
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.driver.compiler import compile
+from dfc.driver.kernels import KernelDesign
+from dfc.lang.stream.checks import MAX_DEPTH
+from dfc.util.checks import count, is_whole
+from dfc.util.errors import DfcError
 
 PIPES = (1, 2, 4, 8, 16, 32, 64)
 TOKENS_A_JOB = 1 << 23  # the most rows that can fire, so that a long run takes bounded memory

@@ -11,14 +11,14 @@ from operator import or_
 from typing import NamedTuple
 
 from dfc.automaton.rules import REST
-from dfc.graph.formats import Fix, dfeBool, dfeInt, dfeUInt
-from dfc.stream.functions import concat, maximum, mux, select
-from dfc.stream.kernel import kernel
-from dfc.stream.offsets import Offset
-from dfc.stream.scope import Scope
-from dfc.stream.state import Ram
-from dfc.stream.streams import Stream
-from dfc.stream.vectors import Vector, tree
+from dfc.ir.formats import Fix, dfeBool, dfeInt, dfeUInt
+from dfc.lang.stream.functions import concat, maximum, mux, select
+from dfc.lang.stream.kernel import kernel
+from dfc.lang.stream.offsets import Offset
+from dfc.lang.stream.scope import Scope
+from dfc.lang.stream.state import Ram
+from dfc.lang.stream.streams import Stream
+from dfc.lang.stream.vectors import Vector, tree
 
 EXCITE, STEP, REPORT = range(3)  # commands; the last is a step that also gives out the timers
 ASKING, EXCITING, SWEEPING, OFFERING = range(4)  # bursts

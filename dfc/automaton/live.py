@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from dfc.automaton.rules import REST, Engine, Job, Rules, checked_span
-from dfc.checks import is_whole
-from dfc.errors import DfcError, warn
-from dfc.keywords import suggests_keywords
-from dfc.meshes.geometry import Array
-from dfc.meshes.mesh import Mesh
-from dfc.progress import progress
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.mesh import Mesh
+from dfc.util.checks import is_whole
+from dfc.util.errors import DfcError, warn
+from dfc.util.keywords import suggests_keywords
+from dfc.util.progress import progress
 
 MAX_STEPS = 10**9
 

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from dfc.automaton.rules import REST, Job
-from dfc.engines.jit.code import POINTER, WORD, Function, Module, Type, Value
-from dfc.engines.jit.machine import Compiled, compile_module
-from dfc.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
+from dfc.sim.jit.machine import Compiled, compile_module
 
 LANES = 32
 AHEAD = 8  # firing points whose edges are on their way to the cache

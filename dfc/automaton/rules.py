@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dfc.checks import is_whole, positive
-from dfc.errors import DfcError
-from dfc.meshes.geometry import Array
-from dfc.meshes.mesh import Mesh
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.mesh import Mesh
+from dfc.util.checks import is_whole, positive
+from dfc.util.errors import DfcError
 
 REST = 5000  # where a timer starts, and where it stops
 LONGEST_DELAY = 32767  # a timer has 16 bits

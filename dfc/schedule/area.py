@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from dfc.ir.device import Target
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.signals import HIGH, LOW, Signals
 from dfc.schedule.storage import table_depth, table_logic
-from dfc.schedule.target import Target
 
 
 def logic_of(pipeline: Pipeline, signals: Signals, target: Target) -> float:

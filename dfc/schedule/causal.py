@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from dfc.errors import KernelError
-from dfc.graph import BOOL, VOID, Affine, Builder, Graph, Node
-from dfc.graph.formats import integer_format
-from dfc.schedule.cones import enable_cone, static_nodes
-from dfc.schedule.lags import NONE, SINKS, behind_wires, causal_lengths, find_lags, latest_of, reach
-from dfc.schedule.loops import listing
+from dfc.ir import BOOL, VOID, Affine, Builder, Graph, Node
+from dfc.ir.dependence import enable_cone, static_nodes
+from dfc.ir.formats import integer_format
+from dfc.ir.lags import NONE, SINKS, behind_wires, causal_lengths, find_lags, latest_of, reach
+from dfc.ir.loops import listing
 from dfc.schedule.window import Window
+from dfc.util.errors import KernelError
 
 
 def make_causal(bits: Graph) -> tuple[Graph, Affine]:

@@ -6,16 +6,16 @@ Each target's `Areas` were fitted to Yosys; benchmarks/estimates.py shows how we
 from collections import Counter
 from collections.abc import Hashable
 
-from dfc.graph import Affine, Node
+from dfc.ir import Affine, Node
+from dfc.ir.device import Target
+from dfc.ir.resources import Resources
 from dfc.schedule.area import logic_of
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
 from dfc.schedule.lines import bank_cost, registers_cost, stretches
 from dfc.schedule.pipeline import Pipeline
-from dfc.schedule.resources import Resources
 from dfc.schedule.sharing import unit_formats, unit_operands
 from dfc.schedule.signals import HIGH, LOW, Known, Signals
 from dfc.schedule.storage import block_ram_cost, pointer_cost, ram_logic, table_depth
-from dfc.schedule.target import Target
 
 __all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
 

@@ -6,7 +6,7 @@ from dfc.arith.circuit import Circuit, unsigned
 from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
-from dfc.graph import Graph
+from dfc.ir import Graph
 from dfc.schedule.flatten import flatten
 from dfc.schedule.products import Multiplier, product
 from dfc.schedule.split import split_slow

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from dfc.graph import Builder, Graph, Node, Origin
-from dfc.schedule.cones import static_nodes
+from dfc.ir import Builder, Graph, Node, Origin
+from dfc.ir.dependence import static_nodes
 
 TINY = 6  # operations; a module of its own would be longer than the block
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dfc.graph import Graph, Node
-from dfc.schedule.cones import cone, enable_cone
+from dfc.ir import Graph, Node
+from dfc.ir.dependence import cone, enable_cone
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from itertools import pairwise
 
+from dfc.ir.device import Target
+from dfc.ir.resources import Resources
 from dfc.schedule.pipeline import Bank, Pipeline, Stretch
-from dfc.schedule.resources import Resources
 from dfc.schedule.signals import Signals
 from dfc.schedule.storage import pointer_cost, ram_logic
-from dfc.schedule.target import Target
 
 # In logic. Most flip-flops sit beside a look-up table that is there anyway, and block RAM is better
 # kept for tables and for the tissue.

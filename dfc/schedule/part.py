@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 
-from dfc.graph import Affine, Graph, Length
-from dfc.schedule.cones import cone, static_nodes
-from dfc.schedule.constraints import Conflict
+from dfc.ir import Affine, Graph, Length
+from dfc.ir.dependence import cone, static_nodes
+from dfc.ir.loops import describe, lengthened, shortest
 from dfc.schedule.lines import plan_banks
-from dfc.schedule.loops import describe, lengthened, shortest
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.sharing import PRODUCT_STAGES, bind, find_pools
 from dfc.schedule.short_loops import loop_delays, short_loop
@@ -16,6 +15,7 @@ from dfc.schedule.signals import Signals
 from dfc.schedule.stages import Stages
 from dfc.schedule.storage import delays_in_ram, tables_in_ram
 from dfc.schedule.timing import Clock, Timing, node_timing
+from dfc.util.difference_constraints import Conflict
 
 
 class Part:

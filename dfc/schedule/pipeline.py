@@ -38,7 +38,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dfc.graph import Affine, Graph
+from dfc.ir import Affine, Graph
 
 # One to write, one to read, and one for a register after the RAM.
 RAM_DELAY_STAGES = 3

@@ -4,8 +4,8 @@ from functools import cache
 from typing import NamedTuple
 
 from dfc.arith.integers import Int, select
-from dfc.graph import Fix
-from dfc.schedule.target import Target
+from dfc.ir import Fix
+from dfc.ir.device import Target
 
 # Logic spent to save a DSP brings registers and latency too, so it has to be well below the DSP's
 # share of the device.

@@ -4,19 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dfc.errors import DfcError, KernelError, warn
-from dfc.graph import Graph, Length
-from dfc.progress import progress
+from dfc.ir import Graph, Length
+from dfc.ir.device import Target, find_target
+from dfc.ir.lags import causal_lengths, waits
+from dfc.ir.loops import lengthened, shortest
 from dfc.schedule.causal import make_causal
 from dfc.schedule.fit import fit
-from dfc.schedule.lags import causal_lengths, waits
-from dfc.schedule.loops import lengthened, shortest
 from dfc.schedule.part import Part
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.sharing import MAX_INTERVAL
-from dfc.schedule.target import Target, find_target
 from dfc.schedule.timing import Clock
 from dfc.schedule.twins import with_twins
+from dfc.util.errors import DfcError, KernelError, warn
+from dfc.util.progress import progress
 
 
 def schedule(

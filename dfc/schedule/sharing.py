@@ -8,12 +8,12 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from dfc.graph import Fix, Graph
-from dfc.graph.formats import integer_format
-from dfc.graph.values import as_fix
-from dfc.schedule.cones import enable_cone
-from dfc.schedule.constraints import System
-from dfc.schedule.target import Target
+from dfc.ir import Fix, Graph
+from dfc.ir.dependence import enable_cone
+from dfc.ir.device import Target
+from dfc.ir.formats import integer_format
+from dfc.ir.values import as_fix
+from dfc.util.difference_constraints import System
 
 MAX_INTERVAL = 64
 PRODUCT_STAGES = 2  # a register after the multiplexers, and one after the multiplier

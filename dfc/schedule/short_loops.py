@@ -3,12 +3,12 @@
 import itertools
 from collections import deque
 
-from dfc.errors import KernelError
-from dfc.graph import Affine, Graph
-from dfc.schedule.constraints import Conflict
-from dfc.schedule.loops import counted, listing
+from dfc.ir import Affine, Graph
+from dfc.ir.loops import counted, listing
 from dfc.schedule.stages import Stages
 from dfc.schedule.timing import Clock
+from dfc.util.difference_constraints import Conflict
+from dfc.util.errors import KernelError
 
 
 def loop_delays(stages: Stages, conflict: Conflict) -> list[int]:

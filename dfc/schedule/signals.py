@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from dfc.arith.demand import demanded_bits
-from dfc.graph import Graph, Node
-from dfc.graph.values import as_fix, to_int
+from dfc.ir import Graph, Node
+from dfc.ir.values import as_fix, to_int
 
 LOW, HIGH = 0, 1  # constant bits; every other signal has a larger number
 

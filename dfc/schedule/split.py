@@ -3,7 +3,7 @@
 from dfc.arith.circuit import Circuit
 from dfc.arith.integers import Int, select
 from dfc.arith.rebuild import integer_of, rebuild
-from dfc.graph import Fix, Graph, Node
+from dfc.ir import Fix, Graph, Node
 from dfc.schedule.timing import Clock
 
 

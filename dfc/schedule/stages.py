@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 
-from dfc.graph import Graph, Node
-from dfc.schedule.cones import written_memories
-from dfc.schedule.constraints import ZERO, Moment, System
+from dfc.ir import Graph, Node
+from dfc.ir.dependence import written_memories
 from dfc.schedule.intakes import plan_intakes
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 from dfc.schedule.sharing import take_turns
 from dfc.schedule.signals import Signals
 from dfc.schedule.timing import Timing
+from dfc.util.difference_constraints import ZERO, Moment, System
 
 # Where the paths to a value may begin, and how long each is if no register cuts it.
 Paths = dict[Moment, int]

@@ -1,10 +1,10 @@
 """Whether a table or a delay line goes in block RAM, and what it costs if not."""
 
-from dfc.graph import Graph, Node
-from dfc.schedule.cones import cone, written_memories
+from dfc.ir import Graph, Node
+from dfc.ir.dependence import cone, written_memories
+from dfc.ir.device import Target
+from dfc.ir.resources import Resources
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
-from dfc.schedule.resources import Resources
-from dfc.schedule.target import Target
 
 # Logic spent to save a block RAM has to be well below that RAM's share of the device.
 _BRAM_SHARE = 0.25

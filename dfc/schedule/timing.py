@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
-from dfc.errors import DfcError
-from dfc.graph import Graph, Node
-from dfc.schedule.cones import written_memories
+from dfc.ir import Graph, Node
+from dfc.ir.dependence import written_memories
+from dfc.ir.device import Target
 from dfc.schedule.signals import Signals
 from dfc.schedule.storage import table_depth
-from dfc.schedule.target import Target
+from dfc.util.errors import DfcError
 
 _SHORTEST_CHAIN = 4  # bits; cutting an adder finer gains nothing
 # In levels of look-up tables. Two gates often share a table, and two multiplexers sometimes do.

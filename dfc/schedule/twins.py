@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from dataclasses import replace
 
+from dfc.ir.device import Target
 from dfc.schedule.estimate import estimate, ram_tables
 from dfc.schedule.pipeline import Pipeline, Twins
-from dfc.schedule.target import Target
 
 # Of the block RAMs. A shared table ties two pipes to one place, so it is not shared for nothing.
 CROWDED = 0.75

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from dfc.graph import BOOL, Affine, Builder
-from dfc.graph.formats import integer_format
+from dfc.ir import BOOL, Affine, Builder
+from dfc.ir.formats import integer_format
 
 LONGEST_LINE = 16  # beyond this, two counters are smaller than a line of flags
 

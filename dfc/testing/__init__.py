@@ -1,10 +1,10 @@
 """Tests of a design's Verilog in cocotb. docs/hardware.md shows their use."""
 
-from dfc.errors import missing_extra
+from dfc.util.errors import missing_extra
 
 try:
-    from dfc.testing.launch import run_tests
-    from dfc.testing.testbench import Testbench
+    from dfc.tools.testing.launch import run_tests
+    from dfc.tools.testing.testbench import Testbench
 except ModuleNotFoundError as error:
     raise missing_extra(f"dfc.testing needs {error.name}.", "testing") from error
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dfc.arith.lower import lower
-from dfc.engines.golden import evaluate
-from dfc.graph import BOOL, Builder, Fix, verify
-from dfc.graph.ops import BLOCKS, COMPARISONS, FUNCTIONS, PRIMITIVES, SIGNATURES, STREAMS
+from dfc.ir import BOOL, Builder, Fix, verify
+from dfc.ir.ops import BLOCKS, COMPARISONS, FUNCTIONS, PRIMITIVES, SIGNATURES, STREAMS
+from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands
 

@@ -1,7 +1,7 @@
 """Random blocks of integer primitives or of fixed-point arithmetic."""
 
-from dfc.graph import BOOL, Builder, Fix
-from dfc.graph.ops import PRIMITIVES
+from dfc.ir import BOOL, Builder, Fix
+from dfc.ir.ops import PRIMITIVES
 from tests import oracle
 from tests.arith.cases import random_fix
 

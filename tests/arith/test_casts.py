@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from dfc.graph import BOOL, Fix, Float
+from dfc.ir import BOOL, Fix, Float
 from tests import oracle
 from tests.arith.cases import Case, check, random_fix
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from dfc.graph.ops import ARITHMETIC, COMPARISONS
+from dfc.ir.ops import ARITHMETIC, COMPARISONS
 from tests import oracle
 from tests.arith.cases import check, random_fixed_case
 

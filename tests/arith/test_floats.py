@@ -1,7 +1,7 @@
 import pytest
 
-from dfc.graph import Float
-from dfc.graph.values import encode_number
+from dfc.ir import Float
+from dfc.ir.values import encode_number
 from tests import oracle
 from tests.arith.cases import FLOAT_OPS, check, float_case
 

@@ -7,15 +7,15 @@ import pytest
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.emit.ports import Ports
-from dfc.emit.verilog import top_name, verilog
-from dfc.engines.feed import Feed
-from dfc.engines.native import NativeKernel
-from dfc.engines.verilator import Simulator
-from dfc.graph import BOOL, VOID, Builder, Fix, Float
-from dfc.graph.ops import ARITHMETIC, COMPARISONS, FUNCTIONS
+from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.ir import BOOL, VOID, Builder, Fix, Float
+from dfc.ir.device import find_target
+from dfc.ir.kernel_io import KernelInputs
+from dfc.ir.ops import ARITHMETIC, COMPARISONS, FUNCTIONS
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
+from dfc.sim.native import NativeKernel
+from dfc.sim.verilator import Simulator
 from tests import oracle
 from tests.arith.cases import FLOAT_OPS, Case, float_case, random_fixed_case
 
@@ -55,9 +55,11 @@ def in_verilog(kernel):
 
 def check(cases, operands):
     ticks = max(len(columns[0]) for columns in operands)
-    feed = Feed({"in": [np.resize(column, ticks) for columns in operands for column in columns]})
+    inputs = KernelInputs(
+        {"in": [np.resize(column, ticks) for columns in operands for column in columns]}
+    )
     for engine in (NativeKernel, in_verilog):
-        results = engine(kernel_of(cases)).run(feed).streams["out"]
+        results = engine(kernel_of(cases)).run(inputs).streams["out"]
         for case, columns, got in zip(cases, operands, results, strict=True):
             case.compare(columns, got[: len(columns[0])])
 

@@ -3,10 +3,10 @@ import pytest
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.engines import golden
-from dfc.engines.feed import Feed
-from dfc.graph import BOOL, VOID, Affine, Builder, Fix, Float, Memory, Origin
-from dfc.graph.ops import FUNCTIONS
+from dfc.ir import BOOL, VOID, Affine, Builder, Fix, Float, Memory, Origin
+from dfc.ir.kernel_io import KernelInputs
+from dfc.ir.ops import FUNCTIONS
+from dfc.sim import golden
 from tests import oracle
 from tests.arith.cases import Case, bits_of, block_of, float_case
 
@@ -37,8 +37,8 @@ def stream_kernel():
 
 def test_streams_keep_their_labels_and_patterns():
     kernel = stream_kernel()
-    feed = Feed({"in": oracle.operands([SINGLE, FIX], count=20)}, {"gain": 0x40490FDB})
-    expected, got = golden.run(kernel, feed), golden.run(bits_of(kernel), feed)
+    inputs = KernelInputs({"in": oracle.operands([SINGLE, FIX], count=20)}, {"gain": 0x40490FDB})
+    expected, got = golden.run(kernel, inputs), golden.run(bits_of(kernel), inputs)
     np.testing.assert_array_equal(got.streams["out"], expected.streams["out"])
     assert got.status == expected.status == {"flag": 1}
 

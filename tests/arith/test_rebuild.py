@@ -3,9 +3,9 @@ import random
 import numpy as np
 
 from dfc.arith.rebuild import integer_of, primitive, rebuild
-from dfc.engines.golden import evaluate
-from dfc.graph import verify
-from dfc.graph.ops import PRIMITIVES
+from dfc.ir import verify
+from dfc.ir.ops import PRIMITIVES
+from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.random_graphs import RandomBlock
 

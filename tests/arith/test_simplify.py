@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dfc.arith.simplify import simplify
-from dfc.engines.golden import evaluate
-from dfc.graph import BOOL, Builder, Fix, graph_text, verify
+from dfc.ir import BOOL, Builder, Fix, graph_text, verify
+from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.cases import BITS_OPS, bits_of
 from tests.arith.random_graphs import RandomBlock

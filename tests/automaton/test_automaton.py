@@ -1,5 +1,4 @@
 import runpy
-from pathlib import Path
 
 import meshio
 import numpy as np
@@ -9,9 +8,10 @@ from matplotlib.figure import Figure
 import dfc
 from dfc.automaton import reference
 from tests.automaton.oracle import first_zeros, history, offers, shortest_paths, stepped, tangle
-from tests.meshes.shapes import SHARED, box
+from tests.cardiac.tissue.meshes.shapes import SHARED, box
+from tests.paths import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "reentry.py"
+EXAMPLE = ROOT / "examples" / "reentry.py"
 
 
 def check_arrivals(mesh, delay_per_mm, engine=None):

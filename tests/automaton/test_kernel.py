@@ -5,9 +5,9 @@ import dfc
 from dfc.automaton import hosting
 from dfc.automaton.kernel import REPORT, STEP
 from tests.automaton.oracle import first_zeros, history, tangle
-from tests.maxj.card import Card
-from tests.maxj.conftest import server  # noqa: F401
-from tests.meshes.shapes import box
+from tests.backends.maxj.card import Card
+from tests.backends.maxj.conftest import server  # noqa: F401
+from tests.cardiac.tissue.meshes.shapes import box
 
 slow = pytest.mark.slow
 
@@ -72,8 +72,11 @@ def test_the_nearer_of_two_offers_in_a_row_wins(engine):
 @slow
 def test_stalls_change_nothing():
     design, job, _ = case(250, 20)
-    feed = design._feed(**job, ticks=None)
-    expected, stalled = design._native(feed), design._hardware.simulator(stalls=0.5, seed=1)(feed)
+    inputs = design._kernel_inputs(**job, ticks=None)
+    expected, stalled = (
+        design._native(inputs),
+        design._hardware.simulator(stalls=0.5, seed=1)(inputs),
+    )
     for name, fields in expected.streams.items():
         assert np.array_equal(stalled.streams[name], fields)
     assert design.cosim(ticks=2000) > 0
@@ -83,8 +86,8 @@ def test_stalls_change_nothing():
 @pytest.mark.xdist_group("maxj")
 def test_the_maxj_follows_the_rules_with_loops_of_its_own_lengths(server):  # noqa: F811
     design, job, expected = case(210, 12, pipes=4, target="max5c")
-    harvest = Card.of(server, design).run(design._feed(**job, ticks=None))
-    timers = np.transpose(harvest.streams["timers"]).astype(np.int16)
+    outputs = Card.of(server, design).run(design._kernel_inputs(**job, ticks=None))
+    timers = np.transpose(outputs.streams["timers"]).astype(np.int16)
     assert np.array_equal(timers.reshape(13, -1)[:, :210], expected)
 
 

@@ -1,11 +1,11 @@
 import runpy
-from pathlib import Path
 
 import pytest
 
 import dfc
+from tests.paths import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "drug_block.py"
+EXAMPLE = ROOT / "examples" / "drug_block.py"
 
 
 @pytest.mark.slow

@@ -1,12 +1,12 @@
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dfc
+from tests.paths import ROOT
 
-EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "niederer.py"))
+EXAMPLE = runpy.run_path(str(ROOT / "examples" / "niederer.py"))
 pytestmark = pytest.mark.slow
 
 

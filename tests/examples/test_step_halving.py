@@ -1,9 +1,10 @@
 import runpy
-from pathlib import Path
 
 import pytest
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "step_halving.py"
+from tests.paths import ROOT
+
+EXAMPLE = ROOT / "examples" / "step_halving.py"
 # Table 4.1 of the thesis: Karma, Minimal, Beeler-Reuter.
 PUBLISHED = {
     0.1: (2.16981e-4, 1.40867e-4, None),

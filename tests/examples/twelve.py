@@ -3,11 +3,11 @@
 import runpy
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 import dfc
+from tests.paths import ROOT
 
-FOLDER = Path(__file__).resolve().parents[2] / "examples" / "kernels"
+FOLDER = ROOT / "examples" / "kernels"
 ONE_TO_EIGHT = list(range(1, 9))
 COEFFICIENTS = [0.25, 0.5, 1, 0.5]
 

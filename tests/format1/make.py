@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dfc
-from dfc.design.folder import save_essentials
+from dfc.driver.folder import save_essentials
 
 HERE = Path(__file__).parent
 HALF = {"duration": 10, "sample": 0.5, "record": ["n"]}

@@ -15,18 +15,18 @@ import numpy as np
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.design.exercise import random_feed
-from dfc.design.managers import NetworkHardware
-from dfc.engines import golden
-from dfc.engines.feed import Harvest
-from dfc.engines.native import NativeKernel
-from dfc.errors import DfcError
-from dfc.graph import Graph
-from dfc.manager.labels import relabel
-from dfc.manager.network import Network, ticks_label
+from dfc.driver.exercise import random_inputs
+from dfc.driver.managers import NetworkHardware
+from dfc.ir import Graph
+from dfc.ir.device import find_target
+from dfc.ir.kernel_io import KernelOutputs
+from dfc.ir.network import Network, ticks_label
+from dfc.lang.manager.labels import relabel
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
+from dfc.sim import golden
+from dfc.sim.native import NativeKernel
+from dfc.util.errors import DfcError
 from tests.fuzz.programs import Program, random_program
 
 PACK = 25  # kernels in one Verilator build
@@ -50,8 +50,10 @@ class Compiled:
 
     def feeds(self):
         for number, (tokens, ticks, _) in enumerate(RUNS):
-            feed = random_feed(self.graph, tokens, self.program.seed * len(RUNS) + number)
-            yield replace(feed, ticks=ticks)
+            kernel_inputs = random_inputs(
+                self.graph, tokens, self.program.seed * len(RUNS) + number
+            )
+            yield replace(kernel_inputs, ticks=ticks)
 
 
 def compile_program(program, name="k"):
@@ -78,9 +80,9 @@ def differences(expected, actual):
 def in_software(compiled):
     """Golden's answers, once native has given the same."""
     native, answers = NativeKernel(compiled.graph), []
-    for feed in compiled.feeds():
-        answers.append(golden.run(compiled.graph, feed))
-        for difference in differences(answers[-1], native.run(feed)):
+    for kernel_inputs in compiled.feeds():
+        answers.append(golden.run(compiled.graph, kernel_inputs))
+        for difference in differences(answers[-1], native.run(kernel_inputs)):
             raise AssertionError(f"native differs in {difference}")
     return answers
 
@@ -93,7 +95,11 @@ def in_verilator(pack, answers):
     faults = {}
     for run, feeds in enumerate(zip(*(each.feeds() for each in pack), strict=True)):
         merged = {
-            part: {label: x for feed in feeds for label, x in getattr(feed, part).items()}
+            part: {
+                label: x
+                for kernel_inputs in feeds
+                for label, x in getattr(kernel_inputs, part).items()
+            }
             for part in ("streams", "scalars", "memories")
         }
         simulate = hardware.simulator(stalls=RUNS[run][2], seed=pack[0].program.seed + run)
@@ -101,7 +107,7 @@ def in_verilator(pack, answers):
             whole = simulate(replace(feeds[0], **merged))
             for each, expected in zip(pack, answers, strict=True):
                 ticks = whole.status[ticks_label(each.graph.name)]
-                actual = Harvest(whole.streams, whole.status, ticks, whole.taken)
+                actual = KernelOutputs(whole.streams, whole.status, ticks, whole.taken)
                 for difference in differences(expected[run], actual):
                     faults.setdefault(each.program, f"Verilator differs in {difference}")
     return faults

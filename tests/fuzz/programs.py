@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 import dfc
-from dfc.graph import BOOL, Fix, Float, Raw
+from dfc.ir import BOOL, Fix, Float, Raw
 
 CLOCKS_MHZ = {
     "ulx3s-85f": (10, 25, 50, 100, 140),

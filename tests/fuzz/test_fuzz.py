@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dfc.emit import core
+from dfc.backends.verilog import core
 from tests.fuzz.fuzzer import PACK, check, failing_like, shrink
 from tests.fuzz.programs import Program, random_program
 

@@ -37,9 +37,9 @@ def random_manager(rng):
     return manager
 
 
-def outcome(engine, feed):
+def outcome(engine, inputs):
     try:
-        return engine(feed)
+        return engine(inputs)
     except dfc.DfcError as error:
         assert "is deadlocked" in str(error) and "waits for" in str(error)
         return None
@@ -52,15 +52,15 @@ def test_what_software_finishes_hardware_finishes_alike(seed):
     design = dfc.compile(random_manager(rng))
     finished = 0
     for run in range(30):
-        feed = design._random_feed(rng.choice([2, 30, 120]), run)
-        patterns = {x: rng.choice([255, 255, rng.randrange(1, 256)]) for x in feed.scalars}
-        waits = {x: rng.choice([0, 1, 12, 30]) for x in feed.scalars if x.endswith("wait")}
-        feed = replace(feed, scalars=patterns | waits, ticks=rng.choice([None, None, 0, 20]))
-        expected = outcome(design._golden, feed)
-        others = [outcome(design._native, feed)]
+        inputs = design._random_inputs(rng.choice([2, 30, 120]), run)
+        patterns = {x: rng.choice([255, 255, rng.randrange(1, 256)]) for x in inputs.scalars}
+        waits = {x: rng.choice([0, 1, 12, 30]) for x in inputs.scalars if x.endswith("wait")}
+        inputs = replace(inputs, scalars=patterns | waits, ticks=rng.choice([None, None, 0, 20]))
+        expected = outcome(design._golden, inputs)
+        others = [outcome(design._native, inputs)]
         assert (others[0] is None) == (expected is None), run
         if expected:
-            others.append(design._hardware.simulator(stalls=0.3 * (run % 2), seed=run)(feed))
+            others.append(design._hardware.simulator(stalls=0.3 * (run % 2), seed=run)(inputs))
             assert [x for other in others for x in differences(expected, other)] == [], run
             finished += 1
     assert finished > 2

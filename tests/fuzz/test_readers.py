@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.board import connection, protocol
-from dfc.errors import BoardError
+from dfc.fpga.transport import connection, protocol
+from dfc.util.errors import BoardError
 from tests.designs import bits, small_design
 
 ODD = [None, True, -1, 0, 1, 7, 10**30, 0.5, float("nan"), "", "x", [], [[]], [1, 2], {}, {"a": 1}]

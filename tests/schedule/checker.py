@@ -3,8 +3,8 @@
 It shares the delay of each operator with the scheduler, and nothing else.
 """
 
-from dfc.graph import verify
-from dfc.graph.ops import BLOCKS, CAUSAL, PRIMITIVES, STREAMS
+from dfc.ir import verify
+from dfc.ir.ops import BLOCKS, CAUSAL, PRIMITIVES, STREAMS
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 from dfc.schedule.signals import Signals
 from dfc.schedule.timing import Clock, node_timing

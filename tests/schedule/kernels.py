@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfc.engines import golden
-from dfc.engines.feed import Feed
-from dfc.graph import BOOL, VOID, Affine, Builder, Fix, Length, Memory, Origin, verify
+from dfc.ir import BOOL, VOID, Affine, Builder, Fix, Length, Memory, Origin, verify
+from dfc.ir.kernel_io import KernelInputs
+from dfc.sim import golden
 from tests.schedule.ticks import Machine
 
 
@@ -78,7 +78,7 @@ def assert_same_as_golden(bits, causal, flush, *, ticks=40, seed=0, scalars=None
     given |= {name: rng.randint(n.low, n.high) for name, n in bits.lengths.items() if not n.auto}
     given |= scalars or {}
     settled = {name: replace(n, high=n.low) if n.auto else n for name, n in causal.lengths.items()}
-    expected = golden.run(replace(bits, lengths=settled), Feed(streams, given, ticks=ticks))
+    expected = golden.run(replace(bits, lengths=settled), KernelInputs(streams, given, ticks=ticks))
     machine = Machine(verify(causal), flush, streams, given, ticks)
     tokens = {
         label: list(zip(*(field.tolist() for field in fields), strict=True))

@@ -4,15 +4,15 @@ import pytest
 
 import dfc
 from dfc.arith.lower import lower
-from dfc.emit.ports import Ports
-from dfc.emit.verilog import top_name, verilog
-from dfc.graph import Fix, Float
+from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.fpga.flow.synthesis import synthesise
+from dfc.ir import Fix, Float
+from dfc.ir.device import find_target
+from dfc.lang.stream.functions import select
+from dfc.lang.stream.kernel import kernel
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
-from dfc.stream.functions import select
-from dfc.stream.kernel import kernel
-from dfc.toolchain.synthesis import synthesise
 
 
 @kernel

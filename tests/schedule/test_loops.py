@@ -3,10 +3,10 @@ import re
 import pytest
 
 from dfc.arith.lower import lower
-from dfc.errors import KernelError
-from dfc.graph import VOID, Float, Memory
+from dfc.ir import VOID, Float, Memory
+from dfc.ir.device import find_target
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
+from dfc.util.errors import KernelError
 from tests.schedule.checker import check
 from tests.schedule.kernels import Bits, uint
 

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from dfc.graph import Fix
+from dfc.ir import Fix
+from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
 from tests.schedule.kernels import Bits, sint, uint
 from tests.schedule.ticks import evaluate, wrap
 

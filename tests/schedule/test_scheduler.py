@@ -7,11 +7,11 @@ import pytest
 
 from dfc.arith.lower import lower
 from dfc.arith.operators import float_block
-from dfc.errors import DfcError, DfcWarning, KernelError
-from dfc.graph import Float
+from dfc.ir import Float
+from dfc.ir.device import find_target
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
 from dfc.schedule.timing import Clock
+from dfc.util.errors import DfcError, DfcWarning, KernelError
 from tests.schedule.checker import check, longest_path
 from tests.schedule.kernels import Bits, assert_same_as_golden, random_kernel, sint, uint
 from tests.schedule.ticks import evaluate

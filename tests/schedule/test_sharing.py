@@ -7,19 +7,19 @@ import pytest
 
 import dfc
 from dfc.arith.lower import lower
-from dfc.design.exercise import random_feed
-from dfc.emit.ports import Ports
-from dfc.emit.verilog import top_name, verilog
-from dfc.engines import golden
-from dfc.engines.verilator import Simulator
-from dfc.errors import DfcError, KernelError
-from dfc.graph import Fix, Float
+from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.driver.exercise import random_inputs
+from dfc.ir import Fix, Float
+from dfc.ir.device import find_target
+from dfc.ir.lags import causal_lengths
+from dfc.lang.stream.kernel import kernel
 from dfc.schedule.estimate import estimate
-from dfc.schedule.lags import causal_lengths
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
-from dfc.stream.kernel import kernel
-from tests.emit.kernels import lint
+from dfc.sim import golden
+from dfc.sim.verilator import Simulator
+from dfc.util.errors import DfcError, KernelError
+from tests.backends.verilog.kernels import lint
 from tests.schedule.checker import check
 from tests.schedule.kernels import random_kernel
 
@@ -34,9 +34,9 @@ def same_as_golden(graph, target, interval, *, mhz=None, ticks=300):
     ports = Ports.of(graph)
     text, clocks = verilog(pipeline, ports, "shared"), []
     for stalls, count in ((0.0, ticks), (0.0, 2 * ticks), (0.3, ticks), (0.85, ticks)):
-        feed = random_feed(graph, count, seed=interval)
-        expected = golden.run(graph, feed)
-        actual = Simulator(text, top_name("shared"), ports, stalls=stalls, seed=1).run(feed)
+        inputs = random_inputs(graph, count, seed=interval)
+        expected = golden.run(graph, inputs)
+        actual = Simulator(text, top_name("shared"), ports, stalls=stalls, seed=1).run(inputs)
         for label, fields in expected.streams.items():
             assert [f.tolist() for f in actual.streams[label]] == [f.tolist() for f in fields]
         assert (actual.status, actual.taken) == (expected.status, expected.taken)

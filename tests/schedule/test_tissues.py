@@ -7,15 +7,15 @@ import pytest
 from dfc import models
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.cells.integrate import make_step
-from dfc.graph import Float
-from dfc.precision.uniform import uniform_cell
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.store import PASS, make_store
+from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.ir import Float
+from dfc.ir.device import find_target
 from dfc.schedule import part
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.target import find_target
-from dfc.tissue.grid import Grid
-from dfc.tissue.layout import Layout
-from dfc.tissue.store import PASS, make_store
 from tests.schedule.checker import check
 
 ECP5 = find_target("ulx3s-85f")

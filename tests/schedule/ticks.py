@@ -3,7 +3,7 @@
 import operator
 from collections import defaultdict
 
-from dfc.graph.values import to_int
+from dfc.ir.values import to_int
 
 BINARY = {
     "sub": operator.sub,

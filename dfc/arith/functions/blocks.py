@@ -6,7 +6,7 @@ from functools import cache
 from dfc.arith.functions import exponentials, logarithms, trigonometry
 from dfc.arith.functions.floating import unpack
 from dfc.arith.functions.signals import Signal
-from dfc.graph import BOOL, Builder, Fix, Float, Graph
+from dfc.ir import BOOL, Builder, Fix, Float, Graph
 
 MAX_FIX_WIDTH = 128
 

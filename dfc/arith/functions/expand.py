@@ -3,10 +3,10 @@
 from weakref import WeakKeyDictionary
 
 from dfc.arith.functions.blocks import MAX_FIX_WIDTH, fix_block, float_block
-from dfc.errors import FormatError
-from dfc.graph import Builder, Float, Graph, Node, rewrite
-from dfc.graph.ops import FUNCTIONS
-from dfc.graph.values import as_fix
+from dfc.ir import Builder, Float, Graph, Node, rewrite
+from dfc.ir.ops import FUNCTIONS
+from dfc.ir.values import as_fix
+from dfc.util.errors import FormatError
 
 # A block that several graphs call must stay one block.
 _expanded: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()

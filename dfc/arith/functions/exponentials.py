@@ -12,7 +12,7 @@ import mpmath as mp
 from dfc.arith.functions.floating import Scaled, Unpacked, one, pack
 from dfc.arith.functions.signals import Signal
 from dfc.arith.functions.tables import Function, approximate, multiple_of_ln2, over_x
-from dfc.graph import Float
+from dfc.ir import Float
 
 
 def exp(x: Unpacked) -> Signal:

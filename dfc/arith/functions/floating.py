@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from dfc.arith.functions.signals import Signal
-from dfc.graph import Builder, Float
+from dfc.ir import Builder, Float
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import mpmath as mp
 
 from dfc.arith.functions.signals import Signal
-from dfc.graph.formats import integer_format
+from dfc.ir.formats import integer_format
 
 Function = Callable[[Any], Any]  # of an mpmath number
 Polynomial = list[Any]  # its coefficients, the constant first

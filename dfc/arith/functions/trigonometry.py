@@ -7,7 +7,7 @@ import mpmath as mp
 from dfc.arith.functions.floating import Scaled, Unpacked, one, pack
 from dfc.arith.functions.signals import Signal
 from dfc.arith.functions.tables import RAM_ADDRESS, RAM_WIDTH, approximate
-from dfc.graph import Float
+from dfc.ir import Float
 
 _LOWEST = -2  # up to this exponent an angle is within an eighth of a turn, and needs no reduction
 

@@ -4,9 +4,9 @@ import pytest
 
 from dfc.arith.functions.blocks import fix_block, float_block
 from dfc.arith.lower import lower
-from dfc.engines.golden import evaluate
-from dfc.graph import Fix, Float, verify
-from dfc.graph.values import as_fix, encode
+from dfc.ir import Fix, Float, verify
+from dfc.ir.values import as_fix, encode
+from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands, true_value
 

@@ -3,11 +3,11 @@ import math
 import pytest
 
 from dfc.arith.functions import expand_functions
-from dfc.engines.golden import evaluate
-from dfc.errors import FormatError
-from dfc.graph import Builder, Fix, Float, Origin, verify
-from dfc.graph.ops import FUNCTIONS, SIGNATURES
-from dfc.graph.values import decode, encode
+from dfc.ir import Builder, Fix, Float, Origin, verify
+from dfc.ir.ops import FUNCTIONS, SIGNATURES
+from dfc.ir.values import decode, encode
+from dfc.sim.golden import evaluate
+from dfc.util.errors import FormatError
 
 SINGLE = Float(8, 24)
 

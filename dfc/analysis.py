@@ -1,0 +1,35 @@
+"""Measurements of runs, their plots, and files for other programs. See docs/analysis.md."""
+
+from dfc.cardiac.analysis.beats import Beat, beats
+from dfc.cardiac.analysis.ecg import pseudo_ecg
+from dfc.cardiac.analysis.exporting import export
+from dfc.cardiac.analysis.fronts import wavefronts
+from dfc.cardiac.analysis.maps import (
+    activation_times,
+    apd,
+    conduction_velocity,
+    repolarisation_times,
+)
+from dfc.cardiac.analysis.pictures import plot_frame, plot_map, plot_traces
+from dfc.cardiac.analysis.tips import spiral_tips
+from dfc.cardiac.analysis.velocity import velocities
+from dfc.cardiac.protocols.restitution import restitution_dynamic, restitution_s1_s2
+
+__all__ = [
+    "Beat",
+    "activation_times",
+    "apd",
+    "beats",
+    "conduction_velocity",
+    "export",
+    "plot_frame",
+    "plot_map",
+    "plot_traces",
+    "pseudo_ecg",
+    "repolarisation_times",
+    "restitution_dynamic",
+    "restitution_s1_s2",
+    "spiral_tips",
+    "velocities",
+    "wavefronts",
+]

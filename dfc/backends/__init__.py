@@ -1,0 +1,1 @@
+"""What a design is written as: Verilog, MaxJ and drawings."""

@@ -1,0 +1,1 @@
+"""Heart cells and tissue. Nothing below this package knows cardiology."""

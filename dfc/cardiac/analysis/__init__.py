@@ -1,0 +1,1 @@
+"""Measurements of results, their plots, and files for other programs."""

@@ -1,0 +1,52 @@
+"""Files for other programs. The suffix chooses the format."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dfc.cardiac.analysis.formats.animation import write_gif
+from dfc.cardiac.analysis.formats.paraview import Volume, write_pvd, write_vti, write_xdmf
+from dfc.cardiac.analysis.formats.tables import write_table, write_traces
+from dfc.cardiac.sim.result import Result
+from dfc.util.errors import DfcError
+from dfc.util.keywords import suggests_keywords
+
+_VOLUMES = {".vti": write_vti, ".pvd": write_pvd, ".xdmf": write_xdmf}
+SUFFIXES = (".csv", ".gif", *_VOLUMES)
+
+
+@suggests_keywords
+def export(
+    result: Any,
+    path: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    maps: Mapping[str, Any] | None = None,
+    origin: Any = None,
+) -> None:
+    """Writes traces as .csv, an animation as .gif, or for ParaView .xdmf, .pvd or .vti.
+
+    `name` picks one recorded variable, or for ParaView the map "activation", "repolarisation" or
+    "apd". Its files also take `maps`, arrays of the tissue's shape by name, and the `origin` of the
+    first cell in mm. An ECG, a restitution curve or spiral tips can be written as .csv too.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise DfcError("export takes the result first, and then the path.")
+    file = Path(path)
+    suffix = file.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise DfcError(f"Cannot export to {file}. End its name with {', '.join(SUFFIXES)}.")
+    if suffix not in _VOLUMES and (maps is not None or origin is not None):
+        raise DfcError(f"maps and origin are only for {', '.join(_VOLUMES)}. Leave them out.")
+    if suffix == ".csv" and hasattr(result, "table"):
+        write_table(file, result.table())
+    elif not isinstance(result, Result):
+        kind = type(result).__name__
+        raise DfcError(f"A {suffix} file is made from the result of a run, not from a {kind}.")
+    elif suffix == ".csv":
+        write_traces(file, result, name)
+    elif suffix == ".gif":
+        write_gif(file, result, name)
+    else:
+        _VOLUMES[suffix](file, Volume.of(result, name, maps, origin))

@@ -1,0 +1,229 @@
+"""A tissue as an image, in VTK's XML formats and in XDMF. Values are float32, and NaN outside."""
+
+import base64
+import re
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.analysis.maps import activation_times, apd, repolarisation_times
+from dfc.cardiac.analysis.movie import geometry
+from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.storage import release
+from dfc.util.checks import finite
+from dfc.util.errors import DfcError
+from dfc.util.files import replacing, take_place
+from dfc.util.progress import progress
+
+ACTIVATION = "activation"
+INSIDE = "inside"  # 1 in the tissue and 0 elsewhere; a threshold on it leaves the tissue's shape
+MAPS: dict[str, Callable[[Result], Any]] = {
+    ACTIVATION: activation_times,
+    "repolarisation": repolarisation_times,
+    "apd": apd,
+}
+MOST_OFFSET = 2**31 - 1  # VTK's XDMF readers parse an offset as an int
+# How dfc's own files begin. VTK writes another XML declaration.
+PART_START = b"dfc: further numbers of an .xdmf\n".ljust(64, b"\0")
+IMAGE_START = (
+    b"<?xml version='1.0' encoding='utf-8'?>\n"
+    b'<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">\n'
+)
+_UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # XML cannot hold these
+
+Fields = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Volume:
+    t: list[float]
+    movies: Fields  # with time on the first axis
+    maps: Fields
+    inside: NDArray[np.bool_]
+    dx: float
+    origin: list[float]
+
+    @staticmethod
+    def of(result: Result, name: str | None, maps: Any, origin: Any) -> "Volume":
+        inside = geometry(result)[0]
+        if not inside.ndim:
+            raise DfcError("ParaView's files are for a tissue. For one cell, export to .csv.")
+        t = result.t.tolist()
+        if name in MAPS and name not in result:
+            if (found := MAPS[name](result)).shape != inside.shape:
+                raise DfcError(f"A map of {name} needs every cell. Run again without probes.")
+            t, movies = [result.snapshot.time], {name: found[None]}
+        elif result.probes is not None or not t:  # of every cell, only the last state is known
+            t, last = [result.snapshot.time], result.final
+            names = [x for x in last if x != TIMER] if name is None else [name]
+            movies = {str(x): last[x][None] for x in names}
+        else:
+            movies = dict(result.traces) if name is None else {str(name): result[name]}
+        fixed = _checked_maps({} if maps is None else maps, inside.shape)
+        if TIMER in result.final and ACTIVATION not in movies:
+            fixed.setdefault(ACTIVATION, activation_times(result))
+        if not inside.all():
+            fixed.setdefault(INSIDE, inside)
+        if both := sorted(movies.keys() & fixed.keys()):
+            raise DfcError(f"A map and a recorded variable are both {both[0]!r}. Rename the map.")
+        given = [0] * inside.ndim if origin is None else np.array(origin, object).ravel().tolist()
+        if not inside.ndim <= len(given) <= 3:
+            raise DfcError(f"origin must be x, y and z in mm, not {origin!r}.")
+        place = [finite(x, "Each part of origin") for x in [*given, 0, 0][:3]]
+        return Volume(t, movies, fixed, inside, result.dx or 1.0, place)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.inside.shape, 1, 1)[:3]
+
+    def packed(self, values: NDArray[Any]) -> bytes:
+        """With x running fastest."""
+        shown = values if values is self.inside else np.where(self.inside, values, np.nan)
+        data = shown.astype("<f4").tobytes(order="F")
+        release(values)
+        return data
+
+    def frame(self, index: int) -> Fields:
+        return {name: movie[index] for name, movie in self.movies.items()}
+
+    def steps(self, path: Path) -> Iterator[tuple[int, float]]:
+        with progress(f"Writing {path}", len(self.t)) as advance:
+            for step in enumerate(self.t):
+                yield step
+                advance(1)
+
+
+def write_vti(path: Path, volume: Volume) -> None:
+    """The last sample, and the maps."""
+    with replacing(path) as draft:
+        _write_xml(draft, _image(volume, -1))
+
+
+def _image(volume: Volume, index: int) -> Element:
+    kind = {"type": "ImageData", "version": "1.0", "byte_order": "LittleEndian"}
+    root = Element("VTKFile", kind, header_type="UInt64")
+    extent = _words(end for size in volume.shape for end in (0, size - 1))
+    placed = {"Origin": _words(volume.origin), "Spacing": _words([volume.dx] * 3)}
+    image = SubElement(root, "ImageData", placed, WholeExtent=extent)
+    fields = volume.frame(index) | volume.maps
+    piece = SubElement(image, "Piece", Extent=extent)
+    points = SubElement(piece, "PointData", Scalars=_text(next(iter(fields))))
+    for name, values in fields.items():
+        data = volume.packed(values)
+        array = SubElement(points, "DataArray", type="Float32", Name=_text(name), format="binary")
+        array.text = base64.b64encode(struct.pack("<Q", len(data)) + data).decode()
+    return root
+
+
+def write_pvd(path: Path, volume: Volume) -> None:
+    """A list of times, and a .vti file for each in a folder beside it."""
+    root, folder = Element("VTKFile", type="Collection", version="1.0"), f"{path.name}.frames"
+    collection = SubElement(root, "Collection")
+    frames = [path.parent / folder / f"{index:06}.vti" for index in range(len(volume.t))]
+    # All frames wait in the first one's private folder, so a failure leaves the last export whole.
+    with replacing(path) as listing, replacing(frames[0]) as draft:
+        for index, time in volume.steps(path):
+            name = frames[index].name
+            _write_xml(draft.with_name(name), _image(volume, index))
+            SubElement(collection, "DataSet", timestep=repr(time), file=f"{folder}/{name}")
+        _write_xml(listing, root)
+        for frame in frames[1:]:
+            take_place(draft.with_name(frame.name), frame)
+    _remove_stale(frames[0].parent, r"\d{6,}\.vti", frames, IMAGE_START)
+
+
+def write_xdmf(path: Path, volume: Volume) -> None:
+    """A description, and the numbers in files beside it."""
+    if "|" in path.name:
+        raise DfcError(f'ParaView cannot read an .xdmf whose name has a "|". Rename {path.name}.')
+    root = Element("Xdmf", Version="2.0")
+    domain, sizes = SubElement(root, "Domain"), _words(volume.shape[::-1])  # XDMF puts z first
+    series = SubElement(domain, "Grid", GridType="Collection", CollectionType="Temporal")
+    binary = {"Format": "Binary", "Endian": "Little", "NumberType": "Float", "Precision": "4"}
+    inline = {"Format": "XML", "NumberType": "Float", "Precision": "8", "Dimensions": "3"}
+    with replacing(path) as draft, ExitStack() as drafts:
+        numbers = _Numbers(path, drafts)
+
+        def stored(fields: Fields) -> dict[str, tuple[str, int]]:
+            return {name: numbers.add(volume.packed(values)) for name, values in fields.items()}
+
+        maps = stored(volume.maps)
+        for index, time in volume.steps(path):
+            grid = SubElement(series, "Grid", Name="tissue", GridType="Uniform")
+            SubElement(grid, "Time", Value=repr(time))
+            SubElement(grid, "Topology", TopologyType="3DCoRectMesh", Dimensions=sizes)
+            placed = SubElement(grid, "Geometry", GeometryType="ORIGIN_DXDYDZ")
+            for triple in (volume.origin[::-1], [volume.dx] * 3):
+                SubElement(placed, "DataItem", inline).text = _words(triple)
+            for name, (file, start) in (stored(volume.frame(index)) | maps).items():
+                field = SubElement(grid, "Attribute", Name=_text(name), Center="Node")
+                SubElement(field, "DataItem", binary, Dimensions=sizes, Seek=str(start)).text = file
+        _write_xml(draft, root)
+    _remove_stale(path.parent, rf"{re.escape(path.name)}\.\d+\.bin", numbers.paths, PART_START)
+
+
+class _Numbers:
+    """NAME.xdmf.bin, and when that is full NAME.xdmf.2.bin and so on."""
+
+    def __init__(self, description: Path, drafts: ExitStack) -> None:
+        self._description, self._drafts = description, drafts
+        self.paths: list[Path] = []
+        self._file = self._open("bin")
+
+    def add(self, data: bytes) -> tuple[str, int]:
+        """Gives the name of the file, and the offset in it."""
+        if self._file.tell() > MOST_OFFSET:
+            self._file = self._open(f"{len(self.paths) + 1}.bin")
+            self._file.write(PART_START)
+        start = self._file.tell()
+        self._file.write(data)
+        self._file.flush()  # so that a full disk shows before any file has taken its place
+        return self.paths[-1].name, start
+
+    def _open(self, suffix: str) -> IO[bytes]:
+        self.paths.append(self._description.with_name(f"{self._description.name}.{suffix}"))
+        draft = self._drafts.enter_context(replacing(self.paths[-1]))
+        return self._drafts.enter_context(draft.open("wb"))
+
+
+def _remove_stale(folder: Path, pattern: str, kept: list[Path], start: bytes) -> None:
+    """What a longer export left: only files that have dfc's names, and begin as dfc's do."""
+    for path in {*folder.iterdir()} - {*kept}:
+        if re.fullmatch(pattern, path.name) and path.is_file() and not path.is_symlink():
+            with suppress(OSError), path.open("rb") as file:  # the new export is whole regardless
+                if file.read(len(start)) == start:
+                    path.unlink()
+
+
+def _checked_maps(maps: Any, shape: tuple[int, ...]) -> Fields:
+    if not isinstance(maps, Mapping):
+        raise DfcError('maps must be a dict of arrays by name, as in {"activation": times}.')
+    arrays = {str(name): np.asarray(values) for name, values in maps.items()}
+    for name, array in arrays.items():
+        if array.shape != shape or array.dtype.kind not in "biuf":
+            raise DfcError(
+                f"The map {name!r} has shape {array.shape} and type {array.dtype}. "
+                f"Give numbers in the tissue's shape, {shape}."
+            )
+    return arrays
+
+
+def _write_xml(path: Path, root: Element) -> None:
+    indent(root)
+    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _words(numbers: Any) -> str:
+    return " ".join(map(str, numbers))
+
+
+def _text(name: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", name)

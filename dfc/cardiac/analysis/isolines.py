@@ -1,0 +1,82 @@
+"""An isoline of voltage, cut into the fronts of waves and their backs.
+
+It is a front where the voltage was lower a little earlier. Where a front turns into a back, the
+voltage is at the threshold at both times, so the phase has no value: that is a spiral's tip.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.analysis.movie import Array, Movie
+from dfc.util.checks import positive
+from dfc.util.errors import DfcError
+
+# Somewhere along a front, the voltage has risen by this share of what it does in an upstroke.
+# Beside a line of block an isoline creeps to and fro, and that is no wave.
+UPSTROKE = 0.3
+MOST_LATE_MS = 20.0  # past the delay; much more, and a whole wave can pass between two samples
+
+
+@dataclass(frozen=True)
+class Front:
+    points: Array  # (n, 2) in cells, with the excited tissue on their left
+    # Whether it has a tip at each end. If not, it meets a wall there, or is a closed loop.
+    tips: tuple[bool, bool]
+
+
+class Isolines:
+    def __init__(self, movie: Movie, threshold: Any, delay: float) -> None:
+        before = movie.t - positive(delay, "delay") * (1 - 1e-9)
+        # For each sample, the last one that is `delay` ms or more before it.
+        self._earlier = np.searchsorted(movie.t, before, side="right") - 1
+        self.searchable: list[int] = np.flatnonzero(self._earlier >= 0).tolist()
+        if not self.searchable:
+            raise DfcError(
+                f"The recording is shorter than delay = {delay:g} ms. Record for longer."
+            )
+        lag = float((movie.t - movie.t[self._earlier])[self.searchable].max())
+        if lag > delay + MOST_LATE_MS:
+            raise DfcError(
+                f"Fronts are told from backs by a sample {delay:g} ms earlier, and the samples are "
+                f"too far apart: the nearest is {lag:g} ms earlier. Run with a shorter sample=."
+            )
+        self._movie, self._level = movie, movie.level(threshold)
+        steepest = max(np.nanmax(np.subtract(*self._frames(index))) for index in self.searchable)
+        self._least = UPSTROKE * min(self._level - movie.extremes[0], steepest)
+
+    def fronts(self, index: int, margins: Any = (0, 0)) -> Iterator[Front]:
+        """Those at a sample. The sheet is first wrapped round by a margin of cells on each axis."""
+        import contourpy
+        from scipy.ndimage import map_coordinates
+
+        now, earlier = (np.pad(x, np.c_[margins, margins], "wrap") for x in self._frames(index))
+        rises = np.nan_to_num(self._level - earlier)
+        # contourpy keeps the higher values on a line's left.
+        isolines = contourpy.contour_generator(z=now.T, line_type="Separate", corner_mask=False)
+        for line in map(np.asarray, isolines.lines(self._level)):
+            rise = map_coordinates(rises, line.T, order=1, mode="nearest")
+            yield from _cut(line - margins, rise, self._least)
+
+    def _frames(self, index: int) -> tuple[Array, Array]:
+        return self._movie.frame(index), self._movie.frame(self._earlier[index])
+
+
+def _cut(line: Array, rise: Array, least: float) -> Iterator[Front]:
+    if np.array_equal(line[0], line[-1]) and (rise <= 0).any():
+        # A loop is opened at a back, so that no front is split.
+        order = (rise.argmin() + np.arange(len(line))) % (len(line) - 1)
+        line, rise = line[order], rise[order]
+    edges = np.flatnonzero(np.diff(rise > 0, prepend=False, append=False))
+    for start, end in edges.reshape(-1, 2):
+        if rise[start:end].max() >= least:
+            first = [_tip(line, rise, start - 1)] if start else []
+            last = [_tip(line, rise, end - 1)] if end < len(line) else []
+            yield Front(np.vstack([*first, line[start:end], *last]), (bool(first), bool(last)))
+
+
+def _tip(line: Array, rise: Array, index: int) -> Array:
+    part = rise[index] / (rise[index] - rise[index + 1])
+    return line[index] + part * (line[index + 1] - line[index])

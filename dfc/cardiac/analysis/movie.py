@@ -1,0 +1,147 @@
+"""What every measurement starts from: a recorded variable, and where its cells lie."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.analysis.excitation import default_threshold
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.storage import blocks, release
+from dfc.cardiac.tissue.grid import Grid
+from dfc.util.checks import finite, is_whole, positive
+from dfc.util.errors import DfcError
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Movie:
+    t: Array
+    values: NDArray[Any]  # with time on the first axis; it may lie on disk
+    inside: NDArray[np.bool_]  # which cells are tissue
+    periodic: tuple[bool, ...]
+    dx: float | None
+    name: str = "voltage"
+    probed: bool = False
+
+    @staticmethod
+    def of(run: Any, values: Any = None, dx: Any = None) -> "Movie":
+        """From a result and perhaps a variable's name, or from times and an array."""
+        if isinstance(run, Result):
+            movie = _recorded(run, values)
+            if len(run.t) < 2:
+                raise DfcError(
+                    "This measurement needs two samples or more. Run again with a sample=; or, "
+                    "for activation times alone, give the Tissue an activation= threshold."
+                )
+        elif values is None or isinstance(values, str):
+            raise DfcError(
+                f"A measurement takes a result, or times and a voltage, not a {type(run).__name__}."
+            )
+        else:
+            array = numbers(values, "The voltage")
+            shape = array.shape[1:]
+            t, closed = numbers(run, "The times"), (False,) * len(shape)
+            movie = Movie(t, array, np.ones(shape, bool), closed, None)
+        t = movie.t
+        if t.ndim != 1 or movie.values.shape[:1] != t.shape or len(t) < 2 or not movie.inside.size:
+            raise DfcError(
+                f"The times have shape {t.shape} and the voltage {movie.values.shape}. A "
+                "measurement needs two samples or more, with time on the first axis."
+            )
+        if not (t[1:] > t[:-1]).all():
+            raise DfcError("A measurement needs times that increase.")
+        return movie if dx is None else replace(movie, dx=positive(dx, "dx"))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    @property
+    def spacing(self) -> float:
+        if self.probed:
+            raise DfcError("This needs every cell, and the run recorded only some. Omit probes.")
+        if self.dx is None:
+            raise DfcError("This needs the distance between cells. Pass dx=, in mm.")
+        return self.dx
+
+    @cached_property
+    def _ranges(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each cell of the tissue."""
+        lows, highs = np.full(self.shape, np.inf), np.full(self.shape, -np.inf)
+        for _, rows in blocks(self.values):
+            lows, highs = np.minimum(lows, rows.min(axis=0)), np.maximum(highs, rows.max(axis=0))
+        return lows[self.inside], highs[self.inside]
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        low, high = float(self._ranges[0].min()), float(self._ranges[1].max())
+        if not math.isfinite(high - low):
+            raise DfcError(f"A measurement needs a {self.name} that is finite, within the tissue.")
+        return low, high
+
+    def level(self, threshold: Any) -> float:
+        """By default, half way up the action potentials."""
+        _, (lows, highs) = self.extremes, self._ranges
+        if threshold is None:
+            return default_threshold(lows, highs, lows)
+        return finite(threshold, "threshold")
+
+    def frame(self, index: int) -> Array:
+        """A copy of one sample, with NaN outside the tissue."""
+        values = np.where(self.inside, self.values[index], np.nan)
+        release(self.values)
+        return values
+
+    def nearest(self, time: Any) -> int:
+        if not self.t[0] <= finite(time, "time") <= self.t[-1]:
+            raise DfcError(
+                f"time = {time:g} ms is outside the recording, {self.t[0]:g} to {self.t[-1]:g} ms."
+            )
+        return int(np.abs(self.t - time).argmin())
+
+    def sheet(self, plane: Any, what: str) -> "Movie":
+        """Two axes: all that there are, or the plane of a slab that `np.s_[:, :, 0]` picks."""
+        _ = self.spacing
+        whole = slice(None)
+        index = plane if isinstance(plane, tuple) else () if plane is None else (plane,)
+        index += (whole,) * (len(self.shape) - len(index))
+        kept = [axis for axis, i in enumerate(index) if isinstance(i, slice) and i == whole]
+        fixed = [n for i, n in zip(index, self.shape, strict=False) if is_whole(i) and -n <= i < n]
+        if len(kept) != 2 or not len(index) == len(self.shape) == len(fixed) + 2:
+            raise DfcError(
+                f"{what} lie in a sheet, and this recording has shape {self.shape}. "
+                "In a slab, pick one layer, as in plane=np.s_[:, :, 0]."
+            )
+        if min(self.shape[axis] for axis in kept) < 2:
+            raise DfcError(f"{what} need two cells or more each way, not shape {self.shape}.")
+        periodic = tuple(self.periodic[axis] for axis in kept)
+        values, inside = self.values[:, *index], self.inside[index]
+        return replace(self, values=values, inside=inside, periodic=periodic)
+
+
+def numbers(values: Any, what: str) -> Array:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        kind = type(values).__name__
+        raise DfcError(f"{what} must be an array of numbers, not a {kind}.") from None
+
+
+def _recorded(result: Result, name: Any) -> Movie:
+    values = result.voltage if name is None else result[name]
+    inside, periodic = geometry(result)
+    if result.probes is not None:
+        inside, periodic = inside.ravel()[result.probes], (False,)
+    label = str(result.voltage_name if name is None else name)
+    return Movie(result.t, values, inside, periodic, result.dx, label, result.probes is not None)
+
+
+def geometry(result: Result) -> tuple[NDArray[np.bool_], tuple[bool, ...]]:
+    """Which of a run's cells are tissue, and which axes are periodic."""
+    grid = result.grid or Grid(result.snapshot.shape)
+    return grid.inside, tuple(axis in grid.periodic for axis in range(len(grid.shape)))

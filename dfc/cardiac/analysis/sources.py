@@ -1,0 +1,207 @@
+"""Where the beats of a run are read from: its compressed traces, or else its samples."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.analysis import excitation
+from dfc.cardiac.analysis.detection import Criteria
+from dfc.cardiac.analysis.movie import Movie, geometry
+from dfc.cardiac.analysis.traces import Array, Indices, Traces
+from dfc.cardiac.sim.compressed import CompressedTraces
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.storage import columns
+from dfc.cardiac.sim.timing import times
+from dfc.util.checks import decimal, finite
+from dfc.util.errors import DfcError
+from dfc.util.names import full_name
+
+BLOCK_POINTS = 1 << 17  # worked on at once, which stay in the cache
+
+
+class Source(ABC):
+    shape: tuple[int, ...]  # of a map
+    name = "voltage"
+    is_voltage = True
+    rest: float | None = None  # the model's initial voltage
+
+    @abstractmethod
+    def blocks(self) -> Iterator[tuple[Indices, Traces]]:
+        """Some cells of the tissue, by their number in a flattened map, and their traces."""
+
+    def criteria(self, threshold: Any) -> Criteria:
+        """What counts as a beat. A threshold that the user gives is the only test."""
+        level = None if threshold is None else finite(threshold, "threshold")
+        starts, lows, highs, baselines = self._ranges(1)
+        low, high = float(lows.min()), float(highs.max())
+        if not np.isfinite(high - low):
+            raise DfcError(f"A measurement needs a {self.name} that is finite, within the tissue.")
+        start = float(starts[len(starts) // 2]) if self.rest is None else self.rest
+        sign = 1
+        if self.is_voltage and excitation.may_fire_downwards(start, low, high):
+            sign -= 2 * excitation.fires_downwards(traces for _, traces in self.blocks())
+        rest = None if self.rest is None or not self.is_voltage else sign * self.rest
+        if level is not None:
+            return Criteria(sign, sign * level, False, rest)
+        if not self.is_voltage:
+            return Criteria(sign, (low + high) / 2, False)
+        if sign < 0:
+            _, lows, highs, baselines = self._ranges(sign)
+        return Criteria(sign, excitation.default_threshold(lows, highs, baselines), True, rest)
+
+    def _ranges(self, sign: float) -> Array:
+        """Each cell's first voltage, its lowest, its highest and its baseline."""
+        blocks = (traces.times(sign) for _, traces in self.blocks())
+        with np.errstate(invalid="ignore"):
+            found = [[x.v[x.edges[:-1]], x.lows, x.highs, x.baselines] for x in blocks]
+        if not found:
+            raise DfcError("None of the recorded cells is in the tissue. Move the probes.")
+        return np.concatenate(found, axis=1)
+
+
+class Samples(Source):
+    def __init__(
+        self,
+        movie: Movie,
+        every_step: bool = False,
+        is_voltage: bool = True,
+        rest: float | None = None,
+    ) -> None:
+        self.movie, self._every_step, self.rest = movie, every_step, rest
+        self.shape, self.name, self.is_voltage = movie.shape, movie.name, is_voltage
+
+    def blocks(self) -> Iterator[tuple[Indices, Traces]]:
+        movie = self.movie
+        if not self.shape:
+            yield np.zeros(1, np.int64), self._one_cell
+            return
+        inside, width = movie.inside.ravel(), max(BLOCK_POINTS // len(movie.t), 1)
+        for cells, rows in columns(movie.values):
+            kept = np.flatnonzero(inside[cells])
+            for some in (kept[start : start + width] for start in range(0, len(kept), width)):
+                yield cells.start + some, Traces.of_rows(movie.t, rows[some], self._every_step)
+
+    @cached_property
+    def _one_cell(self) -> Traces:
+        return Traces.of_rows(self.movie.t, self.movie.values[None], self._every_step)
+
+
+class Compressed(Source):
+    def __init__(self, run: Result, kept: CompressedTraces, dt: float) -> None:
+        self._kept, self._dt = kept, dt
+        self.name, self.rest = str(run.voltage_name), kept.rest
+        # The places in a map that are tissue, and their columns.
+        if run.probes is None:
+            self.shape, self._places = run.snapshot.shape, kept.cells
+            self._columns = np.arange(len(kept.cells))
+        else:
+            self.shape = run.probes.shape
+            self._places = np.flatnonzero(np.isin(run.probes, kept.cells))
+            self._columns = np.searchsorted(kept.cells, run.probes[self._places])
+
+    def lost(self) -> Indices:
+        """The places that had more beats than there was room for."""
+        return self._places[self._kept.whole_from[self._columns] > 0]
+
+    def blocks(self, half: int | None = None) -> Iterator[tuple[Indices, Traces]]:
+        """With `half` at 0 or -1, a cell that lost points gives only those before or after."""
+        kept, width = self._kept, max(BLOCK_POINTS // (len(self._kept.points) + 1), 1)
+        for start in range(0, len(self._columns), width):
+            some = self._columns[start : start + width]
+            steps, voltage = kept.ordered(some)
+            used = steps >= (kept.whole_from[some, None] if half == -1 else 0)
+            if half == 0:
+                used &= steps <= kept.whole_until[some, None]
+            t, v = times(steps[used] + kept.first, self._dt), voltage[used].astype(np.float64)
+            edges = np.append(0, np.cumsum(used.sum(axis=1)))
+            yield (
+                self._places[start : start + width],
+                Traces(t, v, edges, compressed=True, exact=True),
+            )
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The first two arguments of a measurement."""
+
+    t: Any
+    voltage: Any
+
+    @cached_property
+    def runs(self) -> Sequence[Result]:
+        """Plain arrays have none."""
+        if isinstance(self.t, Result):
+            return [self.t]
+        if not isinstance(self.t, list | tuple) or not self.t or not isinstance(self.t[0], Result):
+            return []
+        first = self.t[0]
+        for run in self.t:
+            if not isinstance(run, Result) or not _same_cells(first, run):
+                raise DfcError("Runs are measured together only if they recorded the same cells.")
+        return self.t
+
+    @cached_property
+    def _is_voltage(self) -> bool:
+        if not self.runs or self.voltage is None:
+            return True
+        run = self.runs[0]
+        return full_name(self.voltage, run.traces, "recorded variable") == run.voltage_name
+
+    def compressed(self) -> Compressed | None:
+        if not self.runs or not self._is_voltage or self._every_step:
+            return None
+        # A resumed run may have a shorter step. All are counted in one that divides each.
+        steps = [decimal(run.dt) for run in self.runs]
+        dt = Fraction(
+            math.gcd(*(x.numerator for x in steps)), math.lcm(*(x.denominator for x in steps))
+        )
+        parts = zip((run.compressed for run in self.runs), steps, strict=True)
+        kept = CompressedTraces.joined([x and x.in_shorter_steps(step // dt) for x, step in parts])
+        return Compressed(self.runs[0], kept, float(dt)) if kept else None
+
+    @cached_property
+    def _every_step(self) -> bool:
+        """Whether the samples hold all that there is to know."""
+        return bool(self.runs) and all(
+            len(run.t) > 1 and np.diff(run.t).max() < 1.5 * run.dt for run in self.runs
+        )
+
+    def samples(self) -> Samples:
+        if not self.runs:
+            return Samples(Movie.of(self.t, self.voltage))
+        for before, run in itertools.pairwise(self.runs):
+            if len(run.t) or run.compressed:
+                _check_follows(before, run)
+        movie = _joined([Movie.of(run, self.voltage) for run in self.runs])
+        kept = self.runs[0].compressed
+        return Samples(movie, self._every_step, self._is_voltage, kept.rest if kept else None)
+
+
+def _joined(movies: Sequence[Movie]) -> Movie:
+    first, *rest = movies
+    if not rest:
+        return first
+    t = np.concatenate([first.t, *(movie.t[1:] for movie in rest)])
+    values = np.concatenate([first.values, *(movie.values[1:] for movie in rest)])
+    return replace(first, t=t, values=values)
+
+
+def _same_cells(one: Result, other: Result) -> bool:
+    same_tissue = np.array_equal(geometry(one)[0], geometry(other)[0])
+    return same_tissue and np.array_equal(np.asarray(one.probes), np.asarray(other.probes))
+
+
+def _check_follows(before: Result, run: Result) -> None:
+    start = times(run.compressed.first, run.dt) if run.compressed else run.t[0]
+    if not np.isclose(start, before.snapshot.time, rtol=1e-12, atol=0):
+        raise DfcError(
+            f"One run ends at {before.snapshot.time:g} ms, and the next is recorded from "
+            f"{start:g} ms. List runs that each resume the one before, with no record_from."
+        )

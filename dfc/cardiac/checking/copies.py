@@ -1,0 +1,161 @@
+"""A small copy of a run: a few of its cells, alone or as a short cable, under its own protocol."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.sim.coding import from_engine
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tissue.conduction import uniform_line
+from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.regions import place
+from dfc.cardiac.tuning.coverage import Options
+from dfc.cardiac.tuning.own_runs import MOST_WATCHED
+from dfc.util.names import by_full_name
+
+CABLE = 32  # cells
+BLOCK = 4  # cells of the cable for each one that has an extreme of a parameter
+
+Cells = NDArray[np.intp]
+
+
+def small_copy(setup: Setup, options: Options) -> tuple[Setup, dict[str, Any]]:
+    """Its setup, and its options with the probes to judge. A small tissue is its own copy."""
+    whole = setup.grid
+    if whole.cells <= (CABLE if whole.weights else MOST_WATCHED):
+        most = MOST_WATCHED // 2 if whole.weights else MOST_WATCHED
+        return setup, {**options, "probes": telling_probes(setup, options, most)}
+    given = options.get("stimuli")
+    stimuli = setup.stimuli if given is None else as_stimuli(given)
+    if whole.weights:
+        axis = _axis(whole, stimuli)
+        grid, cells = _line(whole, axis), _along(setup, options, axis)
+        stimuli = _at_the_ends(stimuli, whole, axis)
+        watched = [CABLE // 8, 3 * CABLE // 8, CABLE - BLOCK // 2]
+        if _parameters(setup, options):
+            watched += range(CABLE // 2 + BLOCK // 2, CABLE - BLOCK, BLOCK)
+    else:
+        cells = _telling_cells(setup, options, MOST_WATCHED)
+        grid, watched = Grid((MOST_WATCHED,)), [*range(len(cells))]
+        cells = np.resize(cells, MOST_WATCHED)
+        reached = ((x, place(x.region, whole).cells(whole)[cells]) for x in stimuli)
+        stimuli = tuple(replace(x, region=region) for x, region in reached if region.any())
+
+    def kept(values: Any) -> Any:
+        return np.ravel(values)[cells].reshape(grid.shape) if np.ndim(values) else values
+
+    small = {**options, "stimuli": None if given is None else stimuli}
+    small["probes"] = places(watched, grid)
+    for option in ("initial", "parameters"):
+        small[option] = {name: kept(x) for name, x in (options.get(option) or {}).items()}
+    if earlier := options.get("resume"):
+        values = {name: x[cells] for name, x in earlier.snapshot.values.items()}
+        snapshot = replace(earlier.snapshot, shape=grid.shape, values=values)
+        small["resume"] = replace(earlier, snapshot=snapshot)
+    regional = {name: values[cells] for name, values in setup.regional.items()}
+    return replace(setup, grid=grid, regional=regional, stimuli=stimuli), small
+
+
+def telling_probes(setup: Setup, options: Options, most: int) -> list[tuple[int, ...]]:
+    """The cells with the extremes of each parameter, stimulus and state, and others between."""
+    return places(_telling_cells(setup, options, most), setup.grid)
+
+
+def places(cells: Iterable[int], grid: Grid) -> list[tuple[int, ...]]:
+    return [tuple(map(int, np.unravel_index(cell, grid.shape))) for cell in cells]
+
+
+def _telling_cells(setup: Setup, options: Options, most: int) -> Cells:
+    grid, given = setup.grid, options.get("stimuli")
+    stimuli = setup.stimuli if given is None else as_stimuli(given)
+    strongest = sorted(stimuli, key=lambda stimulus: -abs(stimulus.amplitude))[:most]
+    fields = _parameters(setup, options)
+    fields += [place(stimulus.region, grid).cells(grid) for stimulus in strongest]
+    fields += _states(setup, options).values()
+    inside = np.flatnonzero(grid.inside)
+    extremes = _extremes(fields, inside)[:most]
+    spread = inside[np.linspace(len(inside) - 1, 0, most - len(extremes)).round().astype(np.intp)]
+    return np.array([*dict.fromkeys([*extremes, *spread])])
+
+
+def _extremes(fields: Sequence[NDArray[Any]], inside: Cells) -> list[int]:
+    within = (field[inside] for field in fields)
+    ends = ((x.argmax(), x.argmin()) for x in within if x.max() != x.min())
+    return [*dict.fromkeys(int(inside[end]) for pair in ends for end in pair)]
+
+
+def _parameters(setup: Setup, options: Options) -> list[NDArray[Any]]:
+    """Those that differ from cell to cell."""
+    given = by_full_name(options.get("parameters"), setup.parameters, "parameter", "parameters")
+    return [np.ravel(x) for x in {**setup.regional, **given}.values() if np.ndim(x)]
+
+
+def _states(setup: Setup, options: Options) -> dict[str, NDArray[Any]]:
+    """Those that the run gives cell by cell."""
+    states = {}
+    if earlier := options.get("resume"):
+        held = earlier.snapshot
+        states = {x: from_engine(held.values[x], held.formats[x]) for x in setup.initial}
+    states |= by_full_name(options.get("initial"), setup.initial, "state", "initial")
+    return {name: np.ravel(values) for name, values in states.items() if np.ndim(values)}
+
+
+def _extent(stimulus: Stimulus, grid: Grid, axis: int) -> int:
+    inside = place(stimulus.region, grid).cells(grid).reshape(grid.shape)
+    return int(np.moveaxis(inside, axis, 0).reshape(grid.shape[axis], -1).any(axis=1).sum())
+
+
+def _axis(grid: Grid, stimuli: Sequence[Stimulus]) -> int:
+    """The one along which the first stimulus leaves its wave the longest way to go."""
+    covered = {axis: _extent(stimuli[0], grid, axis) if stimuli else 0 for axis in grid.axes}
+    return max(covered, key=lambda axis: (grid.shape[axis] - covered[axis], grid.shape[axis]))
+
+
+def _line(whole: Grid, axis: int) -> Grid:
+    along = whole.weights[0][0] if whole.medium else axis
+    shape = tuple(CABLE if other == along else 1 for other in range(len(whole.shape)))
+    if whole.medium:
+        return uniform_line(whole, shape, whole.strongest)
+    return Grid(shape, ((axis, dict(whole.weights)[axis]),))
+
+
+def _along(setup: Setup, options: Options, axis: int) -> Cells:
+    """Cells in a row through the steepest front, if there is one. Extreme cells end the cable."""
+    grid, inside = setup.grid, setup.grid.inside
+    voltage = _states(setup, options).get(str(setup.voltage), np.zeros(grid.cells))
+    voltage = np.where(inside, voltage.reshape(grid.shape), np.nan)
+    steepness = np.nan_to_num(np.abs(np.diff(voltage, axis=axis, append=np.nan)))
+    front = int(np.where(inside, steepness, -1).argmax())
+    first = front - np.unravel_index(front, grid.shape)[axis] * grid.stride(axis)
+    row = first + grid.stride(axis) * np.arange(grid.shape[axis])
+    row = row[inside.ravel()[row]]
+    start = np.clip(np.searchsorted(row, front) - CABLE // 4, 0, max(len(row) - CABLE, 0))
+    cells = row[np.minimum(start + np.arange(CABLE), len(row) - 1)]
+    extremes = _extremes(_parameters(setup, options), np.flatnonzero(inside))
+    if extremes := extremes[: CABLE // 2 // BLOCK]:
+        cells[CABLE // 2 :] = np.repeat(extremes, math.ceil(CABLE / 2 / len(extremes)))[
+            : CABLE // 2
+        ]
+    return np.asarray(cells, np.intp)
+
+
+def _at_the_ends(stimuli: Sequence[Stimulus], whole: Grid, axis: int) -> tuple[Stimulus, ...]:
+    """What reaches every cell still does. The first two other regions take an end each."""
+    shape = _line(whole, axis).shape
+    ends, moved = [], []
+    for stimulus in stimuli:
+        region = place(stimulus.region, whole)
+        if region.cells(whole)[whole.inside.ravel()].all():
+            moved.append(replace(stimulus, region=None))
+            continue
+        ends += [] if region in ends else [region]
+        if region in ends[:2]:
+            near = np.arange(CABLE) < min(_extent(stimulus, whole, axis), CABLE // 4)
+            near = near if region == ends[0] else near[::-1]
+            moved.append(replace(stimulus, region=near.reshape(shape)))
+    return tuple(moved)

@@ -1,0 +1,105 @@
+"""The error of a design's precision in a run, judged as a `calibrate=` run is."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from dfc.cardiac.bench.bench import Bench, Trial
+from dfc.cardiac.bench.physiology import Physiology, examine
+from dfc.cardiac.checking.report import Finding, findings
+from dfc.cardiac.checking.steps import ReferenceSteps
+from dfc.cardiac.model.step import NEXT, OVERFLOW, PARAMETER, STATE, TIMER, Step, history_owner
+from dfc.cardiac.sim.derived import SCALE, own_pacing
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tissue.surroundings import INSIDE, LINK
+from dfc.cardiac.tuning.coverage import Options, is_fast
+from dfc.cardiac.tuning.evidence import Evidence
+from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
+from dfc.cardiac.tuning.scoring import Judge
+from dfc.cardiac.tuning.states import with_states
+from dfc.cardiac.tuning.tolerance import Errors, Tolerance
+from dfc.ir import Builder, Graph, Node, rewrite
+
+
+class Comparison:
+    """A design's cell beside its float64 step, on the design's own grid or on any other."""
+
+    def __init__(self, setup: Setup, cell: Graph, steps: ReferenceSteps, known: Evidence) -> None:
+        self.tolerance, self._known, self.steps = known.tolerance or Tolerance(), known, steps
+        self.setup = replace(
+            setup,
+            grid=setup.grid.within(self.tolerance.default),
+            initial={name: x for name, x in setup.initial.items() if name != TIMER},
+            observer=_as_tuned(setup.observer),
+        )
+        self.reference = Bench(self.setup, steps.whole)
+        self._actual = Bench(self.setup, _as_tuned(cell))
+
+    @cached_property
+    def physiology(self) -> Physiology:
+        """Compiling for a format of the user's does not examine the model."""
+        if self._known.physiology:
+            return self._known.physiology
+        setup, steps = self.setup, self.steps
+        step = Step(steps.whole, setup.dt, setup.method, setup.voltage, steps.gates, steps.chains)
+        return with_states(self.reference, step, examine(self.reference, setup.stimuli))
+
+    def judge(self, setup: Setup, options: Options, tolerance: Tolerance, strict: bool) -> Judge:
+        """At the run's probes. Unless `strict`, fast pacing has the bounds of a stress trial."""
+        run = {
+            name: options[name] for name in (*PROTOCOL_OPTIONS, "record_from") if name in options
+        }
+        if run.get("stimuli") is None:
+            run["stimuli"] = own_pacing(setup, run.get("parameters"))
+        trial = Trial("", setup.grid, run, probes=tuple(options["probes"] or [()]), kind="own")
+        if not strict and is_fast(setup, run, self.physiology):
+            trial = replace(trial, kind="stress")
+        return Judge(_on(self.reference, setup), trial, self.physiology, tolerance)
+
+    def start(self, setup: Setup, options: Options) -> Result:
+        """The state that a run starts from."""
+        run = {name: options[name] for name in PROTOCOL_OPTIONS if name in options}
+        return _on(self.reference, setup).run(Trial("", setup.grid, run), duration=0, sample=None)
+
+    def errors(self, setup: Setup, judge: Judge) -> Errors:
+        return judge.errors(_on(self._actual, setup))
+
+
+def _on(bench: Bench, setup: Setup) -> Bench:
+    """A bench for other cells, which shares this one's compiled code."""
+    other = copy.copy(bench)
+    other.setup = setup
+    return other
+
+
+def _as_tuned(block: Graph) -> Graph:
+    """Without what a tissue adds to its cell: a timer, a mask, links and the stimulus's scale."""
+
+    def rule(builder: Builder, node: Node, args: list[int]) -> int | None:
+        label = node.attrs.get("label", "")
+        if label in (NEXT + TIMER, OVERFLOW + TIMER):
+            return args[0]
+        if label == STATE + TIMER or label.startswith(LINK):
+            return builder.constant(0, node.format)
+        return builder.constant(1, node.format) if label in (INSIDE, PARAMETER + SCALE) else None
+
+    return rewrite(block, rule)
+
+
+def of_the_model(options: Options) -> dict[str, Any]:
+    """The options with only the model's own states, which runs of any format and step share."""
+    kept = dict(options)
+    if isinstance(initial := options.get("initial"), Mapping):
+        kept["initial"] = {name: x for name, x in initial.items() if name != TIMER}
+    if earlier := options.get("resume"):
+        held = earlier.snapshot
+        values = {x: y for x, y in held.values.items() if x != TIMER and not history_owner(x)}
+        kept["resume"] = replace(earlier, snapshot=replace(held, values=values), conditions=None)
+    return kept
+
+
+def precision_findings(errors: Errors) -> dict[str, Finding]:
+    return findings((row.measure, Finding(float(row.error), row.bound)) for row in errors.rows)

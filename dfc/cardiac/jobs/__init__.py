@@ -1,0 +1,1 @@
+"""What a tissue engine is given, and what it gives back."""

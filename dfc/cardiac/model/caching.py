@@ -1,0 +1,30 @@
+"""Remembers work done on a model. A model can change, so it is known by what it holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
+
+from dfc.cardiac.model.model import Model
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class _Key:
+    contents: tuple[Any, ...]
+    model: Model = field(compare=False)
+
+
+def remembered(function: Function) -> Function:
+    """For a function of a model and of hashable arguments, whose result nobody changes."""
+    cached = lru_cache(maxsize=16)(lambda key, *args: function(key.model, *args))
+
+    @wraps(function)
+    def look_up(model: Model, *args: Any) -> Any:
+        held = vars(model).values()
+        tables = (tuple(value.items()) for value in held if isinstance(value, dict))
+        roles = (model.name, model.voltage, model.stimulus_variable)
+        return cached(_Key((*roles, model.derive is None, *tables), model), *args)
+
+    return cast(Function, look_up)

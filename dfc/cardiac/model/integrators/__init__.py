@@ -1,0 +1,1 @@
+"""The integration methods, which turn equations into one step."""

@@ -1,0 +1,138 @@
+"""Equations that change at set times. A step reads them only once, so it can miss a change."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from itertools import islice, pairwise
+
+import numpy as np
+
+from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.equations import equations
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.pulses import NotPulses, stretches
+from dfc.cardiac.model.step import PARAMETER, RATE, STATE, TIME
+from dfc.ir import Graph
+from dfc.ir.algebra import Algebra
+from dfc.ir.calculus import Sources
+from dfc.ir.evaluate import ancestors, evaluate
+from dfc.ir.intervals import Interval, bounds
+from dfc.util.checks import decimal
+from dfc.util.errors import warn
+
+_FOLLOWED = 32  # stretches of each switch
+_ROUNDING = 1e-7  # ms: edges so close, such as 0.3 and 0.1 + 0.2, are meant as one
+_SEARCHED = 1 << 15  # ms in which the edges of a switch that is not linear in time are sought
+_SPLITS, _PARTS, _MOST_BOXES = 9, 8, 2048
+_MISREAD = 0.002  # of a stretch's length: the most that a step may add to it, or take away
+
+Values = tuple[tuple[str, float], ...]  # of run-time parameters
+Stretch = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class TimeScales:
+    """Of what depends on time alone."""
+
+    stretches: frozenset[Stretch] = frozenset()  # between two switches in one rate
+    smooth: float = math.inf  # the briefest half wave, or smooth pulse
+
+    @property
+    def shortest(self) -> float:
+        return min((end - start for start, end in self.stretches), default=math.inf)
+
+    def are_resolved_by(self, dt: float) -> bool:
+        """If not, the error of two steps can be the same, and so not show in their difference."""
+        edges = np.reshape([*self.stretches], (-1, 2))
+        lengths, read = np.diff(edges), dt * np.diff(np.round(edges / dt))
+        return dt <= self.smooth / 2 and bool(np.all(np.abs(read - lengths) <= _MISREAD * lengths))
+
+
+def warn_if_skipped(model: Model, dt: float) -> None:
+    if (length := time_scales(model, ((),)).shortest) < dt * (1 - 1e-9):
+        warn(
+            f"The equations of {model.name} hold a pulse of {length:g} ms, which dt = {dt:g} ms "
+            "may step over. Use a shorter dt, or give the pulse as a dfc.Stimulus."
+        )
+
+
+@remembered
+def time_scales(model: Model, cells: tuple[Values, ...]) -> TimeScales:
+    """Over all of `cells`, which have values for the same parameters."""
+    if TIME not in model.initial:
+        return TimeScales()
+    graph = equations(model, tuple(dict(cells[0])))
+    time, sources = graph.labelled("arg", STATE)[TIME], Sources(graph.nodes)
+    parameters = graph.labelled("arg", PARAMETER)
+    known = {time, *parameters.values()}
+    by_rate = [
+        [x for x in ancestors(graph.nodes, [rate]) if time in sources[x] and sources[x] <= known]
+        for rate in graph.labelled("ret", RATE).values()
+    ]
+    read = {source for timed in by_rate for x in timed for source in sources[x]}
+    settings = {
+        tuple((parameters[name], x) for name, x in cell if parameters.get(name) in read)
+        for cell in cells
+    }
+    switched, smooth = set[Stretch](), set[Stretch]()
+    for setting in settings:
+        a = Algebra(model.name)
+        given = {index: a.number(decimal(value)) for index, value in setting}
+        moved = [a.replay(graph.nodes, given, timed) for timed in by_rate]
+        edges = _Edges(a, a.argument(STATE + TIME))
+        for timed in (ancestors(a.nodes, nodes) for nodes in moved):
+            switched.update(_between(edges.of_switch, timed))
+            smooth.update(_between(edges.of_exponential, timed))
+            smooth.update(x for node in timed for x in _between(edges.of_wave, [node]))
+    return TimeScales(frozenset(switched), TimeScales(frozenset(smooth)).shortest)
+
+
+def _between(edges: Callable[[int], list[float]], nodes: Iterable[int]) -> Iterator[Stretch]:
+    pooled = sorted({edge for node in nodes for edge in edges(node)})
+    return ((start, end) for start, end in pairwise(pooled) if end - start > _ROUNDING)
+
+
+class _Edges:
+    """The first times at which each node of a function of time changes."""
+
+    def __init__(self, a: Algebra, time: int) -> None:
+        self._a, self._time, self._graph = a, time, a.snapshot()
+        self.of_switch = cache(self._of_switch)
+
+    def _of_switch(self, node: int) -> list[float]:
+        found: list[float] = []
+        flat = stretches(self._graph, self._time, node, Fraction(0))
+        try:
+            for _, start, _ in islice(flat, 1, _FOLLOWED + 1):
+                found.append(float(start))
+        except NotPulses:
+            if not found and self._a[node].op in ("lt", "le", "floor"):
+                return _bisected(self._graph, self._time, node)
+        return found
+
+    def of_exponential(self, node: int) -> list[float]:
+        """Where it passes 1 / e, as on both sides of a Gaussian, or of two sigmoids."""
+        own = self._a[node]
+        return self._crossings(own.args[0], -1) if own.op in ("exp", "expm1", "tanh") else []
+
+    def of_wave(self, node: int) -> list[float]:
+        return self._crossings(node, 0) if self._a[node].op in ("sin", "cos") else []
+
+    def _crossings(self, node: int, level: int) -> list[float]:
+        below = self._a.apply("lt", node, self._a.number(level))
+        return _bisected(self._a.snapshot(), self._time, below)
+
+
+def _bisected(graph: Graph, time: int, node: int) -> list[float]:
+    """Splits the intervals of time in which the node is not proved to keep one value."""
+    starts, width = np.arange(float(_SEARCHED)), 1.0
+    for _ in range(_SPLITS):
+        (found,) = bounds(graph.nodes, {time: Interval(starts, starts + width)}, [node])
+        unproved = starts[np.broadcast_to(found.low != found.high, starts.shape)][:_MOST_BOXES]
+        width /= _PARTS
+        starts = np.add.outer(unproved, width * np.arange(_PARTS)).ravel()
+    (before,), (after,) = (evaluate(graph, {time: x}, [node]) for x in (starts, starts + width))
+    changed = np.broadcast_to(before != after, starts.shape)
+    return [*map(float, starts[changed & (starts > 0)][:_FOLLOWED])]

@@ -1,0 +1,103 @@
+"""A model's rates at the start of a step, on which each method builds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+
+from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.equations import probes_for
+from dfc.cardiac.model.expressions import exact
+from dfc.cardiac.model.integrators.step_equations import resolved, step_equations
+from dfc.cardiac.model.integrators.structure import Structure
+from dfc.cardiac.model.linear import Relaxation
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.step import COUPLING, DIFFUSION, PARAMETER, RATE, STATE
+from dfc.ir import REAL, Graph, Origin
+from dfc.ir.algebra import Algebra
+
+Increments = dict[int, int]  # by the state's node
+# The run-time parameters, each with its least and its greatest value if those are known.
+Ranges = tuple[tuple[str, tuple[float, float] | None], ...]
+LEAST_PIVOT = Fraction(1, 2)  # so a stiff state takes at most twice Euler's step
+
+
+@remembered
+def _analysed(model: Model, runtime: Ranges) -> tuple[Algebra, dict[str, int], Structure]:
+    """A builder that holds the equations, their results by label, and their structure."""
+    graph = step_equations(model, tuple(dict(runtime)))
+    a, labelled = Algebra(graph.name), graph.labelled("ret")
+    values = a.replay(graph.nodes, {}, [*labelled.values(), *graph.labelled("arg").values()])
+    results = dict(zip(labelled, values, strict=False))
+    rates = {a.argument(STATE + name): results[RATE + name] for name in model.initial}
+    voltage = None if model.voltage is None else a.argument(STATE + model.voltage)
+    return a, results, Structure(a, rates, voltage, probes_for(model, dict(runtime)))
+
+
+class System:
+    """The states and their rates, as nodes of `a`."""
+
+    def __init__(
+        self,
+        model: Model,
+        dt: Fraction,
+        weights: Iterable[tuple[int, float]],
+        runtime: Ranges,
+    ) -> None:
+        self.model, self.dt = model, dt
+        shared, self.results, structure = _analysed(model, runtime)
+        self.a = a = shared.fork()
+        self.states = {name: a.argument(STATE + name) for name in model.initial}
+        self.rates = {x: self.results[RATE + name] for name, x in self.states.items()}
+        self.voltage = None if model.voltage is None else self.states[model.voltage]
+        self.probes = probes_for(model, dict(runtime))
+        self.structure = structure.on(a)
+        self.own_rates, self.flux = dict(self.rates), a.number(0)  # the two parts of `rates`
+        self.history: dict[str, int] = {}  # the next value of each state that a method adds
+        if self.voltage is not None:
+            a.origin = Origin(a[self.voltage].name)
+            self.flux = _diffusion(a, weights, model.parameters.get(DIFFUSION))
+            self.rates[self.voltage] = a.plus(self.rates[self.voltage], self.flux)
+
+    def finish(self) -> Graph:
+        return resolved(self.a, self.model, self.dt, self.flux)
+
+    def history_name(self, kind: str, x: int) -> str:
+        return f"{kind}({self.a[x]['label'].removeprefix(STATE)})"
+
+    def remembered(self, kind: str, x: int) -> int:
+        """The argument for some of a state's history."""
+        name = self.history_name(kind, x)
+        return self.a.argument(STATE + name, name)
+
+    def rates_after(self, increments: Mapping[int, int]) -> dict[int, int]:
+        """The rates once some states have moved."""
+        moved = {x: self.a.add("add", (x, by), REAL) for x, by in increments.items()}
+        rates = self.a.replay(self.a.nodes, moved, list(self.rates.values()))
+        return dict(zip(self.rates, rates, strict=True))
+
+    def each(self, values: Mapping[int, int], make: Callable[[int, int], int]) -> Increments:
+        """`make(state, value)` for each state, as a part of that state's equation."""
+        made = {}
+        for x, value in values.items():
+            self.a.origin = Origin(self.a[x].name)
+            made[x] = make(x, value)
+        return made
+
+    def scaled(self, rates: Mapping[int, int], share: Fraction | int = 1) -> Increments:
+        return self.each(rates, lambda _, rate: self.a.scale(share * self.dt, rate))
+
+    def relaxed(self, x: int, form: Relaxation) -> int:
+        """A gate's exact increment, were its rate and its target to stay as they are."""
+        a = self.a
+        exponent = a.scale(-self.dt, form.rate)
+        if self.structure.has_target(form):
+            return a.times(a.minus(x, form.target), a.apply("expm1", exponent))
+        return a.over(a.scale(self.dt, self.rates[x]), a.bernoulli(exponent))
+
+
+def _diffusion(a: Algebra, weights: Iterable[tuple[int, float]], settable: float | None) -> int:
+    couplings: dict[float, list[int]] = {}
+    for axis, weight in weights:
+        couplings.setdefault(weight, []).append(a.argument(f"{COUPLING}{axis}"))
+    unit = exact(settable or 1)
+    flux = a.total(a.scale(exact(w) / unit, a.total(same)) for w, same in couplings.items())
+    return flux if settable is None else a.times(flux, a.argument(PARAMETER + DIFFUSION))

@@ -1,0 +1,138 @@
+"""Pulses of current, and the cells that they reach."""
+
+import base64
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from dfc.util.checks import finite, is_whole, not_negative, positive
+from dfc.util.errors import DfcError
+from dfc.util.keywords import suggests_keywords
+
+
+@suggests_keywords
+@dataclass(frozen=True, eq=False)
+class Stimulus:
+    """Adds `amplitude` to dV/dt for `duration` ms from each `start`; positive depolarises.
+
+    `period` repeats every start, `count` times in all or else for ever. Pulses that overlap add up.
+    `region` is a box of slices, such as `np.s_[:5]`, or a boolean mask. The default is everywhere.
+    """
+
+    amplitude: float
+    _: KW_ONLY
+    duration: float
+    start: Any = 0.0  # a time or several; kept as a sorted tuple
+    period: float | None = None
+    count: int | None = None
+    region: Any = None  # kept as None, a tuple with an entry an axis, or a read-only mask
+
+    def __post_init__(self) -> None:
+        checked = {
+            "amplitude": finite(self.amplitude, "A stimulus's amplitude"),
+            "duration": positive(self.duration, "A stimulus's duration"),
+            "start": _starts(self.start),
+            "period": None if self.period is None else positive(self.period, "A stimulus's period"),
+            "count": _count(self.count, self.period),
+            "region": _region(self.region),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.period is not None and self.period < self.duration:
+            raise DfcError(
+                f"A stimulus's period ({self.period:g} ms) is shorter than its duration "
+                f"({self.duration:g} ms). Are they swapped?"
+            )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stimulus) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.amplitude, self.duration, self.start, self.period, self.count))
+
+
+def as_stimuli(stimuli: Any) -> tuple[Stimulus, ...]:
+    """One stimulus or several, as a tuple."""
+    listed = tuple(stimuli) if np.iterable(stimuli) and not isinstance(stimuli, str) else (stimuli,)
+    for stimulus in listed:
+        if not isinstance(stimulus, Stimulus):
+            raise DfcError(f"stimuli must be a list of dfc.Stimulus, but it holds {stimulus!r}.")
+    return listed
+
+
+def _starts(start: Any) -> tuple[float, ...]:
+    times = list(start) if np.iterable(start) and not isinstance(start, str) else [start]
+    if not times:
+        raise DfcError("A stimulus needs at least one start. For no stimulus, pass stimuli=[].")
+    return tuple(sorted(not_negative(time, "A stimulus's start") for time in times))
+
+
+def _count(count: Any, period: float | None) -> int | None:
+    if count is None:
+        return None
+    if not is_whole(count) or count < 1:
+        raise DfcError(f"A stimulus's count must be a whole number from 1 up, not {count!r}.")
+    if period is None and count > 1:
+        raise DfcError(f"A stimulus with count={count} needs a period to repeat at.")
+    return int(count)
+
+
+def _region(region: Any) -> Any:
+    if region is None:
+        return None
+    if isinstance(region, np.ndarray | list):
+        mask = np.array(region, dtype=object if isinstance(region, list) else None)
+        if mask.dtype == bool or all(isinstance(flag, bool | np.bool_) for flag in mask.flat):
+            mask = mask.astype(bool)
+            mask.flags.writeable = False
+            return mask
+    box = region if isinstance(region, tuple) else (region,)
+    if not all(map(_is_axis_index, box)) or box.count(...) > 1:
+        shown = f"an array of {region.dtype}" if isinstance(region, np.ndarray) else repr(region)
+        raise DfcError(
+            "A stimulus's region must be slices of whole numbers, such as np.s_[:5, 10:20], "
+            f"or a boolean mask, not {shown}."
+        )
+    return box
+
+
+def _is_axis_index(index: Any) -> bool:
+    if isinstance(index, slice):
+        parts = (index.start, index.stop, index.step)
+        return all(part is None or is_whole(part) for part in parts) and index.step != 0
+    return index is ... or is_whole(index)
+
+
+def stimulus_to_json(stimulus: Stimulus) -> dict[str, Any]:
+    data = {field.name: getattr(stimulus, field.name) for field in fields(stimulus)}
+    region = stimulus.region
+    if isinstance(region, np.ndarray):
+        bits = base64.b64encode(np.packbits(region.ravel()).tobytes()).decode()
+        region = {"shape": list(region.shape), "bits": bits}
+    elif region is not None:
+        region = [_index_to_json(index) for index in region]
+    return data | {"start": list(stimulus.start), "region": region}
+
+
+def _index_to_json(index: Any) -> Any:
+    if isinstance(index, slice):
+        return [None if end is None else int(end) for end in (index.start, index.stop, index.step)]
+    return None if index is ... else int(index)
+
+
+def stimulus_from_json(data: Mapping[str, Any]) -> Stimulus:
+    region = data["region"]
+    if isinstance(region, dict):
+        bits = np.unpackbits(np.frombuffer(base64.b64decode(region["bits"]), np.uint8))
+        region = bits[: math.prod(region["shape"])].astype(bool).reshape(region["shape"])
+    elif region is not None:
+        region = tuple(
+            slice(*i) if isinstance(i, list) else ... if i is None else i for i in region
+        )
+    return Stimulus(**{**data, "region": region})

@@ -1,0 +1,1 @@
+"""Stimulation protocols: pacing, restitution and reentry."""

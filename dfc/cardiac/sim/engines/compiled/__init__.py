@@ -1,0 +1,1 @@
+"""The stepping loop that the compiled tissue engines share."""

@@ -1,0 +1,147 @@
+"""What was run, and how, as plain data. docs/running.md lists the entries."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dfc.cardiac.model.step import DIFFUSION
+from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.tissue.regions import region_text
+from dfc.util.names import by_full_name
+
+if TYPE_CHECKING:
+    from dfc.cardiac.model.model import Model
+    from dfc.cardiac.sim.result import Result
+    from dfc.cardiac.sim.setup import Setup
+    from dfc.cardiac.tissue.tissue import Tissue
+
+MOST_LISTED = 1024  # values of an array; a larger one is known by its hash
+
+Description = Mapping[str, Any]  # has the entries "model" and "tissue"
+
+
+@cache
+def version() -> str:
+    return metadata.version("dfc")
+
+
+def digest(data: Any) -> str:
+    """The SHA-256 of text, or of anything that holds bytes."""
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
+
+
+def as_text(data: Any) -> str:
+    return json.dumps(data, sort_keys=True)
+
+
+def plain(value: Any) -> Any:
+    """The value in the types of JSON."""
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): plain(each) for name, each in value.items()}
+    if isinstance(value, Stimulus):
+        data = {field.name: getattr(value, field.name) for field in fields(value)}
+        return plain(data | {"region": _region(value.region)})
+    if isinstance(value, list | tuple) and len(value) <= MOST_LISTED:
+        return [plain(each) for each in value]
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        return [plain(each) for each in value] if array.ndim else str(value)
+    if array.size <= MOST_LISTED and np.isfinite(array).all():
+        return array.tolist()
+    numbers = np.ascontiguousarray(array, bool if array.dtype == bool else "<f8")
+    return {"shape": list(array.shape), "sha256": digest(numbers)}
+
+
+def provenance(
+    setup: "Setup", options: Mapping[str, Any], earlier: "Result | None", design: Any
+) -> str:
+    """As JSON. A run that it resumes is known by a hash, so that a chain of them stays small."""
+    source = description(setup)
+    resume = earlier and {
+        "time": earlier.snapshot.time,
+        "provenance": earlier.conditions and digest(earlier.conditions.provenance),
+    }
+    return as_text(
+        {
+            "version": version(),
+            "model": source["model"],
+            "tissue": {**source["tissue"], "shape": setup.grid.shape},
+            "design": design,
+            "options": plain({**options, "dt": setup.dt, "method": setup.method, "resume": resume}),
+        }
+    )
+
+
+def describe(tissue: "Tissue") -> dict[str, Any]:
+    """The model and the arguments of the tissue."""
+    given = tissue.given
+    varied = by_full_name(given["parameters"], tissue.model.parameters, "parameter", "parameters")
+    types = (given["cell_types"] or {}).items()
+    arguments = {name: given[name] for name in ("diffusion", "fibres", "mask", "periodic")}
+    arguments |= {name: getattr(tissue, name) for name in ("shape", "dx", "activation", "stimuli")}
+    arguments |= {"parameters": varied, "paces_itself": tissue.paces_itself}
+    arguments["cell_types"] = [_model(x) | {"region": _region(region)} for x, region in types]
+    return {"model": plain(_model(given["model"])), "tissue": plain(arguments)}
+
+
+def description(setup: "Setup") -> Description:
+    """A design that was saved without one still says some of it."""
+    return getattr(setup, "source", None) or {
+        "model": {"name": setup.name, "hash": None, "parameters": dict(setup.parameters)},
+        "tissue": {
+            "dx": setup.dx,
+            "stimuli": plain(setup.stimuli),
+            "paces_itself": not setup.stimuli,
+        },
+    }
+
+
+def own_value(source: Description, name: str) -> Any:
+    """What a parameter is if a run does not set it. None if that is not known."""
+    tissue = source["tissue"]
+    if name == DIFFUSION:
+        return tissue.get("diffusion")
+    if name in tissue.get("parameters", ()):
+        return tissue["parameters"][name]
+    models = [source["model"], *tissue.get("cell_types", ())]
+    values = [model["parameters"].get(name) for model in models]
+    return values[0] if len(set(values)) == 1 else values
+
+
+def model_hash(model: "Model") -> str:
+    """Of its equations, values and pacing. It is the same in every process."""
+    known: dict[int, str] = {}
+
+    def of(expression: Any) -> str:
+        if id(expression) not in known:
+            if expression.args:
+                text = digest(" ".join([type(expression).__name__, *map(of, expression.args)]))
+            elif expression.is_Symbol:
+                text = repr(expression.name)
+            else:
+                text = repr(float(expression)) if expression.is_Float else str(expression)
+            known[id(expression)] = text
+        return known[id(expression)]
+
+    tables = (model.variables, model.outputs, model.rates)
+    equations = [{name: of(expression) for name, expression in x.items()} for x in tables]
+    roles = [model.voltage, model.stimulus_variable, model.stimuli]
+    return digest(as_text(plain([equations, model.initial, model.parameters, model.inputs, roles])))
+
+
+def _model(model: "Model") -> dict[str, Any]:
+    return {"name": model.name, "hash": model_hash(model), "parameters": model.parameters}
+
+
+def _region(region: Any) -> Any:
+    if region is None or isinstance(region, np.ndarray | list):
+        return region
+    return region_text(region if isinstance(region, tuple) else (region,))

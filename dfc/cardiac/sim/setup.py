@@ -1,0 +1,162 @@
+"""All that a run needs to know besides its engine. It holds no model, so it can be saved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.model.formulas import Formulas
+from dfc.cardiac.model.stimulus import Stimulus, stimulus_from_json, stimulus_to_json
+from dfc.cardiac.sim.provenance import describe
+from dfc.cardiac.tissue.grid import Grid, from_text, to_text
+from dfc.ir import Graph
+from dfc.ir.serial import graph_from_json, graph_to_json
+from dfc.util.checks import decimal, finite
+from dfc.util.errors import DfcError
+from dfc.util.names import by_full_name
+
+if TYPE_CHECKING:
+    from dfc.cardiac.tissue.tissue import Tissue
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    grid: Grid
+    dx: float | None
+    dt: float
+    method: str
+    voltage: str | None
+    initial: Mapping[str, float]  # every state, in the model's order
+    stimuli: tuple[Stimulus, ...]  # for a run that names none
+    inputs: Mapping[str, Range | None]
+    outputs: tuple[str, ...]
+    parameters: Mapping[str, float]  # those that a run can set, and their values if it does not
+    ranges: Mapping[str, Range | None]  # of the same
+    constants: tuple[str, ...]  # the other parameters
+    observer: Graph  # computes every named variable from the states
+    # The parameters whose values, if a run sets none, differ from cell to cell. They are flattened.
+    regional: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    type_states: tuple[Mapping[str, float], ...] = ()  # the initial state of each cell type
+    # Only in a design that was saved without `formulas`: by label, what it worked out beforehand
+    # from some of `parameters`, and from which.
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    source: Mapping[str, Any] = field(default_factory=dict)  # the model and tissue, for provenance
+    # For each cell type, unless no start or pacing differs with the type or `parameters`.
+    formulas: tuple[Formulas, ...] = ()
+
+    @staticmethod
+    def of(tissue: "Tissue", dt: float, method: str, runtime: Any = None) -> "Setup":
+        """`runtime` maps each parameter that stays settable to its range, or to None for any."""
+        # A saved design runs without sympy.
+        from dfc.cardiac.model.integrators.step_equations import sampled_variables
+
+        model = tissue.model
+        ranges = runtime_ranges(runtime, model.parameters, tissue.regional)
+        dt = tissue.check_dt(dt)
+        return Setup(
+            model.name,
+            tissue.grid,
+            tissue.dx,
+            dt,
+            method,
+            model.voltage,
+            dict(model.initial),
+            tissue.stimuli,
+            dict(model.inputs),
+            tuple(model.outputs),
+            {name: model.parameters[name] for name in ranges},
+            ranges,
+            tuple(name for name in model.parameters if name not in ranges),
+            sampled_variables(model, tuple(ranges), decimal(dt), bool(tissue.grid.weights)),
+            tissue.regional,
+            tissue.type_states,
+            source=describe(tissue),
+            formulas=tissue.formulas(ranges),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Mappings become lists of pairs, which keep their order under any writer."""
+        return {
+            "name": self.name,
+            **self.grid.to_json(),
+            "dx": self.dx,
+            "dt": self.dt,
+            "method": self.method,
+            "voltage": self.voltage,
+            "initial": [list(pair) for pair in self.initial.items()],
+            "stimuli": [stimulus_to_json(stimulus) for stimulus in self.stimuli],
+            "inputs": [[name, ends and list(ends)] for name, ends in self.inputs.items()],
+            "outputs": list(self.outputs),
+            "parameters": [list(pair) for pair in self.parameters.items()],
+            "ranges": [[name, ends and list(ends)] for name, ends in self.ranges.items()],
+            "constants": list(self.constants),
+            "observer": graph_to_json(self.observer),
+            "regional": [[x, to_text(v.astype("<f8").tobytes())] for x, v in self.regional.items()],
+            "type_states": [[list(pair) for pair in each.items()] for each in self.type_states],
+            **({"derived": [[x, [*y]] for x, y in self.derived.items()]} if self.derived else {}),
+            **({"source": self.source} if self.source else {}),
+            **({"formulas": [x.to_json() for x in self.formulas]} if self.formulas else {}),
+        }
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Setup":
+        grid, regional = Grid.from_json(data), data.get("regional", ())
+        return Setup(
+            data["name"],
+            grid,
+            data["dx"],
+            data["dt"],
+            data["method"],
+            data["voltage"],
+            dict(data["initial"]),
+            tuple(map(stimulus_from_json, data["stimuli"])),
+            {name: ends and tuple(ends) for name, ends in data["inputs"]},
+            tuple(data["outputs"]),
+            dict(data["parameters"]),
+            {name: ends and tuple(ends) for name, ends in data["ranges"]},
+            tuple(data["constants"]),
+            graph_from_json(data["observer"]),
+            {x: np.frombuffer(from_text(text, 8 * grid.cells), "<f8") for x, text in regional},
+            tuple(map(dict, data.get("type_states", ()))),
+            {label: tuple(names) for label, names in data.get("derived", ())},
+            source=data.get("source", {}),
+            formulas=tuple(map(Formulas.from_json, data.get("formulas", ()))),
+        )
+
+
+def runtime_ranges(
+    runtime: Any, parameters: Mapping[str, float], regional: Mapping[str, NDArray[np.float64]]
+) -> dict[str, Range | None]:
+    """The option `runtime=`, checked, and the regional parameters: by full name, in their order."""
+    spans = {name: (float(values.min()), float(values.max())) for name, values in regional.items()}
+    given = spans | by_full_name(runtime or None, parameters, "parameter", "runtime")
+    return {
+        name: _range(name, given[name], value, spans.get(name, ()))
+        for name, value in parameters.items()
+        if name in given
+    }
+
+
+def _range(name: str, bounds: Any, value: float, span: tuple[float, ...]) -> Range | None:
+    if bounds is None:
+        return None
+    what = f"The run-time range of {name}"
+    ends = [finite(end, f"Each end of {name}'s range") for end in np.array(bounds, object).flat]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise DfcError(f"{what} must be (low, high), not {bounds!r}.")
+    if not all(ends[0] <= end <= ends[1] for end in span):
+        raise DfcError(
+            f"{what}, {ends[0]:g} to {ends[1]:g}, leaves out some of its values in the tissue, "
+            f"{span[0]:g} to {span[1]:g}. Widen the range."
+        )
+    if not ends[0] <= value <= ends[1]:
+        raise DfcError(
+            f"{what}, {ends[0]:g} to {ends[1]:g}, leaves out its value in the model, {value:g}. "
+            "Widen the range, or change the value with with_parameters."
+        )
+    return ends[0], ends[1]

@@ -1,0 +1,117 @@
+"""The float64 reference, as users call it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from dfc.cardiac.bench.trial_cells import Run
+from dfc.cardiac.bench.trial_runs import Stepping
+from dfc.cardiac.model.integrators.integrate import known_method, make_step
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.activation import timed
+from dfc.cardiac.sim.derived import with_stimulus_scale
+from dfc.cardiac.sim.engines.reference import Reference
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.resuming import continued
+from dfc.cardiac.sim.run import REFERENCE, run
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.timestep.restepping import at_step, is_covered, left_to_dfc
+from dfc.cardiac.timestep.search import SECOND_ORDER
+from dfc.cardiac.timestep.stepping import choose_stepping, parameter_ranges
+from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.util.errors import DfcError
+from dfc.util.keywords import suggests_keywords
+from dfc.util.names import by_full_name
+
+
+@suggests_keywords
+def simulate(
+    source: Model | Tissue,
+    *,
+    duration: float,
+    dt: float | None = None,
+    method: str | None = None,
+    sample: float | str | None = "auto",
+    probes: Sequence[Any] | None = None,
+    record_from: float = 0.0,
+    record: Iterable[Any] | None = None,
+    initial: Mapping[Any, Any] | None = None,
+    parameters: Mapping[Any, Any] | None = None,
+    inputs: Mapping[Any, Any] | None = None,
+    stimuli: Iterable[Stimulus] | Stimulus | None = None,
+    resume: Result | None = None,
+    on_overflow: str = "raise",
+) -> Result:
+    """Runs a tissue, or one cell of a model, in float64 for `duration` ms.
+
+    The voltage, and the variables in `record`, are kept every `sample` ms from `record_from` on, at
+    the cells in `probes`. `resume` goes on from an earlier result, with its `parameters`, `stimuli`
+    and constant `inputs` unless new ones are given. docs/running.md has the details.
+    """
+    arguments, tissue = dict(locals()), as_tissue(source)
+    options = {x: value for x, value in arguments.items() if x not in ("source", "dt", "method")}
+    options = continued(tissue, options)
+    stepping = stepping_for(tissue, dt=dt, method=method, **options)
+    chosen = left_to_dfc(dt, method, resume)
+    if dt is None:
+        options = at_step(options, stepping.dt)
+    parameters = options.pop("parameters")
+    return _runner(tissue, stepping, parameters)(**options, origin={**REFERENCE, "chosen": chosen})
+
+
+def simulator(
+    source: Model | Tissue,
+    *,
+    dt: float | None = None,
+    method: str | None = None,
+    parameters: Mapping[Any, Any] | None = None,
+    runs: Sequence[Run] = (),
+) -> Callable[..., Result]:
+    """A function that takes the other options of `simulate`. Its runs share their compiled code.
+
+    The step suits `parameters`, and the options of each of `runs` too unless those fail.
+    """
+    tissue, own = as_tissue(source), {"parameters": parameters}
+    try:
+        stepping = choose_stepping(tissue, dt, method, runs=[own, *runs])
+    except DfcError:
+        if not runs:
+            raise
+        stepping, runs = choose_stepping(tissue, dt, method, runs=[own]), ()  # each says why
+    go = _runner(tissue, stepping, parameters, [run.get("parameters") for run in runs])
+    return go if dt else lambda **options: go(**at_step(options, stepping.dt))
+
+
+def stepping_for(
+    source: Model | Tissue, *, dt: float | None = None, method: str | None = None, **options: Any
+) -> Stepping:
+    """The dt and the method that `simulate` takes for a run with those options."""
+    tissue = as_tissue(source)
+    options, resume, earlier = continued(tissue, options), options.get("resume"), None
+    method = None if method is None else known_method(method)
+    if isinstance(resume, Result) and dt is None and method in (None, resume.method):
+        chosen = left_to_dfc(None, method, resume)
+        if "dt" not in chosen or is_covered(tissue, options, resume):
+            dt, method = resume.dt, resume.method
+        else:
+            earlier = Stepping(resume.dt, resume.method)
+            method = None if "method" in chosen else resume.method
+    elif isinstance(resume, Result) and (dt, resume.method) == (resume.dt, SECOND_ORDER):
+        method = method or SECOND_ORDER  # a dt alone would bring in the first-order one
+    return choose_stepping(tissue, dt, method, runs=[options], earlier=earlier)
+
+
+def _runner(
+    tissue: Tissue, stepping: Stepping, parameters: Any, others: Iterable[Any] = ()
+) -> Callable[..., Result]:
+    """`others` are the values that later calls may give to the same parameters."""
+    dt, method = stepping
+    tissue, _ = with_settable_diffusion(tissue, parameters)
+    given = by_full_name(parameters, tissue.model.parameters, "parameter", "parameters")
+    setup = Setup.of(tissue, dt, method, dict.fromkeys(given))
+    weights, runtime = tissue.grid.weights, parameter_ranges(setup, [given, *others])
+    step = make_step(tissue.model, dt=dt, method=method, weights=weights, runtime=runtime)
+    setup, graph = with_stimulus_scale(*timed(setup, step.graph, tissue.activation))
+    return partial(run, setup, Reference(graph, tissue.grid, step.voltage), parameters=given)

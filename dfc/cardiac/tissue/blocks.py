@@ -1,0 +1,25 @@
+"""Opens a finished step or cell, so that a tissue can add to it."""
+
+from dfc.ir import Builder, Graph
+
+
+class Opened:
+    """A builder that holds the block's body, with its arguments and results by label."""
+
+    def __init__(self, block: Graph) -> None:
+        self.builder = builder = Builder(block.name)
+        self.arguments: dict[str, int] = {}
+        self.results: dict[str, int] = {}
+        moved: list[int] = []
+        for node in block.nodes:
+            builder.origin, args = node.origin, [moved[arg] for arg in node.args]
+            new = args[0] if node.op == "ret" else builder.copy(node, args)
+            if node.op in ("arg", "ret"):
+                (self.arguments if node.op == "arg" else self.results)[node["label"]] = new
+            moved.append(builder.give_name(new, node.name))
+
+    def finish(self) -> Graph:
+        for label, value in self.results.items():
+            self.builder.origin = self.builder[value].origin
+            self.builder.ret(label, value)
+        return self.builder.finish()

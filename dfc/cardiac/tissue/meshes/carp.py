@@ -1,0 +1,74 @@
+"""Lists of points and elements as text: openCARP's .pts and .elem."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import meshio
+import numpy as np
+
+from dfc.cardiac.tissue.meshes import checking, tables
+from dfc.cardiac.tissue.meshes.blocks import check_last_node
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.tables import Line
+from dfc.util.errors import DfcError
+
+SUFFIXES = (".pts", ".elem")
+MICROMETRES_A_MM = 1000
+KINDS = {  # meshio's name, and the number of corners
+    "tt": ("tetra", 4),
+    "py": ("pyramid", 5),
+    "pr": ("wedge", 6),
+    "hx": ("hexahedron", 8),
+    "tr": ("triangle", 3),
+    "qd": ("quad", 4),
+    "ln": ("line", 2),
+}
+
+
+def read(path: Path) -> meshio.Mesh:
+    """Either file of the pair names both."""
+    pts, elem = (tables.beside(path, suffix) for suffix in SUFFIXES)
+    points = tables.table(pts, _lines(pts), (3,), float, "x, y and z")
+    by_kind: dict[str, list[Line]] = defaultdict(list)
+    rows = _lines(elem)
+    for number, text in rows:
+        kind, rest = "tt", text
+        if text[0].isalpha():
+            kind, rest = text[:2].lower(), text[2:].lstrip().removeprefix(",").removeprefix(";")
+        if kind not in KINDS:
+            raise DfcError(
+                f"{elem}, line {number}: {text.split()[0]!r} is no kind of element. "
+                f"Use one of {', '.join(kind.title() for kind in KINDS)}."
+            )
+        by_kind[kind].append((number, rest))
+    cells, tags = [], []
+    for kind, lines in by_kind.items():
+        name, corners = KINDS[kind]
+        wanted = f"{corners} whole point numbers and perhaps a tag"
+        table = tables.table(elem, lines, (corners, corners + 1), int, wanted)
+        block = checking.indices(table[:, :corners], len(points), f"{elem}: {kind.title()} element")
+        if lines[-1][0] == rows[-1][0] and not table[-1, corners]:  # the last line, with no tag
+            check_last_node(elem, block[-1], np.arange(len(points)), points)
+        cells.append((name, _aligned(points, block) if kind in ("pr", "hx") else block))
+        tags.append(table[:, corners:].sum(axis=1))
+    tagged = {"tags": tags} if any(part.any() for part in tags) else {}
+    return meshio.Mesh(points / MICROMETRES_A_MM, cells, cell_data=tagged)
+
+
+def _aligned(points: Array, cells: Array) -> Array:
+    """With each corner of the top over its own of the bottom: programs order the top variously."""
+    bottom, top = np.hsplit(cells, 2)
+    ring = np.arange(top.shape[1])
+    orders = np.array([np.roll(way, turn) for way in (ring, ring[::-1]) for turn in ring])
+    gaps = [((points[top[:, order]] - points[bottom]) ** 2).sum(axis=(1, 2)) for order in orders]
+    return np.hstack([bottom, np.take_along_axis(top, orders[np.argmin(gaps, axis=0)], axis=1)])
+
+
+def _lines(path: Path) -> list[Line]:
+    """The rows, after the count of them if there is one."""
+    lines = tables.lines_of(path, "A .pts file and its .elem file go side by side.")
+    if lines and lines[0][1].isdecimal():
+        tables.check_count(path, int(lines.pop(0)[1]), lines)
+    if not lines:
+        raise DfcError(f"{path} is empty. Export the mesh again.")
+    return lines

@@ -1,0 +1,87 @@
+"""From a mesh file to points, tetrahedra and regions."""
+
+from pathlib import Path
+from string import digits
+
+import meshio
+import numpy as np
+
+from dfc.cardiac.tissue.meshes import checking, formats, solids
+from dfc.cardiac.tissue.meshes.geometry import Array, ranks
+from dfc.util.errors import DfcError, unknown_name
+from dfc.util.progress import progress
+
+# What meshers call their regions, in lower case.
+USUAL_TAGS = (
+    *("gmsh:physical", "medit:ref", "tetgen:ref", "netgen:index"),
+    *("cell_tags", "tags", "tag", "elemtag", "elemtags", "region", "regions", "material"),
+    *("materialid", "materialids", "cellentityids", "label", "labels", "class"),
+)
+
+
+def read_mesh(path: Path, tags: str | None) -> tuple[Array, Array, Array | None, dict[int, str]]:
+    """Points, tetrahedra, each point's tag, and the tags' names."""
+    with progress(f"Reading {path.name}"):
+        mesh = formats.read(path)
+    try:
+        tetrahedra = _tetrahedra(mesh)
+        regions = _regions(mesh, tags)
+    except DfcError as error:
+        raise DfcError(f"{path}: {error}") from error
+    return mesh.points, tetrahedra, regions, _names(mesh, regions)
+
+
+def _tetrahedra(mesh: meshio.Mesh) -> Array:
+    blocks = [block for block in mesh.cells if len(block)]
+    if not blocks:
+        raise DfcError("The mesh is empty: it has no cells. Export it again with its elements.")
+    if not any(block.dim == 3 for block in blocks):
+        kinds = " and ".join(sorted({block.type for block in blocks}))
+        raise DfcError(
+            f"The mesh has only {kinds} cells, which make at most a surface. {formats.FILL_IT}"
+        )
+    rank, _ = ranks(checking.points(mesh.points))
+    pieces = []
+    for block in blocks:
+        shape = block.type.rstrip(digits)
+        if block.dim == 3 and shape not in solids.FACES:
+            raise DfcError(f"dfc cannot cut {block.type} cells. Export them as tetrahedra.")
+        cells = checking.indices(block.data, len(rank), f"The {block.type} cell")
+        if block.dim == 3:
+            pieces.append(solids.cut(shape, cells, rank))
+    return np.vstack(pieces)
+
+
+def _regions(mesh: meshio.Mesh, name: str | None) -> Array | None:
+    """A point takes the highest tag of its cells. A tagged surface comes before a volume."""
+    usable = [key for key, parts in mesh.cell_data.items() if all(map(_could_tag, parts))]
+    usable += [key for key, values in mesh.point_data.items() if _could_tag(values)]
+    if name is None:
+        name = next((key for usual in USUAL_TAGS for key in usable if key.lower() == usual), None)
+        if name is None:
+            return None
+    elif name not in usable:
+        raise DfcError(unknown_name("array of whole numbers", name, usable))
+    if name not in mesh.cell_data:
+        return np.ravel(mesh.point_data[name])
+    regions = np.zeros(len(mesh.points))
+    for dimension in (3, 2):
+        highest = np.full(len(regions), -np.inf)
+        for block, tags in zip(mesh.cells, mesh.cell_data[name], strict=True):
+            if block.dim == dimension and len(block):
+                each = np.repeat(np.ravel(tags).astype(float), block.data.shape[1])
+                np.maximum.at(highest, block.data.ravel(), each)
+        regions = np.where(np.isfinite(highest) & (highest != 0), highest, regions)
+    return regions
+
+
+def _could_tag(values: Array) -> bool:
+    return values.dtype.kind in "iuf" and values.size == len(values) and checking.is_whole(values)
+
+
+def _names(mesh: meshio.Mesh, regions: Array | None) -> dict[int, str]:
+    """Gmsh's physical names, which meshio gives as a tag and a dimension."""
+    if regions is None or "gmsh:physical" not in mesh.cell_data:
+        return {}
+    groups = sorted(mesh.field_data.items(), key=lambda group: -group[1][1])
+    return {int(tag): name for name, (tag, dimension) in groups if dimension > 1 and tag in regions}

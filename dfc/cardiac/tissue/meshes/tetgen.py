@@ -1,0 +1,55 @@
+"""TetGen's .node and .ele, which are also Chaste's."""
+
+from pathlib import Path
+
+import meshio
+
+from dfc.cardiac.tissue.meshes import checking, tables
+from dfc.cardiac.tissue.meshes.blocks import Numbering, Unreadable, check_last_node
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.tables import Line
+from dfc.util.errors import DfcError
+
+SUFFIXES = (".node", ".ele")
+MOST_ATTRIBUTES = 1000
+
+
+def read(path: Path) -> meshio.Mesh:
+    """Either file of the pair names both."""
+    node, ele = (tables.beside(path, suffix) for suffix in SUFFIXES)
+    (axes, attributes, markers), lines = _counted(node, "axes, attributes and markers", 3)
+    if axes != 3:
+        raise DfcError(f"{node} has points with {axes} coordinates. dfc needs x, y and z.")
+    more = attributes + markers
+    nodes = tables.table(node, lines, (4 + more,), float, f"a number, x, y, z and {more} more")
+    (corners, regions, _), lines = _counted(ele, "nodes of each and attributes", 2)
+    if corners not in (4, 10):
+        raise Unreadable(f"its elements have {corners} nodes, and a tetrahedron has 4 or 10")
+    wanted = f"a number, {corners} nodes and {regions} more"
+    elements = tables.table(ele, lines, (1 + corners + regions,), float, wanted)
+    cells = Numbering(nodes[:, 0]).rows(elements[:, 1 : 1 + corners])
+    if corners == 4 and not regions:
+        check_last_node(ele, cells[-1], nodes[:, 0], nodes[:, 1:4])
+    at_points = {f"tetgen:attr{n + 1}": nodes[:, 4 + n] for n in range(attributes)}
+    at_points |= _references(nodes[:, 4 + attributes :])
+    in_cells = {name: [x] for name, x in _references(elements[:, 1 + corners :]).items()}
+    # An attribute may be a conductivity, say, which must not hide the nodes' markers.
+    in_cells = {name: x for name, x in in_cells.items() if checking.is_whole(x[0])}
+    return meshio.Mesh(nodes[:, 1:4], [("tetra", cells)], at_points, in_cells)
+
+
+def _counted(path: Path, figures: str, count: int) -> tuple[list[int], list[Line]]:
+    """The three figures after the first line's count, which are 0 if left out, and the rows."""
+    lines = tables.lines_of(path, "A .node file and its .ele file go side by side.")
+    if len(lines) < 2:
+        raise DfcError(f"{path} is empty. Export the mesh again.")
+    wanted = f"the count of rows, then of {figures}"
+    rows, *rest = tables.table(path, lines[:1], (*range(2, count + 2),), int, wanted)[0].tolist()
+    if not all(0 <= figure <= MOST_ATTRIBUTES for figure in rest):
+        raise DfcError(f"{path}, line {lines[0][0]}: expected {wanted}. Correct the line.")
+    tables.check_count(path, rows, lines[1:])
+    return [*rest, 0][:3], lines[1:]
+
+
+def _references(columns: Array) -> dict[str, Array]:
+    return {f"tetgen:ref{n + 1 if n else ''}": column for n, column in enumerate(columns.T)}

@@ -1,0 +1,27 @@
+"""A mesh as a file for ParaView."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import meshio
+
+from dfc.cardiac.tissue.meshes import checking
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.util.errors import DfcError
+from dfc.util.files import replacing
+
+
+def write_mesh(path: Path, points: Array, tetrahedra: Array, values: Mapping[str, Any]) -> None:
+    if path.suffix.lower() != ".vtu":
+        raise DfcError(
+            f"dfc saves a mesh as .vtu, not as {path.name}. `meshio convert` makes others."
+        )
+    for name in values:
+        # meshio puts a name into its XML as it is.
+        if not isinstance(name, str) or not re.fullmatch(r"[\w .,:()/+-]+", name, re.ASCII):
+            raise DfcError(f"Cannot save an array as {name!r}. Name it with letters and digits.")
+    arrays = {name: checking.values(array, len(points), name) for name, array in values.items()}
+    with replacing(path) as draft:
+        meshio.Mesh(points, [("tetra", tetrahedra)], point_data=arrays).write(draft, "vtu")

@@ -1,0 +1,252 @@
+"""Many cells of one model, on a grid."""
+
+import copy
+import math
+import numbers
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dfc.cardiac.model.formulas import Formulas
+from dfc.cardiac.model.importing.following import following, formulas
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.step import CELL_TYPE
+from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.tissue import conduction, fields, laplacian
+from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, with_their_pacing
+from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.own_pacing import OwnPacing
+from dfc.cardiac.tissue.regions import place
+from dfc.util.checks import finite, is_whole, not_negative, positive, require_memory, round_down
+from dfc.util.errors import DfcError
+from dfc.util.keywords import suggests_keywords
+from dfc.util.names import Named, by_full_name, full_name
+
+MAX_AXES = 3
+# What a run holds for each cell, in float64s: each state at its start, and before, during and after
+# a job; each link in the tissue, and both ways in an engine and in its job; and the rest.
+STATE_COPIES, LINK_COPIES, OTHER_WORDS = 4, 5, 8
+
+
+@suggests_keywords
+class Tissue:
+    """Cells on one to three axes, `dx` mm apart, in NumPy's order. See docs/tissue.md.
+
+    `diffusion`, in mm²/ms, is one value, one for each axis, or with `fibres` one along them and one
+    across. Without it the cells are independent. Such a value, and each of `parameters`, is a
+    number or an array of the tissue's shape. Only the cells in `mask` are tissue. `cell_types` maps
+    other models to their regions. Each cell keeps the time at which its voltage first rises through
+    `activation`. Without `stimuli`, every cell gets its own model's.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        shape: int | Sequence[int],
+        *,
+        dx: float | None = None,
+        diffusion: ArrayLike | Sequence[ArrayLike] | None = None,
+        fibres: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        periodic: bool | Sequence[bool] = False,
+        parameters: Mapping[Any, ArrayLike] | None = None,
+        cell_types: Mapping[Model, Any] | None = None,
+        activation: float | None = None,
+        stimuli: Iterable[Stimulus] | Stimulus | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            hint = " Call the function, to get its model." if callable(model) else ""
+            raise DfcError(f"A Tissue is made of a dfc.Model, not of {model!r}.{hint}")
+        self.shape = _shape(shape)
+        self.dx = None if dx is None else positive(dx, "dx")
+        self.activation = None if activation is None else finite(activation, "activation")
+        self.stimuli = as_stimuli(model.stimuli if stimuli is None else stimuli)
+        self.paces_itself = stimuli is None
+        self.given: dict[str, Any] = {"model": model, "diffusion": diffusion, "fibres": fibres}
+        self.given |= {"mask": mask, "periodic": periodic}
+        self.given |= {"parameters": parameters, "cell_types": cell_types}
+        self._require_memory(model, links=0)
+
+        grid = Grid(self.shape, periodic=fields.periodic_axes(periodic, self.shape))
+        grid = replace(grid, mask=fields.checked_mask(mask, self.shape))
+        self.diffusion = fields.diffusion_rates(diffusion, grid, fibres=fibres is not None)
+        self.grid = self._conducting(model, grid, fibres)
+        self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
+        models = self._placed_types(model, cell_types)
+        medians = self._medians(models[0], parameters)
+        self._plain_types = [_with_those_it_has(each, medians) for each in models]
+        self._overridden, self._settable = set(medians), set(self.regional)
+        self._combine_types({})
+
+        if model.voltage is None and (
+            self.stimuli or self.most_diffusion or activation is not None
+        ):
+            raise DfcError(
+                f"The model {model.name!r} has no voltage for a stimulus, diffusion or activation "
+                "to act on. Name one with voltage=, or leave them out."
+            )
+        for stimulus in self.stimuli:
+            place(stimulus.region, self.grid)
+
+    def __repr__(self) -> str:
+        return f"<Tissue of {self.model.name}: shape {self.shape}>"
+
+    def changed(self, **options: Any) -> "Tissue":
+        """A tissue with other values for some of the arguments that this one was made from."""
+        kept = {name: getattr(self, name) for name in ("shape", "dx", "activation", "stimuli")}
+        if self.paces_itself:
+            kept["stimuli"] = None
+        return Tissue(**self.given | kept | options)
+
+    def with_settable(self, settings: Any) -> "Tissue":
+        """The tissue, ready for runs that set the parameters which a mapping names."""
+        first, types = self._plain_types[0], self._plain_types
+        if not isinstance(settings, Mapping) or (len(types) == 1 and first.derive is None):
+            return self
+        known = Named(first.parameters, "parameter")
+        given = {full_name(x, [*known], "parameter"): v for x, v in settings.items() if x in known}
+        names = set(given)
+        if names <= self._settable:
+            return self
+        tissue = copy.copy(self)
+        tissue._settable, tissue._overridden = self._settable | names, self._overridden | names
+        tissue.regional = dict(self.regional)
+        for name in sorted(names - self._overridden):  # each type keeps its value unless one is set
+            values = np.array([x.parameters.get(name, first.parameters[name]) for x in types])
+            if np.ptp(values):
+                tissue.regional[name] = values[self.regional[CELL_TYPE].astype(np.intp)]
+        tissue._combine_types({x: float(v) for x, v in given.items() if _is_finite_number(v)})
+        return tissue
+
+    def formulas(self, settable: Collection[str]) -> tuple[Formulas, ...]:
+        """How each type's start and pacing follow these parameters. Empty if none does."""
+        found = [formulas(x, settable, paced=self.paces_itself) for x in self._types]
+        pacings = [as_stimuli(each.stimuli) for each in self._types]
+        if self.paces_itself and (len(set(pacings)) > 1 or any(each.paces for each in found)):
+            pairs = zip(found, pacings, strict=True)
+            return tuple(x if x.paces else replace(x, fixed=stimuli) for x, stimuli in pairs)
+        return tuple(found) if any(each.graph.labelled("ret") for each in found) else ()
+
+    @property
+    def most_diffusion(self) -> float:
+        return float(max(map(np.max, self.diffusion), default=0))
+
+    @cached_property
+    def stable_dt(self) -> float:
+        """A step at which explicit diffusion does not grow. Without fibres, the largest."""
+        if self.grid.medium:
+            return 2 / sum(laplacian.greatest_rates(self.grid))
+        total = sum(weight for _, weight in self.grid.weights)
+        return 1 / (2 * total) if total else math.inf
+
+    @cached_property
+    def _longest_dt(self) -> float:
+        """Oblique fibres allow a longer step than the quick bound, but it is slow to find."""
+        links = self.grid.medium.links.values() if self.grid.medium else ()
+        if not any((conductances < 0).any() for conductances in links):
+            return self.stable_dt
+        return max(self.stable_dt, 2 / laplacian.fastest_decay(self.grid))
+
+    def check_dt(self, dt: Any) -> float:
+        """The step as a float, if it is positive and the diffusion is stable with it."""
+        least = positive(dt, "dt") / (1 + 1e-12)
+        if least > self.stable_dt and least > self._longest_dt:
+            raise DfcError(
+                f"dt = {dt:g} ms is unstable for diffusion {self.most_diffusion:g} at dx = "
+                f"{self.dx:g}. Use dt = {round_down(self._longest_dt):g} or less, or a larger dx."
+            )
+        return float(dt)
+
+    def _require_memory(self, model: Model, links: int) -> None:
+        states = len(model.initial) + (self.activation is not None)
+        by_region = (self.given[option] for option in ("parameters", "cell_types"))
+        states += sum(len(x) for x in by_region if isinstance(x, Mapping))  # stored as states are
+        size = bytes_a_cell(states, links) * math.prod(self.shape)
+        require_memory(size, f"A tissue of shape {self.shape}", "Use fewer cells.")
+
+    def _conducting(self, model: Model, grid: Grid, fibres: Any) -> Grid:
+        if not self.most_diffusion:
+            return grid
+        if self.dx is None:
+            raise DfcError("A tissue with diffusion needs dx, the distance between cells in mm.")
+        not_negative(self.most_diffusion / self.dx / self.dx, "diffusion / dx²")
+        rates = [rate / self.dx / self.dx for rate in self.diffusion]
+        if fibres is None:
+            self._require_memory(model, links=len(rates) if any(map(np.ndim, rates)) else 0)
+            return conduction.by_axis(grid, rates)
+        self._require_memory(model, links=len(self.shape) ** 2)
+        return conduction.by_fibres(grid, rates[0], rates[1], fields.unit_fibres(fibres, grid))
+
+    def _combine_types(self, expected: Mapping[str, float]) -> None:
+        """Makes the one model that runs, and gives it each cell's own pacing."""
+        types = [following(each, self._settable, expected) for each in self._plain_types]
+        self._types = counting_alike(types) if len(types) > 1 else types
+        self.model = merged(self._types, self._overridden)
+        # Each cell type's initial state.
+        self.type_states = tuple(dict(x.initial) for x in self._types) if len(types) > 1 else ()
+        if not self.paces_itself:
+            return
+        self.stimuli = as_stimuli(self._types[0].stimuli)
+        found = self.formulas(self.regional) if self.regional else ()
+        if any(each.paces for each in found):
+            pacing = OwnPacing(found, self.regional, self.grid)
+            # Otherwise they have the greatest amplitudes, and a run scales them for each cell.
+            self.stimuli = pacing.stimuli() if pacing.is_simple else pacing.factored()[0]
+
+    def _placed_types(self, model: Model, cell_types: Any) -> list[Model]:
+        if cell_types is None:
+            return [model]
+        models, kinds = placed_types(model, cell_types, self.grid)
+        if len(models) > 1:
+            self.regional[CELL_TYPE] = kinds.ravel()
+        return with_their_pacing(model, models)
+
+    def _medians(self, model: Model, parameters: Any) -> dict[str, float]:
+        """The model takes a median of each, and trials of one cell use that."""
+        medians = {}
+        for name, x in by_full_name(
+            parameters, model.parameters, "parameter", "parameters"
+        ).items():
+            values = np.ravel(fields.per_cell(x, self.grid, f"The parameter {name}"))
+            if values.size > 1:
+                self.regional[name] = values
+                values = values[self.grid.inside.ravel()]
+            medians[name] = float(np.quantile(values, 0.5, method="lower"))
+        return medians
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and math.isfinite(value)
+
+
+def _with_those_it_has(model: Model, values: Mapping[str, float]) -> Model:
+    own = {name: value for name, value in values.items() if name in model.parameters}
+    return model.with_parameters(own) if own else model
+
+
+def bytes_a_cell(states: int, links: int) -> int:
+    """What a run takes at most. benchmarks/growth.py compares it with what is allocated."""
+    return 8 * (STATE_COPIES * states + LINK_COPIES * links + OTHER_WORDS)
+
+
+def as_tissue(source: Any) -> Tissue:
+    """A tissue as it is, and a model as one cell."""
+    if isinstance(source, Tissue):
+        return source
+    if isinstance(source, Model):
+        return Tissue(source, ())
+    raise DfcError(f"Expected a dfc.Model or a dfc.Tissue, not {source!r}.")
+
+
+def _shape(shape: Any) -> tuple[int, ...]:
+    sizes = tuple(shape) if np.iterable(shape) else (shape,)
+    if len(sizes) > MAX_AXES or not all(is_whole(size) and size > 0 for size in sizes):
+        raise DfcError(
+            f"shape must be one to three whole numbers from 1 up, such as (256, 256), "
+            f"not {shape!r}."
+        )
+    return tuple(map(int, sizes))

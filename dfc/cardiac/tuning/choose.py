@@ -1,0 +1,83 @@
+"""The option `precision=`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from dfc.arith.functions import expand_functions
+from dfc.cardiac.model.step import Step
+from dfc.cardiac.tissue.tissue import Tissue
+from dfc.cardiac.tuning.evidence import Evidence
+from dfc.cardiac.tuning.gathering import glance, validated
+from dfc.cardiac.tuning.narrowest import narrowest
+from dfc.cardiac.tuning.trials import Trials
+from dfc.cardiac.tuning.uniform import lost_constants, uniform_cell
+from dfc.ir import Float, Graph
+from dfc.ir.device import Target
+from dfc.util.errors import DfcError, ToleranceError, warn
+
+
+@dataclass(frozen=True)
+class Tuning:
+    cell: Graph  # at Kernel level, with its functions expanded
+    gather: Callable[[], Evidence]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self.gather()
+
+
+def choose_precision(
+    tissue: Tissue,
+    step: Step,
+    *,
+    precision: Any = "auto",
+    tolerance: Any = None,
+    target: Target,
+    calibrate: Any = (),
+    runtime: Any = None,
+) -> Tuning:
+    searched = isinstance(precision, str) and precision in ("auto", "float")
+    if not searched and not isinstance(precision, Float):
+        raise DfcError(
+            'precision must be "auto", "float" or a floating-point format such as '
+            f"dfc.dfeFloat(8, 24), not {precision!r}."
+        )
+    trials = Trials(tissue, step, tolerance=tolerance, calibrate=calibrate, runtime=runtime)
+    if isinstance(precision, Float):
+        _warn_of_lost_constants(step.graph, precision)
+        cell = uniform_cell(step.graph, precision)
+        return Tuning(expand_functions(cell), partial(glance, trials, cell, repr(precision)))
+    if precision == "float":
+        format, cell = narrowest(trials)
+        return Tuning(expand_functions(cell), partial(validated, trials, cell, repr(format)))
+    # Its fitting libraries are slow to import.
+    from dfc.cardiac.tuning.search import NoFixedPoint, tune
+
+    try:
+        cell = tune(step, trials, target)
+    except NoFixedPoint as failure:
+        return _in_floats(trials, failure)
+    return Tuning(expand_functions(cell), partial(validated, trials, cell, "auto"))
+
+
+def _in_floats(trials: Trials, failure: ToleranceError) -> Tuning:
+    """What "auto" falls back on. The evidence says why."""
+    try:
+        format, cell = narrowest(trials)
+    except ToleranceError as error:
+        raise ToleranceError(f"{failure} {error}") from None
+    note = f"{failure} {trials.setup.name} uses {format} throughout instead, which is far larger."
+    evidence = validated(trials, cell, repr(format))
+    evidence = replace(evidence, note=f"{note} {evidence.note}".strip())
+    return Tuning(expand_functions(cell), lambda: evidence)
+
+
+def _warn_of_lost_constants(step: Graph, format: Float) -> None:
+    if lost := lost_constants(step, format):
+        place = lost[0].origin.place
+        warn(
+            f"{format} cannot hold the constant {float(lost[0]['value']):g}"
+            f"{place and f' in the equation of {place}'}. Use more exponent bits."
+        )

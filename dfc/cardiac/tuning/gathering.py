@@ -1,0 +1,141 @@
+"""Gathers the evidence on a cell."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.bench.bench import LANES, Lane, Trial, on_step, pack
+from dfc.cardiac.bench.physiology import Physiology, idle_inputs, unexamined
+from dfc.cardiac.tuning.coverage import judged_runs
+from dfc.cardiac.tuning.evidence import Evidence, Example, Value
+from dfc.cardiac.tuning.protocols import ONSET, brought_forward, moving_inputs
+from dfc.cardiac.tuning.scoring import Judge
+from dfc.cardiac.tuning.tolerance import VELOCITY
+from dfc.cardiac.tuning.trials import Trials
+from dfc.cardiac.tuning.visits import Visited, survey
+from dfc.ir import BOOL, REAL, VOID, Format, Graph
+from dfc.ir.evaluate import evaluate
+from dfc.util.errors import DivergenceError, FormatError
+from dfc.util.progress import progress
+
+EXAMPLE_POINTS = 400
+GLANCE_ROWS = 4000
+GLANCE_WORK = 50_000_000  # operations of one cell: about a second in software floats
+
+
+def validated(trials: Trials, cell: Graph, precision: str) -> Evidence:
+    """For a cell that was tuned on these trials."""
+    errors = trials.validate(cell)
+    values = _values(cell, trials.step.graph, trials.visited)
+    example = _example(trials, cell, one_beat(trials, trials.physiology, LANES))
+    evidence = Evidence(
+        precision,
+        True,
+        values,
+        errors.condensed,
+        errors.overflows,
+        example,
+        own_errors=trials.on_own_runs(cell).condensed,
+        tolerance=trials.tolerance,
+        physiology=trials.physiology,
+        judged=judged_runs(trials.setup, trials.calibration),
+    )
+    conducts = any(cable.refractory for cable in trials.cables)
+    if conducts and all(row.measure != VELOCITY for row in errors.rows):
+        note = (
+            f"The tolerance does not bound the conduction velocity of {trials.setup.name}: even in "
+            "float64, the slightest change moves it by about as much. A smaller dt steadies it."
+        )
+        return replace(evidence, note=note)
+    return evidence
+
+
+def glance(trials: Trials, cell: Graph, precision: str) -> Evidence:
+    """For a format that the user chose: one beat of one cell, whatever comes of it."""
+    step, dt = trials.step.graph, trials.step.dt
+    evidence = Evidence(precision, False, _values(cell, step, None))
+    affordable = dt * GLANCE_WORK / len(step.nodes)
+    physiology = unexamined(trials.setup)
+    try:
+        with progress(f"Trying {precision}"):
+            if affordable >= physiology.horizon / 3:
+                physiology = trials.physiology
+            else:
+                physiology = replace(physiology, horizon=affordable)
+                evidence = replace(evidence, note=f"Only {affordable:.3g} ms were compared.")
+            trial = one_beat(trials, physiology, 1)
+            visited = survey(trials.reference, step, physiology, trial, GLANCE_ROWS, strict=True)
+            evidence = replace(evidence, values=_values(cell, step, visited))
+            judge = Judge(trials.reference, trial, physiology, trials.tolerance)
+            errors = judge.errors(trials.bench(cell))
+            example = _example(trials, cell, trial)
+    except DivergenceError as error:
+        return replace(evidence, note=f"There is no float64 run to compare with. {error}")
+    except FormatError as error:
+        return replace(evidence, note=str(error))
+    return replace(evidence, errors=errors.condensed, overflows=errors.overflows, example=example)
+
+
+def one_beat(trials: Trials, cell: Physiology, width: int) -> Trial:
+    """One cell alone is quickest, unless the code for `LANES` cells is built already."""
+    setup = trials.setup
+    inputs = idle_inputs(setup)
+    if cell.kind == "paced":
+        lane, duration = Lane("one beat", (cell.pulses(ONSET),), cell.rest), 1.5 * cell.apd + ONSET
+    elif cell.kind == "spontaneous":
+        lane, duration = Lane("two beats", (), cell.rest), 2 * cell.refractory
+    else:
+        own = trials.own[0] if trials.own else setup.stimuli[:1]
+        lane, duration = Lane("from the initial state", own and brought_forward(own)), cell.horizon
+        inputs = moving_inputs(setup, duration, seed=1)
+    return pack(setup, "isolated cells", [lane], duration, inputs, width)
+
+
+def _example(trials: Trials, cell: Graph, trial: Trial) -> Example:
+    setup = trials.setup
+    name = setup.voltage or next(iter(setup.initial))
+    sample = on_step(trial.options["duration"] / (20 * EXAMPLE_POINTS), setup.dt)
+    expected, actual = (
+        bench.run(trial, sample=sample, probes=[0], record=[name])
+        for bench in (trials.reference, trials.bench(cell))
+    )
+    kept = _spread(expected[name][:, 0])
+    series = (
+        tuple(x if math.isfinite(x) else None for x in result[name][kept, 0].tolist())
+        for result in (expected, actual)
+    )
+    return Example(name, tuple(expected.t[kept].tolist()), *series)
+
+
+def _spread(trace: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Samples evenly spaced along the curve as it is drawn, so that an upstroke keeps its shape."""
+    moves = np.abs(np.diff(np.nan_to_num(trace, posinf=0, neginf=0), prepend=trace[0]))
+    length = np.cumsum(1 + moves / (moves.mean() or 1))
+    marks = np.searchsorted(length, np.linspace(length[0], length[-1], EXAMPLE_POINTS))
+    return np.union1d(marks, trace.argmax())
+
+
+def _values(cell: Graph, step: Graph, visited: Visited | None) -> tuple[Value, ...]:
+    formats: dict[str, Format] = {}
+    for node in cell.nodes:
+        name = node.name or (node["label"] if node.op == "arg" else "")
+        if name and node.op not in ("const", "ret") and node.format not in (BOOL, VOID):
+            formats.setdefault(name, node.format)
+    sources = {
+        node.name or node.attrs.get("label"): index
+        for index, node in reversed(list(enumerate(step.nodes)))
+        if node.format == REAL
+    }
+    names = [name for name in formats if name in sources]
+    ranges = {}
+    if visited is not None:
+        found = evaluate(step, visited.points, [sources[name] for name in names])
+        for name, values in zip(names, found, strict=True):
+            if (finite := values[np.isfinite(values)]).size:
+                ranges[name] = float(finite.min()), float(finite.max())
+    return tuple(
+        Value(name, repr(format), format.width, *ranges.get(name, (None, None)))
+        for name, format in formats.items()
+    )

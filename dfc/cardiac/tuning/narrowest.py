@@ -1,0 +1,121 @@
+"""The narrowest floating-point format that is within tolerance."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from dfc.cardiac.tuning.tolerance import Errors
+from dfc.cardiac.tuning.trials import Trials
+from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.ir import REAL, Float, Graph
+from dfc.ir.evaluate import evaluate
+from dfc.util.errors import FormatError, ToleranceError
+from dfc.util.progress import progress
+
+USUAL, WIDEST = Float(8, 24), Float(11, 53)  # a wider one would differ from float64 no less
+FEWEST_BITS = 4
+HEADROOM = 16  # times the largest value on the calibration runs
+LONGEST_JUMP = 8  # bits
+
+Measure = Callable[[Float], Errors]
+
+
+def narrowest(trials: Trials) -> tuple[Float, Graph]:
+    """The fewest bits of mantissa, and then of exponent, that pass; and the cell that has them."""
+    least = _least_exponent(trials)
+    with progress("Choosing a format") as advance:
+
+        @cache
+        def cell(format: Float) -> Graph:
+            advance(1)
+            return uniform_cell(trials.step.graph, format)
+
+        @cache
+        def calibrated(format: Float) -> Errors:
+            return _errors(trials.screen, cell(format))
+
+        format = _fewest_mantissa_bits(calibrated, max(least, USUAL.exponent))
+        format = _fewest_exponent_bits(calibrated, format, least)
+        while True:
+            errors = calibrated(format)
+            if errors.passed:
+                if (errors := _errors(trials.validate, cell(format))).passed:
+                    return format, cell(format)
+                trials.learn_from(cell(format))
+            if format == WIDEST:
+                raise ToleranceError(
+                    f"No dfeFloat is within tolerance: even with {WIDEST}, {errors}. "
+                    "Raise tolerance=, or use a smaller dt if the model is close to unstable."
+                )
+            format = _widened(format, errors)
+
+
+def _fewest_mantissa_bits(errors: Measure, exponent: int) -> Float:
+    mantissa, failing, passing = USUAL.mantissa, FEWEST_BITS - 1, WIDEST.mantissa + 1
+    while passing - failing > 1:
+        found = errors(Float(exponent, mantissa))
+        # An overflow, or an error that so many bits do not cure, may be for want of range.
+        suspect = found.overflows or mantissa >= USUAL.mantissa + 2 * LONGEST_JUMP
+        if found.passed:
+            passing = mantissa
+        elif suspect and passing > WIDEST.mantissa and exponent < WIDEST.exponent:
+            exponent = WIDEST.exponent
+            continue
+        else:
+            failing = mantissa
+        mantissa = min(max(mantissa + _bits_lacking(found), failing + 1), passing - 1)
+    return Float(exponent, min(passing, WIDEST.mantissa))
+
+
+def _fewest_exponent_bits(errors: Measure, format: Float, least: int) -> Float:
+    failing, passing = least - 1, format.exponent
+    while passing - failing > 1 and errors(format).passed:
+        middle = (failing + passing) // 2
+        if errors(Float(middle, format.mantissa)).passed:
+            passing = middle
+        else:
+            failing = middle
+    return Float(passing, format.mantissa)
+
+
+def _widened(format: Float, errors: Errors) -> Float:
+    """The next to try after one that calibration let through and validation did not."""
+    lacking = _bits_lacking(errors)
+    range_too = lacking > 2 or format.mantissa == WIDEST.mantissa
+    return Float(
+        min(format.exponent + range_too, WIDEST.exponent),
+        min(format.mantissa + min(lacking, 2), WIDEST.mantissa),
+    )
+
+
+def _errors(run: Callable[[Graph], Errors], cell: Graph) -> Errors:
+    try:
+        return run(cell)
+    except FormatError:  # it cannot even hold a trial's stimulus or initial state
+        return Errors((), ("the initial state or the stimulus",))
+
+
+def _bits_lacking(errors: Errors) -> int:
+    """Each bit about halves the error."""
+    bounded = min(max(errors.excess, 2.0**-LONGEST_JUMP), 2.0**LONGEST_JUMP)
+    return math.ceil(math.log2(bounded))
+
+
+def _least_exponent(trials: Trials) -> int:
+    """It holds the arguments on every calibration run, the user's included.
+
+    Below the usual width it holds every other value too. Past that an overflow is often harmless,
+    and the trials decide.
+    """
+    step, points = trials.step.graph, trials.visited.points
+    thinned = {label: values[:: len(values) // 5000 + 1] for label, values in points.items()}
+    inner = evaluate(step, thinned, [i for i, node in enumerate(step.nodes) if node.format == REAL])
+
+    def bits(arrays: list[np.ndarray]) -> int:
+        largest = max(np.abs(values[np.isfinite(values)]).max(initial=1) for values in arrays)
+        return math.ceil(math.log2(math.log2(largest) + math.log2(HEADROOM))) + 1
+
+    needed = max(bits(list(points.values())), min(bits(inner), USUAL.exponent), FEWEST_BITS)
+    return min(needed, WIDEST.exponent)

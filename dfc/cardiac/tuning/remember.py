@@ -1,0 +1,52 @@
+"""Tunings in the user's cache, so that other pipes, clocks and names need no new search."""
+
+import hashlib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from dfc.cardiac.model.step import Step
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tissue.tissue import Tissue
+from dfc.cardiac.tuning.choose import Tuning, choose_precision
+from dfc.cardiac.tuning.evidence import Evidence
+from dfc.cardiac.tuning.own_runs import SMALL, extreme_cells
+from dfc.ir.serial import graph_from_json, graph_to_json
+from dfc.util.cache import cached_json
+from dfc.util.errors import warn
+
+
+def remembered_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
+    """`choose_precision`, which searches only once for the same inputs and the same dfc."""
+    tuning = _remembered(tissue, step, setup, options)
+    if isinstance(options["precision"], str) and tuning.evidence.note:
+        warn(tuning.evidence.note)
+    return tuning
+
+
+def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any]) -> Tuning:
+    # A calibration run may hold anything that a run takes, so it has no reliable key.
+    if not isinstance(options["precision"], str) or options["calibrate"]:
+        return choose_precision(tissue, step, **options)
+
+    def search() -> dict[str, Any]:
+        tuning = choose_precision(tissue, step, **options)
+        return {"cell": graph_to_json(tuning.cell), "evidence": tuning.evidence.to_json()}
+
+    seen = replace(setup, stimuli=(*tissue.stimuli, *tissue.model.stimuli), source={})
+    if setup.grid.cells > SMALL:  # trials see the range of what varies by region, but not its map
+        medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
+        seen = replace(seen, grid=replace(setup.grid, mask=None, medium=medium), regional={})
+    inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), repr(options)]
+    inputs += extreme_cells(setup).values()
+    found = cached_json("tunings", [own_digest(), repr(inputs)], f"Tuning {setup.name}", search)
+    return Tuning(graph_from_json(found["cell"]), lambda: Evidence.from_json(found["evidence"]))
+
+
+@cache
+def own_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

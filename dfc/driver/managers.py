@@ -1,0 +1,171 @@
+"""A compiled manager: to its user, a kernel's design like any other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import networkx as nx
+
+from dfc.arith.functions import expand_functions
+from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
+from dfc.backends.verilog.ports import Ports
+from dfc.driver.hardware import Hardware, lengths_from_json, lengths_to_json
+from dfc.driver.kernels import KernelDesign
+from dfc.ir import Graph
+from dfc.ir.device import Target
+from dfc.ir.kernel_io import KernelEngine, KernelInputs
+from dfc.ir.network import Network
+from dfc.schedule.estimate import Resources, estimate, queue_estimate
+from dfc.schedule.pipeline import Pipeline
+from dfc.schedule.scheduler import schedule
+from dfc.sim import golden
+from dfc.sim.network.software import NativeProcess, Starter, run_network
+from dfc.util.errors import KernelError
+from dfc.util.progress import progress
+
+
+@dataclass
+class NetworkHardware(Hardware):
+    """Its `graph` is the network's outline, and it has `pipelines` in place of one."""
+
+    network: Network
+
+    @staticmethod
+    def compile(network: Network, name: str, target: Target, clock_mhz: float) -> "NetworkHardware":
+        kernels = tuple(map(expand_functions, network.kernels))
+        with progress("Scheduling"):
+            pipelines = [schedule(lower(graph), target, clock_mhz) for graph in kernels]
+        network = replace(network, name=name, kernels=kernels)
+        return NetworkHardware.scheduled(network, pipelines, target, clock_mhz)
+
+    @staticmethod
+    def scheduled(
+        network: Network, pipelines: Sequence[Pipeline], target: Target, clock_mhz: float
+    ) -> "NetworkHardware":
+        declared = network.outline.lengths
+        pairs = zip(network.kernels, pipelines, strict=True)
+        network = replace(
+            network, kernels=tuple(replace(g, lengths=p.graph.lengths) for g, p in pairs)
+        )
+        name, outline = network.name, network.outline
+        figures = _figures(network, pipelines, target)
+        hardware = NetworkHardware(
+            outline,
+            name,
+            top_name(name),
+            target.name,
+            clock_mhz,
+            Ports.of(outline),
+            figures,
+            network,
+            declared=declared,
+        )
+        hardware.target, hardware.pipelines = target, list(pipelines)
+        return hardware
+
+    @cached_property
+    def pipelines(self) -> list[Pipeline]:
+        return [schedule(lower(x), self.target, self.clock_mhz) for x in self.network.kernels]
+
+    @cached_property
+    def verilog(self) -> str:
+        from dfc.backends.verilog.verilog import component_verilog
+
+        return component_verilog(self.component, self.name)
+
+    def component(self, parts: Any = None) -> Any:
+        from dfc.backends.verilog.network import NetworkCore
+
+        return NetworkCore(self.network, self.pipelines, self.ports, self.name, parts)
+
+    def simulator(self, **options: Any) -> KernelEngine:
+        from dfc.sim.network.verilator import NetworkSimulator
+
+        return NetworkSimulator(self.network, self.verilog, self.top, self.ports, **options).run
+
+
+class ManagerDesign(KernelDesign):
+    _hardware: NetworkHardware
+
+    def to_json(self) -> dict[str, Any]:
+        hardware = self._hardware
+        return {
+            "kind": "manager",
+            "top": hardware.top,
+            **hardware.target_to_json(),
+            "clock_mhz": hardware.clock_mhz,
+            "figures": hardware.figures,
+            "ports": hardware.ports.to_json(),
+            "declared": lengths_to_json(hardware.declared),
+            "network": hardware.network.to_json(),
+        }
+
+    @staticmethod
+    def from_json(saved: Mapping[str, Any], verilog: str) -> "ManagerDesign":
+        network = Network.from_json(saved["network"])
+        name, top, target = map(str, (network.name, saved["top"], saved["target"]))
+        clock, ports = float(saved["clock_mhz"]), Ports.from_json(saved["ports"])
+        figures = dict(saved["figures"])
+        hardware = NetworkHardware(
+            network.outline, name, top, target, clock, ports, figures, network
+        )
+        hardware.verilog, hardware.declared = verilog, lengths_from_json(saved["declared"])
+        hardware.read_target(saved)
+        return ManagerDesign(hardware)
+
+    def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
+        for graph in self._hardware.network.kernels:
+            if ticks is None and not graph.labelled("input"):
+                raise KernelError(
+                    f"Kernel {graph.name} has no input to run out of. Say how long to run with "
+                    "ticks=."
+                )
+        return super()._kernel_inputs(streams, scalars, memories, ticks)
+
+    @property
+    def _kernels(self) -> Sequence[Graph]:
+        return self._hardware.network.kernels
+
+    def _software(self, engine: str, kernels: Sequence[Graph]) -> KernelEngine:
+        starters: list[Starter]
+        if engine == "golden":
+            starters = [partial(golden.Process, x) for x in kernels]
+        else:
+            from dfc.sim.native import NativeKernel
+
+            starters = [partial(NativeProcess, NativeKernel(x)) for x in kernels]
+        return partial(run_network, self._hardware.network, starters=starters)
+
+    def _figures(self) -> dict[str, Any]:
+        return {**super()._figures(), "kind": "manager"}
+
+
+def _figures(network: Network, pipelines: Sequence[Pipeline], target: Target) -> dict[str, Any]:
+    from dfc.backends.verilog.network import LINK_CLOCKS, queue_entries
+
+    estimates = [estimate(pipeline, target) for pipeline in pipelines]
+    kernels = {
+        graph.name: {"latency": pipeline.latency, "estimate": asdict(used)}
+        for graph, pipeline, used in zip(network.kernels, pipelines, estimates, strict=True)
+    }
+    total = sum(estimates, Resources())
+    for label, link in network.links.items():
+        width = sum(format.width for format in network.formats(label)) + 2
+        total += queue_estimate(queue_entries(link.depth, pipelines[link.source]), width, target)
+
+    # The longest way through, where the kernels of a ring each count once.
+    flow = nx.DiGraph((link.source, link.sink) for link in network.links.values())
+    flow.add_nodes_from(range(len(pipelines)))
+    rings = nx.condensation(flow)
+    latest: dict[int, int] = {}
+    for ring in nx.topological_sort(rings):
+        own = sum(pipelines[n].latency + LINK_CLOCKS for n in rings.nodes[ring]["members"])
+        latest[ring] = own + max((latest[other] for other in rings.pred[ring]), default=0)
+    return {
+        "latency": max(latest.values()) - LINK_CLOCKS,
+        "estimate": asdict(total),
+        "capacity": asdict(target.capacity),
+        "kernels": kernels,
+    }

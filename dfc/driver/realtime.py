@@ -1,0 +1,114 @@
+"""Runs of a tissue that are locked to the wall clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.jobs.job import Job, Outcome
+from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.position import REALTIME_STEP_FORMAT
+from dfc.cardiac.kernel.stimulation import PACING_ROWS
+from dfc.cardiac.model.step import OUTPUT, STATE
+from dfc.cardiac.sim import run as driver
+from dfc.cardiac.sim.jobs import JOB_VALUES
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.sim.timing import in_steps
+from dfc.driver.hardware import Hardware
+from dfc.fpga.transport.pins import RIG_CLOCKS, SENSED, Plan
+from dfc.ir import Format
+from dfc.ir.kernel_io import KernelEngine
+from dfc.util.errors import CoreError, DfcError
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RealtimeResult(Result):
+    """It has only the samples that arrived, of the sensed cells."""
+
+    dropped: int  # how many did not
+    paced: NDArray[np.bool_]  # the pace pins at each sample
+
+
+def check_keeps_up(clocks: int, dt: float, mhz: float) -> None:
+    if clocks + RIG_CLOCKS > (allowed := dt * 1000 * mhz):
+        raise DfcError(
+            f"A step takes {clocks + RIG_CLOCKS:,} clocks, and at {mhz:g} MHz there are only "
+            f"{int(allowed):,} in dt = {dt:g} ms. For real time use more pipes, a faster clock, a "
+            "longer dt or fewer cells."
+        )
+
+
+def pin_figures(layout: Layout, plan: Plan | None, hardware: Hardware) -> dict[str, Any]:
+    """The longest time from a change on an input pin until the output pins show its effect."""
+    if not plan or not layout.electrodes:
+        return {}
+    slot = int(layout.places()[[*layout.electrodes.cells]].max()) // layout.pipes
+    clocks = (slot + layout.reach) * hardware.interval + hardware.figures["latency"] + RIG_CLOCKS
+    waiting = float(plan.step_seconds) * 1e6  # for the next step to read the pins
+    pins = {pin.name: pin.width for pin in plan.pins}
+    return {"pins": pins, "pin_latency_us": waiting + clocks / hardware.running_mhz}
+
+
+def run_in_real_time(
+    setup: Setup, layout: Layout, host: Host, plan: Plan, run: KernelEngine, **options: Any
+) -> RealtimeResult:
+    assert layout.electrodes
+    cells = np.unravel_index(layout.electrodes.cells, setup.grid.shape or (1,))
+    engine = _Sensing(setup, layout, host, plan, run, in_steps(options["duration"], setup.dt))
+    result = driver.run(
+        setup,
+        engine,
+        probes=np.transpose(cells).tolist() if setup.grid.shape else None,
+        record=setup.outputs,
+        inputs={name: ends[0] if ends else 0 for name, ends in setup.inputs.items()},  # unused
+        on_overflow="flag",  # what the pins did cannot be run again, to find the step
+        **options,
+    )
+    arrived = engine.arrived
+    kept = {field.name: getattr(result, field.name) for field in fields(result)}
+    kept |= {"t": result.t[arrived], "traces": {x: v[arrived] for x, v in result.traces.items()}}
+    kept["conditions"] = result.conditions and result.conditions.from_pins()
+    return RealtimeResult(**kept, dropped=engine.dropped, paced=engine.paced)
+
+
+class _Sensing:
+    """An engine whose samples come from the pins' own stream, which never holds the core up."""
+
+    longest_job = REALTIME_STEP_FORMAT.max_int - 1
+
+    def __init__(
+        self, setup: Setup, layout: Layout, host: Host, plan: Plan, run: KernelEngine, steps: Any
+    ) -> None:
+        self.formats: Mapping[str, Format] = host.formats
+        self._setup, self._layout, self._host, self._plan = setup, layout, host, plan
+        self._run, self._steps = run, steps
+
+    def run(self, job: Job) -> Outcome:
+        if job.steps != self._steps or (job.samples and job.steps not in job.samples):
+            raise DfcError(
+                "A run in real time cannot pause. It must be whole samples and under 2**32 steps "
+                f"long, its stimuli can switch at most {PACING_ROWS - 1} times, and it can record "
+                f"at most {JOB_VALUES:,} values. Use a shorter duration or a longer sample."
+            )
+        unsampled = replace(self._layout.arranged(job, self.formats), samples=range(0), record=())
+        inputs = self._host.feed(unsampled)
+        scalars = {"sensing": int(bool(job.samples)), "sense_every": job.samples.step}
+        outputs = self._run(replace(inputs, scalars={**inputs.scalars, **scalars}))
+
+        sensed = self._plan.split(outputs.streams[SENSED])
+        self.arrived = sensed.step.astype(np.int64) // job.samples.step
+        self.dropped = outputs.dropped
+        if len(self.arrived) + self.dropped != len(job.samples):
+            raise CoreError("Some samples neither came nor were counted. Build the design again.")
+        self.paced = np.array(sensed.paced, bool).reshape(self._plan.paces, len(self.arrived)).T
+        columns = {f"{STATE}{self._setup.voltage}": sensed.voltages}
+        columns |= {OUTPUT + x: v for x, v in zip(self._plan.outputs, sensed.outputs, strict=True)}
+        samples, shape = {}, (len(job.samples), self._plan.senses)
+        for label in job.record:
+            samples[label] = np.zeros(shape, columns[label][0].dtype)
+            samples[label][self.arrived] = np.stack(columns[label], axis=1)
+        return replace(self._host.outcome(unsampled, outputs), samples=samples)

@@ -1,0 +1,385 @@
+"""A compiled tissue."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dfc.cardiac.checking.steps import ReferenceSteps
+from dfc.cardiac.jobs.job import Job, Outcome, TissueEngine
+from dfc.cardiac.kernel import passes
+from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.pass_hosting import PassHost
+from dfc.cardiac.kernel.position import STEP_FORMAT
+from dfc.cardiac.kernel.store import PASS, field_names, make_store
+from dfc.cardiac.kernel.sweep import cell_of
+from dfc.cardiac.model.step import INPUT, OUTPUT, STATE
+from dfc.cardiac.model.stimulus import as_stimuli
+from dfc.cardiac.sim import run as driver
+from dfc.cardiac.sim.engines.golden import GoldenTissue, sweep_engine
+from dfc.cardiac.sim.live import LiveRun
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.resuming import continued
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tuning.coverage import is_like_the_trials, was_judged
+from dfc.cardiac.tuning.evidence import Evidence
+from dfc.driver import card
+from dfc.driver.base import Design, checked_engine
+from dfc.driver.cosim import STALLS, Lockstep
+from dfc.driver.hardware import Hardware
+from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
+from dfc.driver.shortening import shortened
+from dfc.driver.sizing import filled
+from dfc.fpga.transport.pins import Plan
+from dfc.ir import Format, Graph
+from dfc.ir.kernel_io import KernelEngine
+from dfc.util.checks import is_whole
+from dfc.util.errors import BuildError, DfcError, warn
+from dfc.util.keywords import suggests_keywords
+
+if TYPE_CHECKING:
+    from dfc.cardiac.checking.precision import Comparison
+
+BOARD_JOB_SECONDS = 60  # of computing, between two readings of the whole state
+JOB_PASSES = 256  # from external memory; reading the state back takes one more
+
+
+@dataclass(frozen=True)
+class Arranged:
+    """Holds an engine to the stimuli that the hardware can give, so that all engines agree."""
+
+    engine: TissueEngine
+    layout: Layout
+    longest_job: int | None = None
+
+    @property
+    def formats(self) -> Mapping[str, Format]:
+        return self.engine.formats
+
+    def run(self, job: Job) -> Outcome:
+        return self.engine.run(self.layout.arranged(job, self.formats))
+
+
+@suggests_keywords
+class TissueDesign(Design):
+    def __init__(
+        self,
+        hardware: Hardware,
+        setup: Setup,
+        layout: Layout,
+        sweep: Graph,
+        evidence: Callable[[], Evidence],
+        steps: ReferenceSteps | None,
+        tuned: bool,
+    ) -> None:
+        super().__init__(hardware)
+        self._setup, self._layout, self._sweep = setup, layout, sweep
+        self._gather_evidence = evidence
+        self._steps = steps  # a design need not have been saved with them
+        self._tuned = tuned  # as the evidence says too, but gathering that can take a while
+        self._unresized: TissueDesign | None = None
+        self._software: dict[str, TissueEngine] = {}
+
+    @staticmethod
+    def of(
+        sweep: Graph,
+        setup: Setup,
+        layout: Layout,
+        evidence: Callable[[], Evidence],
+        steps: ReferenceSteps | None = None,
+        tuned: bool = True,
+        **options: Any,
+    ) -> "TissueDesign":
+        """Puts the sweep in its store. The options are those of `Hardware.of`."""
+        make = passes.make_passes if layout.chain else make_store
+        kernel = make(cell_of(sweep), layout, setup.voltage, "tissue")
+        return TissueDesign(
+            Hardware.of(kernel, **options), setup, layout, sweep, evidence, steps, tuned
+        )
+
+    @property
+    def dt(self) -> float:
+        return self._setup.dt
+
+    @property
+    def method(self) -> str:
+        return self._setup.method
+
+    @property
+    def pipes(self) -> int:
+        """Cell updates in a tick: side by side, and along the chain if there is one."""
+        return self._layout.pipes * max(self._layout.chain, 1)
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """Their names, in the order of their fields on the core's ports."""
+        return tuple(cell_of(self._sweep).labelled("arg", STATE))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Design {self.name}: shape {self._setup.grid.shape}, {self.pipes} pipes, "
+            f"dt = {self.dt:g} ms, {self.method}>"
+        )
+
+    def resized(self, cells: int) -> "TissueDesign":
+        """The same hardware, running a shorter cable. A step takes as many clocks as before."""
+        if not self._layout.resizable or self._layout.electrodes:
+            raise DfcError(
+                "Only a tissue with one axis, even diffusion, two ends and no mask or pins can be "
+                "resized. Compile again."
+            )
+        whole = self._unresized or self
+        compiled = whole._setup.grid.cells
+        if not is_whole(cells) or not 2 <= cells <= compiled:
+            raise DfcError(
+                f"This design runs from 2 to {compiled} cells, not {cells!r}. "
+                "For more, compile it again."
+            )
+        design = copy.copy(whole)
+        design._setup, design._layout = shortened(whole._setup, whole._layout, int(cells))
+        design._unresized, design._software = whole, {}
+        vars(design).pop("_comparison", None)
+        return design
+
+    def run(
+        self,
+        *,
+        duration: float,
+        sample: float | str | None = "auto",
+        probes: Sequence[Any] | None = None,
+        record_from: float = 0.0,
+        record: Iterable[Any] | None = None,
+        initial: Mapping[Any, Any] | None = None,
+        parameters: Mapping[Any, Any] | None = None,
+        inputs: Mapping[Any, Any] | None = None,
+        stimuli: Any = None,
+        resume: Result | None = None,
+        engine: str = "native",
+        on_overflow: str = "raise",
+        waveform: str | os.PathLike[str] | None = None,
+        port: str | os.PathLike[str] | None = None,
+        check: bool = True,
+    ) -> Result:
+        """Runs the design bit-exactly. The options are those of `dfc.simulate`.
+
+        With `check`, a run that lies outside what was validated compares a small copy of itself
+        with float64, and warns if that misses the tolerance.
+        """
+        stimuli = stimuli if stimuli is None else as_stimuli(stimuli)  # it may be an iterator
+        given: dict[str, Any] = {"duration": duration, "initial": initial, "parameters": parameters}
+        given |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "probes": probes}
+        result = driver.run(
+            self._setup,
+            self._engine(checked_engine(engine, waveform, port), waveform, port),
+            **given,
+            sample=sample,
+            record_from=record_from,
+            record=record,
+            on_overflow=on_overflow,
+            origin=self._origin(engine),
+        )
+        try:
+            if check and self._tuned and self._steps and not result.saturated:
+                self._check_itself(given)
+        except KeyboardInterrupt as stop:
+            stop.result = result  # type: ignore[attr-defined]
+            stop.__notes__ = ["The run had finished, and is this exception's .result."]
+            raise
+        return result
+
+    def _check_itself(self, given: Mapping[str, Any]) -> None:
+        setup, run = self._setup, continued(self._setup, given)
+        cell = self.evidence.physiology
+        # A run that is shorter than a beat has nothing to measure.
+        if cell is None or run["duration"] <= cell.apd:
+            return
+        if is_like_the_trials(setup, run, cell) or was_judged(setup, run, self.evidence.judged):
+            return
+        from dfc.cardiac.checking.itself import miss
+
+        if message := miss(self._comparison, given, run):
+            warn(message)
+
+    @cached_property
+    def _comparison(self) -> "Comparison":
+        from dfc.cardiac.checking.precision import Comparison
+
+        if self._steps is None:
+            raise DfcError(
+                f"An earlier dfc saved the design {self.name}, without the equations that a check "
+                "needs. It still runs. To check it, compile it again."
+            )
+        return Comparison(self._setup, cell_of(self._sweep), self._steps, self.evidence)
+
+    def open(
+        self, engine: str = "native", *, port: str | os.PathLike[str] | None = None, **options: Any
+    ) -> LiveRun:
+        """A run to steer as it goes. The options are those of `run` that say what to simulate."""
+        checked = checked_engine(engine, port=port)
+        return LiveRun(
+            self._setup, self._engine(checked, port=port), origin=self._origin(checked), **options
+        )
+
+    def run_realtime(
+        self,
+        *,
+        duration: float,
+        sample: float | None = 1.0,
+        initial: Mapping[Any, Any] | None = None,
+        parameters: Mapping[Any, Any] | None = None,
+        stimuli: Any = None,
+        port: str | os.PathLike[str] | None = None,
+    ) -> RealtimeResult:
+        """Runs on the board by the wall clock, with its pins live. It records the sensed cells."""
+        plan = self._pin_plan()
+        board = self._board(port, sparing=True).run
+        return run_in_real_time(
+            self._setup,
+            self._layout,
+            self._host(board),
+            plan,
+            board,
+            duration=duration,
+            sample=sample,
+            initial=initial,
+            parameters=parameters,
+            stimuli=stimuli,
+        )
+
+    def cosim(self, *, duration: float, seed: int = 0, **options: Any) -> int:
+        """Checks the Verilog against golden: every state of every cell after every step.
+
+        The run takes `run`'s options for what to simulate. Single steps from random states follow,
+        under random stalls. Gives the number of values compared, or raises at the first to differ.
+        """
+        both = self._lockstep(self._engine("verilator"))
+        driver.run(self._setup, both, duration=duration, sample=None, on_overflow="flag", **options)
+        both.actual = self._hosted(self._hardware.simulator(stalls=STALLS, seed=seed))
+        both.shake(seed)
+        return both.compared
+
+    def side_files(self) -> dict[str, str]:
+        cell, layout = cell_of(self._sweep), self._layout
+        names = passes.field_names(cell, layout) if layout.chain else field_names(cell, self.pipes)
+        files = self._hardware.side_files(names)
+        if plan := self._plan():
+            from dfc.fpga.transport.rig import rig_verilog
+
+            files["realtime.v"] = rig_verilog(self._hardware.top, plan, self._hardware.clock_mhz)
+        return files | card.tissue_files(self._hardware, self._setup, self._layout, cell)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": "tissue",
+            "setup": self._setup.to_json(),
+            "layout": self._layout.to_json(),
+            "evidence": self.evidence.to_json(),
+            **self._hardware.to_json(self._sweep),
+            **({"steps": self._steps.to_json()} if self._steps else {}),
+        }
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any], verilog: str) -> "TissueDesign":
+        hardware, (*_, sweep) = Hardware.from_json(saved, verilog)
+        setup, evidence = Setup.from_json(saved["setup"]), Evidence.from_json(saved["evidence"])
+        layout = Layout.from_json(saved["layout"], setup.grid)
+        steps = ReferenceSteps.from_json(saved["steps"]) if "steps" in saved else None
+        return cls(hardware, setup, layout, sweep, lambda: evidence, steps, evidence.enforced)
+
+    def _origin(self, engine: str) -> dict[str, Any]:
+        """Which design and engine a result came from. The identity is that of its register."""
+        identity = f"{self._hardware.ports.identity:08x}"
+        design = {"name": self.name, "identity": identity, "target": self._hardware.target_name}
+        return {"design": design, "engine": engine}
+
+    def _engine(self, engine: str, waveform: Any = None, port: Any = None) -> TissueEngine:
+        if engine == "board":
+            if self._plan():
+                raise DfcError("On a board this design follows the wall clock. Use run_realtime.")
+            host = self._host(self._board(port, sparing=True).run)
+            steps = BOARD_JOB_SECONDS * self._hardware.ticks_a_second / self.autoloops[PASS]
+            return Arranged(host, self._layout, min(int(steps), STEP_FORMAT.max_int - 1))
+        if engine == "verilator":
+            return self._hosted(self._hardware.simulator(waveform=waveform))
+        if engine not in self._software:
+            self._software[engine] = sweep_engine(self._sweep, self._setup.grid, engine)
+        return Arranged(self._software[engine], self._layout)
+
+    def _lockstep(self, actual: TissueEngine) -> Lockstep:
+        golden = GoldenTissue(self._sweep, self._setup.grid)
+        return Lockstep(self._setup, self._layout, golden, actual)
+
+    def _hosted(self, engine: KernelEngine) -> TissueEngine:
+        """The whole kernel, store and all, on an engine that runs kernels."""
+        return Arranged(self._host(engine), self._layout, JOB_PASSES * self._layout.chain or None)
+
+    def _host(self, engine: KernelEngine) -> Host:
+        kind = PassHost if self._layout.chain else Host
+        return kind(cell_of(self._sweep), self._layout, self._hardware.graph, engine)
+
+    def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
+        hardware, layout = self._hardware, replace(self._layout, pipes=pipes)
+        if layout.chain:
+            layout = passes.chained(layout, cell_of(self._sweep), pipes)
+        kept: dict[str, Any] = {
+            "name": self.name,
+            "target": hardware.target,
+            "clock_mhz": hardware.clock_mhz,
+        }
+        kept |= {"interval": interval, "depth": depth}
+        parts = (self._sweep, self._setup, layout, lambda: self.evidence, self._steps, self._tuned)
+        return self.of(*parts, **kept)
+
+    def _deepened(self, factor: float) -> "TissueDesign | None":
+        if self._unresized:
+            return None
+        return self._remade(self.pipes, self._hardware.interval, self._hardware.depth * factor)
+
+    def _what_would_fit(self) -> str:
+        try:
+            report = filled(self._remade, self._hardware.target).report
+        except BuildError as error:
+            return str(error)
+        sharing = f" at interval {report['interval']}" if report["interval"] > 1 else ""
+        return f'pipes={report["pipes"]}{sharing} would fit, which pipes="auto" chooses.'
+
+    def _plan(self) -> Plan | None:
+        if not (pins := self._layout.electrodes):
+            return None
+        cell, seconds = cell_of(self._sweep), Fraction(str(self.dt)) / 1000
+        names = tuple(cell.labelled("arg", INPUT)), tuple(cell.labelled("ret", OUTPUT))
+        return Plan(self._hardware.ports, seconds, len(pins.regions), len(pins.cells), *names)
+
+    def _check_clock(self, mhz: float) -> None:
+        if self._layout.electrodes:
+            check_keeps_up(self.autoloops[PASS] * self._hardware.interval, self.dt, mhz)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """How the cell compares with float64, for the report."""
+        return self._gather_evidence()
+
+    def _figures(self) -> dict[str, Any]:
+        hardware, cells = self._hardware, self._setup.grid.cells
+        queue, chain = hardware.ports.queue, self._layout.chain
+        cycles = (queue.tokens / chain if queue else self.autoloops[PASS]) * hardware.interval
+        steps_a_second = hardware.running_mhz * 1e6 / cycles
+        return {
+            "kind": "tissue",
+            "shape": list(self._setup.grid.shape),
+            "dt": self.dt,
+            "method": self.method,
+            "precision": self.evidence.precision,
+            "pipes": self.pipes,
+            "memory": "external" if queue else "chip",
+            **({"steps_per_pass": chain, "ticks_per_pass": queue.tokens} if queue else {}),
+            **({"external_bytes": queue.size} if queue else {}),
+            "cycles_per_step": cycles,
+            "updates_per_second": cells * steps_a_second,
+            "times_real_time": steps_a_second * self.dt / 1000,
+            **pin_figures(self._layout, self._plan(), hardware),
+        }

@@ -1,1 +1,0 @@
-"""The engines that run a design, each a check on another."""

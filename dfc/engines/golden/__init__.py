@@ -1,6 +1,0 @@
-"""The golden model: what a graph means, computed with NumPy from the definitions in `ops.py`."""
-
-from dfc.engines.golden.process import Process, run
-from dfc.engines.golden.program import apply, evaluate
-
-__all__ = ["Process", "apply", "evaluate", "run"]

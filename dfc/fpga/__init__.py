@@ -1,0 +1,1 @@
+"""From Verilog to a running board: flows, transports and the board engine."""

@@ -1,0 +1,40 @@
+"""Questions about what depends on what."""
+
+from collections.abc import Callable, Iterable
+
+from dfc.ir import Graph, Node
+from dfc.ir.ops import PURE
+
+
+def static_nodes(graph: Graph) -> frozenset[int]:
+    """The nodes that are constant throughout a run."""
+    static: set[int] = set()
+    for index, node in enumerate(graph.nodes):
+        pure = node.op in PURE or node.op in ("call", "pick", "scalar", "length")
+        if pure and static.issuperset(node.args):
+            static.add(index)
+    return frozenset(static)
+
+
+def cone(
+    graph: Graph, roots: Iterable[int], through: Callable[[Node], bool] = lambda node: True
+) -> set[int]:
+    """The roots and all that they depend on, going on only `through` certain nodes."""
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        node = graph[pending.pop()]
+        if through(node):
+            fresh = set(node.args) - found
+            found |= fresh
+            pending += fresh
+    return found
+
+
+def enable_cone(graph: Graph) -> set[int]:
+    """All that decides, on any tick, whether an input takes a token."""
+    return cone(graph, (node.args[0] for _, node in graph.find("input")))
+
+
+def written_memories(graph: Graph) -> set[str]:
+    return {node["memory"] for _, node in graph.find("write")}

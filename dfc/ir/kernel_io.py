@@ -1,0 +1,42 @@
+"""What an engine is given to run a kernel once, and what it gives back: patterns, by label."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dfc.ir.values import Patterns
+from dfc.util.errors import KernelError
+
+
+@dataclass(frozen=True)
+class KernelInputs:
+    """Complete and within range: checking what a user typed is the caller's job."""
+
+    streams: Mapping[str, Sequence[Patterns]]  # one array for each field
+    scalars: Mapping[str, int] = field(default_factory=dict)  # with the lengths that the host sets
+    memories: Mapping[str, Patterns] = field(default_factory=dict)  # from address 0 on
+    ticks: int | None = None  # the run also ends when an enabled input has no token left
+    # Without `ticks`, a run that goes this long taking no token will never end: a KernelError.
+    idle_timeout_ticks: int = 1 << 24
+    # For an output, a number of tokens and the only fields of those first ones that will be looked
+    # at. An engine with a slow link may give zeros for the others.
+    wanted: Mapping[str, tuple[int, Sequence[int]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class KernelOutputs:
+    streams: Mapping[str, Sequence[Patterns]]
+    status: Mapping[str, int]
+    ticks: int  # how many the run had
+    taken: Mapping[str, int]  # tokens from each input, in those ticks
+    clocks: int | None = None  # from start to done, where the engine has a clock
+    dropped: int = 0  # the samples that a run in real time had no room for
+
+
+KernelEngine = Callable[[KernelInputs], KernelOutputs]
+
+
+def idle_timeout_error(inputs: KernelInputs) -> KernelError:
+    return KernelError(
+        f"The kernel has taken no token for {inputs.idle_timeout_ticks} ticks, so its run will "
+        "never end. Give the number of ticks."
+    )

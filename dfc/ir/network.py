@@ -1,0 +1,96 @@
+"""What a manager builds: kernels whose labels are global, and the links between them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from dfc.ir import BOOL, VOID, Fix, Format, Graph, Node
+from dfc.ir.serial import graphs_from_json, graphs_to_json
+
+TICKS_FORMAT = Fix(48, 0, signed=False)
+WAITS_FORMAT = Fix(2, 0, signed=False)
+EMPTY, FULL = 1, 2  # the bits of a link's waits: its sink is held up, and its source is
+
+
+@dataclass(frozen=True)
+class Link:
+    """A queue from one kernel's output to one kernel's input. Both have the link's label."""
+
+    source: int  # kernels, by their place in the network
+    sink: int
+    depth: int  # the source waits while the queue holds more tokens than this
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """An input or an output whose label is no link's is the host's."""
+
+    name: str
+    kernels: tuple[Graph, ...]
+    links: Mapping[str, Link]
+
+    @cached_property
+    def paced(self) -> list[int]:
+        """The kernels that the host's `ticks` limits. The others stop when their inputs do."""
+        return [n for n, graph in enumerate(self.kernels) if n == 0 or not graph.labelled("input")]
+
+    def formats(self, label: str) -> tuple[Format, ...]:
+        """The fields of a link's tokens."""
+        sink = self.kernels[self.links[label].sink]
+        return sink[sink.labelled("input")[label]]["formats"]
+
+    @cached_property
+    def outline(self) -> Graph:
+        """The kernels side by side, as the host sees them: for listing ports, not for running.
+
+        The ends of links are `take` and `give`. Each kernel's ticks and each link's waits are
+        statuses with the attribute `of`, which names that kernel or link.
+        """
+        nodes: list[Node] = []
+        for graph in self.kernels:
+            nodes += list(self._moved(graph, len(nodes)))
+        shown = [(ticks_label(g.name), TICKS_FORMAT, g.name) for g in self.kernels]
+        shown += [(waits_label(label), WAITS_FORMAT, label) for label in self.links]
+        for label, format, subject in shown:
+            attrs = {"label": label, "sticky": False, "of": subject}
+            nodes += [Node("const", (), f, {"value": 0}) for f in (BOOL, format)]
+            nodes.append(Node("status", (len(nodes) - 2, len(nodes) - 1), VOID, attrs))
+        return Graph(
+            self.name,
+            tuple(nodes),
+            {name: m for graph in self.kernels for name, m in graph.memories.items()},
+            {name: n for graph in self.kernels for name, n in graph.lengths.items()},
+        )
+
+    def _moved(self, graph: Graph, places: int) -> Iterator[Node]:
+        ends = {"input": "take", "output": "give"}
+        for node in graph.nodes:
+            op = ends[node.op] if node.op in ends and node["label"] in self.links else node.op
+            yield replace(node, op=op, args=tuple(arg + places for arg in node.args))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kernels": len(self.kernels),
+            "graphs": graphs_to_json(list(self.kernels)),
+            "links": [[label, *astuple(link)] for label, link in self.links.items()],
+        }
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Network":
+        kernels = tuple(graphs_from_json(data["graphs"])[-data["kernels"] :])
+        links = {label: Link(*fields) for label, *fields in data["links"]}
+        for label, link in links.items():
+            given = kernels[link.source].labelled("output")
+            if label not in given or label not in kernels[link.sink].labelled("input"):
+                raise ValueError(f"the link {label!r} joins nothing")
+        return Network(data["name"], kernels, links)
+
+
+def ticks_label(kernel: str) -> str:
+    return f"ticks of {kernel}"
+
+
+def waits_label(link: str) -> str:
+    return f"waits of {link}"

@@ -1,0 +1,1 @@
+"""The stream language: kernels, and managers that join them."""

@@ -1,0 +1,114 @@
+"""Selection and mathematics on streams and vectors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dfc.ir import BOOL, Raw
+from dfc.ir.formats import MAX_WIDTH
+from dfc.lang.stream.checks import checked_count
+from dfc.lang.stream.counts import either
+from dfc.lang.stream.streams import Stream, alike, arithmetic, as_stream, counted, derive, unsigned
+from dfc.lang.stream.vectors import elementwise
+from dfc.util.errors import KernelError
+from dfc.util.keywords import suggests_keywords
+
+
+def _some_stream(function: str, *operands: Any) -> Stream:
+    for operand in operands:
+        if isinstance(operand, Stream):
+            return operand
+    given = ", ".join(map(repr, operands))
+    raise KernelError(
+        f"dfc.{function} works on a kernel's streams, and was given {given}. "
+        "Use math's functions for plain numbers, and sympy's in a model's equations."
+    )
+
+
+@suggests_keywords
+@elementwise
+def select(condition: Any, if_true: Any, if_false: Any) -> Stream:
+    """On each tick, `if_true` where the condition holds and `if_false` elsewhere."""
+    trace = _some_stream("select", condition, if_true, if_false)._trace
+    if not isinstance(if_false, Stream):
+        as_stream(trace, if_true, what="One of the choices")
+    choices = alike(if_true, if_false)
+    condition = as_stream(trace, condition, BOOL, "The condition")
+    chosen = derive("select", [condition, *choices], choices[0].format)
+    counts = [x._count for x in choices if x._count]
+    return counted(chosen, either(counts)) if len(counts) == 2 else chosen
+
+
+@suggests_keywords
+def mux(index: Stream, choices: Sequence[Any]) -> Any:
+    """On each tick, `choices[index]`. An index past the end gives the last choice."""
+    return _mux(index, *choices)
+
+
+@elementwise
+def _mux(index: Stream, *choices: Any) -> Stream:
+    trace = _some_stream("mux", index)._trace
+    index = unsigned(index, "A mux's index", len(choices))
+    if not any(isinstance(choice, Stream) for choice in choices):
+        raise trace.error(
+            "One of a mux's choices must be a stream, to give the format. "
+            "For a table of numbers use k.rom."
+        )
+    level = alike(*choices)
+    if len(level) > 1 << index.format.width:
+        raise trace.error(f"{index.format} cannot choose among {len(level)}. Use a wider index.")
+    last = level[-1]
+    for bit in range(index.format.width):
+        level += [last] * (len(level) % 2)
+        pairs = zip(level[::2], level[1::2], strict=True)
+        level = [low if low is high else select(index[bit], high, low) for low, high in pairs]
+    return level[0]
+
+
+@elementwise
+def minimum(a: Any, b: Any) -> Stream:
+    """`b` where it is less than `a`, else `a`."""
+    _some_stream("minimum", a, b)
+    return select(b < a, b, a)
+
+
+@elementwise
+def maximum(a: Any, b: Any) -> Stream:
+    """`b` where it is greater than `a`, else `a`."""
+    _some_stream("maximum", a, b)
+    return select(a < b, b, a)
+
+
+@suggests_keywords
+@elementwise
+def power(base: Any, exponent: Any) -> Stream:
+    """`base` to the power `exponent`, rounded once."""
+    _some_stream("power", base, exponent)
+    return arithmetic("pow", base, exponent)
+
+
+@elementwise
+def concat(*parts: Stream) -> Stream:
+    """The parts' bits side by side as raw bits, the first lowest."""
+    trace = _some_stream("concat", *parts)._trace
+    width = sum(as_stream(trace, part, what="Each part").format.width for part in parts)
+    checked_count(trace, width, "The width of a concat", 1, MAX_WIDTH)
+    return derive("concat", parts, Raw(width))
+
+
+def _function(op: str, doc: str) -> Callable[..., Any]:
+    def function(x: Stream) -> Stream:
+        return arithmetic(op, _some_stream(op, x))
+
+    function.__name__ = function.__qualname__ = op
+    function.__doc__ = doc
+    return elementwise(function)
+
+
+exp = _function("exp", "e to the power x.")
+expm1 = _function("expm1", "exp(x) - 1, accurate near zero.")
+log = _function("log", "The natural logarithm.")
+sqrt = _function("sqrt", "The square root.")
+tanh = _function("tanh", "The hyperbolic tangent.")
+sin = _function("sin", "The sine of an angle in radians.")
+cos = _function("cos", "The cosine of an angle in radians.")
+floor = _function("floor", "The greatest whole number that is not above x.")

@@ -1,7 +1,0 @@
-"""A design as a MaxCompiler project for the MAX5C card."""
-
-from dfc.maxj.jobs import job_text
-from dfc.maxj.ports import Ports
-from dfc.maxj.project import project_files
-
-__all__ = ["Ports", "job_text", "project_files"]

@@ -1,0 +1,1 @@
+"""The engines that run a kernel in software or in Verilator."""

@@ -1,0 +1,125 @@
+"""Floating point from its definition: one value at a time, in integers of any size."""
+
+import math
+from typing import NamedTuple
+
+from dfc.ir.formats import Fix, Float
+
+ZERO, FINITE, INFINITE, NAN = range(4)
+
+
+class Value(NamedTuple):
+    """If it is FINITE, its size is `digits * 2**scale`."""
+
+    kind: int
+    negative: int = 0
+    digits: int = 0
+    scale: int = 0
+
+
+def unpack(pattern: int, format: Float) -> Value:
+    hidden = 1 << (format.mantissa - 1)
+    upper, fraction = divmod(pattern, hidden)
+    negative, exponent = divmod(upper, 1 << format.exponent)
+    if exponent == 0:
+        return Value(ZERO, negative)
+    if exponent + 1 == 1 << format.exponent:
+        return Value(NAN if fraction else INFINITE, negative)
+    return Value(FINITE, negative, hidden + fraction, exponent - format.bias - format.mantissa + 1)
+
+
+def pack(value: Value, format: Float) -> int:
+    """The nearest pattern."""
+    kind, negative, digits, scale = value
+    sign = negative << (format.width - 1)
+    if kind != FINITE:
+        return format.nan if kind == NAN else sign | (format.infinity if kind == INFINITE else 0)
+    length, hidden = digits.bit_length(), 1 << (format.mantissa - 1)
+    fraction = _round_to_even(digits, format.mantissa - length) - hidden
+    size = (scale + length - 1 + format.bias) * hidden + fraction  # a carry raises the exponent
+    return sign | (0 if size < hidden else min(size, format.infinity))
+
+
+def _round_to_even(digits: int, scale: int) -> int:
+    if scale >= 0:
+        return digits << scale
+    return (digits + (1 << (-scale - 1)) - 1 + (digits >> -scale & 1)) >> -scale
+
+
+def _signed(value: Value) -> int:
+    return -value.digits if value.negative else value.digits
+
+
+def from_integer(integer: int, scale: int) -> Value:
+    return Value(FINITE if integer else ZERO, int(integer < 0), abs(integer), scale)
+
+
+def to_integer(value: Value, format: Fix) -> int:
+    """The nearest number of the format's units, or one past its range if it is further out."""
+    if value.kind == INFINITE:
+        return format.min_int - 1 if value.negative else format.max_int + 1
+    nearest = _round_to_even(_signed(value), value.scale + format.fraction)
+    return min(max(nearest, format.min_int - 1), format.max_int + 1)
+
+
+def add(a: Value, b: Value) -> Value:
+    if NAN in (a.kind, b.kind) or (a.kind == b.kind == INFINITE and a.negative != b.negative):
+        return Value(NAN)
+    if a.kind == b.kind == ZERO:
+        return Value(ZERO, a.negative & b.negative)
+    if a.kind != FINITE or b.kind != FINITE:
+        return a if a.kind > b.kind else b
+    scale = min(a.scale, b.scale)
+    return from_integer((_signed(a) << a.scale - scale) + (_signed(b) << b.scale - scale), scale)
+
+
+def sub(a: Value, b: Value) -> Value:
+    return add(a, Value(b.kind, 1 - b.negative, b.digits, b.scale))
+
+
+def mul(a: Value, b: Value) -> Value:
+    kinds = {a.kind, b.kind} - {FINITE}
+    kind = NAN if len(kinds) > 1 else max(kinds, default=FINITE)
+    return Value(kind, a.negative ^ b.negative, a.digits * b.digits, a.scale + b.scale)
+
+
+# Quotients and roots get this many more bits than any mantissa has, and a last one that is set if
+# anything remains. They then round as the exact result does.
+_EXTRA = 136
+
+
+def div(a: Value, b: Value) -> Value:
+    negative = a.negative ^ b.negative
+    if NAN in (a.kind, b.kind) or a.kind == b.kind != FINITE:
+        return Value(NAN)
+    if a.kind != b.kind:
+        return Value(INFINITE if a.kind > b.kind else ZERO, negative)
+    quotient, rest = divmod(a.digits << _EXTRA, b.digits)
+    return Value(FINITE, negative, quotient | (rest > 0), a.scale - b.scale - _EXTRA)
+
+
+def sqrt(a: Value) -> Value:
+    if a.negative and a.kind != ZERO:
+        return Value(NAN)
+    if a.kind != FINITE:
+        return a
+    square = a.digits << (_EXTRA + a.scale % 2)
+    root = math.isqrt(square)
+    return Value(FINITE, 0, root | (root * root < square), (a.scale - _EXTRA) // 2)
+
+
+def floor(a: Value) -> Value:
+    if a.kind != FINITE or a.scale >= 0:
+        return a
+    return from_integer(_signed(a) >> -a.scale, 0)
+
+
+def rank(pattern: int, format: Float) -> int | float:
+    """A number that compares as the pattern's value does."""
+    negative, size = divmod(pattern, 1 << (format.width - 1))
+    if size > format.infinity:
+        return math.nan
+    return 0 if size >> (format.mantissa - 1) == 0 else -size if negative else size
+
+
+ARITHMETIC = {"add": add, "sub": sub, "mul": mul, "div": div, "sqrt": sqrt, "floor": floor}

@@ -1,0 +1,158 @@
+"""Elementary functions on vectors of float64, each within 3 units in the last place.
+
+They use only operations that IEEE 754 defines exactly, so every lane of every machine gives the
+same bits. Fused multiply-add is one; a processor without it gets the C library's, which is slow.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+
+import mpmath
+
+from dfc.sim.jit.code import Value
+
+Pair = tuple[Value, Value]  # a sum that carries about twice the bits: the large part, the rest
+
+# ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact.
+LN2_HIGH = 2977044471 / 2**32
+LN2_LOW = 1.9082149292705877e-10
+# Adding it leaves the nearest whole number, plus twice the exponent's bias, in a float's low bits.
+ROUNDER = 1.5 * 2**52 + 2046
+ROOT_HALF = 0x3FE6A09E667F3BCD  # the pattern of sqrt(1/2)
+
+
+def _bits(x: Value) -> Value:
+    return x.convert("bitcast", "i64")
+
+
+def _power_of_two(biased: Value) -> Value:
+    """Only the low 12 bits of the biased exponent count."""
+    return (biased << 52).convert("bitcast", "double")
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The lowest coefficient is first. Even and odd powers make two short chains, side by side."""
+    square, chains = x * x, []
+    for *lower, highest in (coefficients[::2], coefficients[1::2]):
+        chains.append(reduce(square.times_plus, reversed(lower), x.like(highest)))
+    return x.times_plus(chains[1], chains[0])
+
+
+@cache
+def _exp_series() -> list[float]:
+    """Of (exp(r) - 1 - r) / r**2, for r within ln 2 / 2 of zero."""
+    with mpmath.workprec(120):
+        nodes = [0.3466 * mpmath.cospi(mpmath.mpf(2 * i + 1) / 20) for i in range(10)]
+        powers = [[r**power for power in range(2, 12)] for r in nodes]
+        return list(map(float, mpmath.lu_solve(powers, [mpmath.expm1(r) - r for r in nodes])))
+
+
+def _reduced(x: Value, rest: Value | None = None) -> Pair:
+    """k + 2046, in the low bits of an integer, and p such that exp(x + rest) = 2**k (1 + p)."""
+    shifted = x.times_plus(1 / math.log(2), ROUNDER)
+    k = shifted - ROUNDER
+    r = k.times_plus(-LN2_HIGH, x)
+    r = k.times_plus(-LN2_LOW, r) if rest is None else r + k.times_plus(-LN2_LOW, rest)
+    return _bits(shifted), (r * r).times_plus(_polynomial(r, _exp_series()), r)
+
+
+def exp(x: Value, rest: Value | None = None) -> Value:
+    k, p = _reduced(x.at_most(710.0).at_least(-746.0), rest)
+    half = k.unsigned_shift(1)  # two factors, since 2**k itself may be out of range
+    scale = _power_of_two(half)
+    return p.times_plus(scale, scale) * _power_of_two(k - half)
+
+
+def expm1(x: Value) -> Value:
+    k, p = _reduced(x.at_most(710.0).at_least(-40.0))
+    half = _power_of_two(k - 1024)
+    return (half.times_plus(p, half - 0.5) * 2.0).replaced(x.intrinsic("fabs") < 2.0**-54, x)
+
+
+def tanh(x: Value) -> Value:
+    k, p = _reduced((x.intrinsic("fabs") * 2.0).at_most(40.0))
+    scale = _power_of_two(k - 1023)
+    grown = scale.times_plus(p, scale - 1.0)
+    return (grown / (grown + 2.0)).intrinsic("copysign", x)
+
+
+def _normalised(x: Value) -> Pair:
+    """k and f such that a positive x = 2**k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+    subnormal = x < 2.0**-1022
+    pattern = _bits(x.replaced(subnormal, x * 2.0**54))
+    k = (pattern - ROOT_HALF) >> 52
+    f = (pattern - (k << 52)).convert("bitcast", "double") - 1.0
+    whole = k.resize(32).convert("sitofp", "double")
+    return whole.replaced(subnormal, whole - 54.0), f
+
+
+def log(x: Value) -> Value:
+    # ln(1 + f) = 2 atanh(s), and 2 s = f - s f, which leaves the exact f as the leading term.
+    k, f = _normalised(x)
+    s = f / (f + 2.0)
+    square = s * s
+    series = square * _polynomial(square, [2 / n for n in range(3, 23, 2)])
+    result = k * LN2_HIGH + (f - (s * (f - series) - k * LN2_LOW))
+    result = result.replaced(x.equals(math.inf), x).replaced(x.equals(0.0), -math.inf)
+    return (x >= 0.0).choose(result, math.nan)
+
+
+def _exact_sum(a: Value, b: Value) -> Pair:
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def _exact_product(a: Value, b: Value) -> Pair:
+    product = a * b
+    return product, a.times_plus(b, -product)
+
+
+def _times(a: Pair, b: Pair) -> Pair:
+    high, low = _exact_product(a[0], b[0])
+    return high, low + (a[0] * b[1] + a[1] * b[0])
+
+
+def _plus(a: Pair, b: Pair) -> Pair:
+    high, low = _exact_sum(a[0], b[0])
+    return _exact_sum(high, low + (a[1] + b[1]))
+
+
+def _long_log(x: Value) -> Pair:
+    """The logarithm of a positive, finite x to about 64 bits."""
+    k, f = _normalised(x)
+    divisor = _exact_sum(f, f.like(2.0))
+    quotient = f / divisor[0]
+    back = _times((quotient, f.like(0.0)), divisor)
+    s = quotient, (f - back[0] - back[1]) / divisor[0]
+    square = _times(s, s)
+    tail = square[0] * _polynomial(square[0], [2 / n for n in range(5, 27, 2)])
+    series = _plus((f.like(2 / 3), f.like(2.0**-53 / 3)), (tail, f.like(0.0)))
+    small = _plus((s[0] * 2.0, s[1] * 2.0), _times(_times(s, square), series))
+    return _plus((k * LN2_HIGH, k * LN2_LOW), small)
+
+
+def power(x: Value, y: Value) -> Value:
+    """With the special cases of C's pow."""
+    size = x.intrinsic("fabs")
+    y = y.at_most(2.0**70).at_least(-(2.0**70))  # even, and large enough to act as infinity
+    high, low = _times(_long_log(size), (y, y.like(0.0)))
+    result = exp(high, (high.intrinsic("fabs") < 1000.0).choose(low, 0.0))
+    extreme = size.equals(0.0) | size.equals(math.inf)
+    limit = (size.equals(0.0) ^ (y > 0.0)).choose(x.like(math.inf), 0.0)
+    result = result.replaced(extreme, limit)
+    whole = y.intrinsic("floor").equals(y)
+    odd = whole & (y * 0.5).intrinsic("floor").differs(y * 0.5)
+    result = result.replaced(odd, result.intrinsic("copysign", x))
+    undefined = x.differs(x) | y.differs(y) | ((x < 0.0) & ~whole & ~extreme)
+    return result.replaced(undefined, math.nan).replaced(y.equals(0.0) | x.equals(1.0), 1.0)
+
+
+ELEMENTARY: dict[str, Callable[..., Value]] = {
+    "exp": exp,
+    "expm1": expm1,
+    "log": log,
+    "tanh": tanh,
+    "pow": power,
+}

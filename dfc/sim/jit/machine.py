@@ -1,0 +1,65 @@
+"""The machine that we run on, and compiling for it."""
+
+import ctypes
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_COMPILING = threading.Lock()
+
+
+@cache
+def processor() -> tuple[str, str]:
+    """The processor's name and features, as LLVM spells them."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def has_feature(name: str) -> bool:
+    return f"+{name}" in processor()[1].split(",")
+
+
+def vector_bits() -> int:
+    return 512 if has_feature("avx512f") else 256 if has_feature("avx2") else 128
+
+
+class Compiled:
+    """Machine code for a module's function `main`, which takes addresses and gives nothing."""
+
+    def __init__(self, text: str, name: str, features: str) -> None:
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(cpu=name, features=features, opt=2, jit=True)
+        module = llvm.parse_assembly(text)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        _optimise(module, machine)
+        self._engine = llvm.create_mcjit_compiler(module, machine)  # owns the code
+        self._engine.finalize_object()
+        self.address: int = self._engine.get_function_address("main")
+
+    def __call__(self, *addresses: int) -> None:
+        """Runs it without the interpreter's lock."""
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))
+        signature(self.address)(*addresses)
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    # The code is written as vectors already, so most of -O2 would only cost time.
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
+
+
+_cached = lru_cache(maxsize=64)(Compiled)
+
+
+def compile_module(text: str) -> Compiled:
+    with _COMPILING:
+        return _cached(text, *processor())

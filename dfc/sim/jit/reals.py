@@ -1,0 +1,146 @@
+"""Writes a step on real numbers, as operations on float64.
+
+An elementary function is a long chain of dependent operations. So the calls that can be made at the
+same time form a batch, and one loop does them all. That keeps the processor busy, builds quickly,
+and fills whole vectors even for one cell.
+"""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from dfc.ir import BOOL, Graph, Node
+from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
+from dfc.sim.jit.elementary import ELEMENTARY
+from dfc.sim.jit.machine import vector_bits
+
+FUNCTION_COST = 30  # in plain operations
+REGISTERS_AT_ONCE = 4  # in a batch's loop
+
+_OPERATORS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": Value.equals,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.invert,
+    "select": Value.choose,
+}
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "sin": "sin", "cos": "cos"}
+
+
+def cost(graph: Graph) -> int:
+    return sum(FUNCTION_COST if node.op in ELEMENTARY else 1 for node in graph.nodes)
+
+
+class RealWriter:
+    """`argument` gives the value of the step's argument with that label."""
+
+    def __init__(self, code: Function, lanes: int, argument: Callable[[str], Value]) -> None:
+        self._code, self._real, self._argument = code, Type("double", lanes), argument
+        self._loops: dict[tuple[str, int], Function] = {}
+
+    def write(self, graph: Graph, wanted: set[int]) -> Iterator[tuple[int, Value]]:
+        """Gives each wanted node as soon as it is computed, and computes nothing else."""
+        values: dict[int, Value] = {}
+        waiting: dict[int, Value] = {}  # where a batch left a result
+
+        def value(index: int) -> Value:
+            if index in waiting:
+                values[index] = waiting.pop(index).load(self._real)
+            return values[index]
+
+        for nodes in _rounds(graph, wanted):
+            batches: dict[str, _Batch] = {}
+            for index in nodes:
+                node = graph[index]
+                args = list(map(value, node.args))
+                if node.op not in ELEMENTARY:
+                    values[index] = self._apply(node, args)
+                    if index in wanted:
+                        yield index, values[index]
+                    continue
+                if node.op not in batches:
+                    calls = sum(graph[other].op == node.op for other in nodes)
+                    batches[node.op] = _Batch(self._code, calls * self._real.lanes, len(args))
+                waiting[index] = batches[node.op].add(args)
+            for op, batch in batches.items():
+                batch.run(self._loop(op, batch))
+            yield from ((i, value(i)) for i in nodes if i in wanted and graph[i].op in ELEMENTARY)
+
+    def _apply(self, node: Node, args: list[Value]) -> Value:
+        if node.op == "arg":
+            return self._argument(node["label"])
+        if node.op == "const":
+            type = self._real.of("i1") if node.format == BOOL else self._real
+            return self._code.constant(type, float(node["value"]))
+        if node.op == "rom":
+            contents = np.asarray(node["contents"], np.float64)
+            address = (args[0] > 0.0).choose(args[0], 0.0).at_most(len(contents) - 1)  # NaN too
+            table = self._code.table(contents.tobytes())
+            return table.gather(address.convert("fptosi", "i32"), "double")
+        if node.op in _INTRINSICS:
+            return args[0].intrinsic(_INTRINSICS[node.op])
+        return _OPERATORS[node.op](*args)
+
+    def _loop(self, op: str, batch: "_Batch") -> Function:
+        """It takes a count and an array for each operand. Results replace the first operands."""
+        if (op, batch.type.lanes) not in self._loops:
+            code = Function(self._code.module, [WORD, *[POINTER] * len(batch.arrays)])
+            size, *arrays = code.parameters
+            with code.count(size.like(0), size, batch.type.lanes) as first:
+                operands = [array.at(first).load(batch.type) for array in arrays]
+                arrays[0].at(first).store(ELEMENTARY[op](*operands))
+            self._loops[op, batch.type.lanes] = code.finish()
+        return self._loops[op, batch.type.lanes]
+
+
+class _Batch:
+    """The operands of some calls to one function, in arrays on the stack."""
+
+    def __init__(self, code: Function, size: int, operands: int) -> None:
+        lanes = min(vector_bits() // 64 * REGISTERS_AT_ONCE, 1 << (size - 1).bit_length())
+        while lanes > vector_bits() // 64 and -size % lanes > size // 8:  # too much padding
+            lanes //= 2
+        self._code, self._filled, self.type = code, 0, Type("double", lanes)
+        self._size = size + -size % lanes
+        self.arrays = [code.reserve(8 * self._size) for _ in range(operands)]
+
+    def add(self, operands: list[Value]) -> Value:
+        """Gives the address that the result will have."""
+        places = [array.at(self._filled) for array in self.arrays]
+        for place, operand in zip(places, operands, strict=True):
+            place.store(operand)
+        self._filled += operands[0].type.lanes
+        return places[0]
+
+    def run(self, loop: Function) -> None:
+        if padding := self._size - self._filled:  # leftovers could be subnormal, and slow
+            self.add([self._code.constant(Type("double", padding), 1.0)] * len(self.arrays))
+        self._code.call(loop, [self._code.constant(WORD, self._size), *self.arrays])
+
+
+def _rounds(graph: Graph, wanted: set[int]) -> list[list[int]]:
+    """The nodes to compute before each round of batches, and last those that follow all.
+
+    A function joins the first round that it can. Anything else waits until it is needed.
+    """
+    earliest: list[int] = []
+    for node in graph.nodes:
+        after = (earliest[arg] + (graph[arg].op in ELEMENTARY) for arg in node.args)
+        earliest.append(max(after, default=0))
+    due = dict.fromkeys(wanted, len(graph.nodes))
+    rounds: dict[int, list[int]] = defaultdict(list)
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        if index in due:
+            round = earliest[index] if node.op in ELEMENTARY else due[index]
+            rounds[round].append(index)
+            due.update((arg, min(round, due.get(arg, round))) for arg in node.args)
+    return [rounds[round][::-1] for round in sorted(rounds)]

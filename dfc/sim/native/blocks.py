@@ -1,0 +1,180 @@
+"""Writes the pure nodes of a Bits-level graph, and the blocks that it calls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dfc.ir import Fix, Format, Graph, Node
+from dfc.ir.ops import MANY
+from dfc.ir.values import to_int
+from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
+from dfc.sim.jit.machine import vector_bits
+from dfc.sim.native import primitives
+from dfc.sim.native.integers import Integer, lane_bits, stored_element
+from dfc.sim.native.order import in_batches
+from dfc.sim.native.tables import look_up, tables_by_address
+
+INLINE_NODES = 300  # a block is inlined if its further copies come to no more than this
+
+Row = list[Integer]
+
+_LOW_BITS_ONLY = frozenset({"add", "sub", "mul", "and", "or", "xor", "not", "select"})
+
+
+def cost(graph: Graph) -> int:
+    """How many nodes a tick evaluates."""
+    costs: dict[Graph, int] = {}
+    for part in (*graph.blocks(), graph):
+        costs[part] = sum(costs[n["block"]] if n.op == "call" else 1 for n in part.nodes)
+    return costs[graph]
+
+
+def _formats(graph: Graph) -> list[Fix]:
+    """For each node, a format to wrap it to that suits all its readers.
+
+    If they read only some low bits, it is the whole lane that holds those, and wrapping is free.
+    """
+    needed = [1] * len(graph.nodes)  # low bits, counting any copies of the sign
+    for _, wire in graph.find("wire"):
+        needed[wire.args[0]] = MANY
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        modular = node.op in _LOW_BITS_ONLY or node.op == "slice"
+        bits = min(needed[index], node.format.width) + node.attrs.get("low", 0) if modular else MANY
+        for arg in node.args:
+            needed[arg] = max(needed[arg], bits)
+    formats = []
+    for node, bits in zip(graph.nodes, needed, strict=True):
+        width = node.format.width
+        if bits <= width:
+            width = 1 if bits == 1 else lane_bits((0, (1 << bits) - 1))
+        formats.append(Fix(width, 0, isinstance(node.format, Fix) and node.format.signed))
+    return formats
+
+
+def _ports(block: Graph, op: str) -> list[Format]:
+    return [node.format for _, node in block.find(op)]
+
+
+class Library:
+    """Makes the calls of one graph's blocks: inline, or in batches by a loop that is written once.
+
+    A batch fills the lanes of a vector even if there is only one cell.
+    """
+
+    def __init__(self, graph: Graph, lanes: int) -> None:
+        parts = (*graph.blocks(), graph)
+        calls = Counter(node["block"] for part in parts for _, node in part.find("call"))
+        # No processor has lanes past 64 bits. LLVM would write such code out once for each lane.
+        self._wide = {
+            b for b in calls if 8 * sum(n.format.width > 64 for n in b.nodes) > len(b.nodes)
+        }
+        self._batched = {b for b in calls if (calls[b] - 1) * len(b.nodes) > INLINE_NODES}
+        self._batched |= self._wide if lanes > 1 else set()
+        self._loops: dict[tuple[Graph, int], Function] = {}
+
+    def call(self, code: Function, lanes: int, block: Graph, calls: list[Row]) -> list[Row]:
+        """The results for each row of arguments."""
+        if block not in self._batched:
+            return [self._inline(code, lanes, block, args) for args in calls]
+        size = len(calls) * lanes
+        width = 1 if size == 1 or block in self._wide else vector_bits() // 32
+        padded = size + -size % width
+        taken, given = (
+            [_Array(code.reserve(padded * _size(f)), f) for f in _ports(block, op)]
+            for op in ("arg", "ret")
+        )
+        if padded > size:  # or a table could be read out of bounds
+            for array in taken:
+                array.store(padded - width, Integer.constant(code, width, 0))
+        for number, args in enumerate(calls):
+            for array, arg in zip(taken, args, strict=True):
+                array.store(number * lanes, arg)
+        addresses = [array.address for array in (*taken, *given)]
+        code.call(self._loop(code.module, width, block), [code.constant(WORD, padded), *addresses])
+        return [[array.load(first, lanes) for array in given] for first in range(0, size, lanes)]
+
+    def _inline(self, code: Function, lanes: int, block: Graph, args: Row) -> Row:
+        writer = Writer(self, code, lanes, block)
+        writer.values.update(zip((index for index, _ in block.find("arg")), args, strict=True))
+        for batch in in_batches(block, self._batched):
+            if block[batch[0]].op == "call":
+                writer.write_calls(batch)
+            elif block[batch[0]].op not in ("arg", "ret"):
+                writer.write(batch[0])
+        return [writer.values[node.args[0]] for _, node in block.find("ret")]
+
+    def _loop(self, module: Module, lanes: int, block: Graph) -> Function:
+        """It takes a count, and an array for each argument and each result."""
+        if (block, lanes) not in self._loops:
+            takes, gives = _ports(block, "arg"), _ports(block, "ret")
+            code = Function(module, [WORD, *[POINTER] * len(takes + gives)])
+            size, *addresses = code.parameters
+            arrays = list(map(_Array, addresses, takes + gives))
+            with code.count(size.like(0), size, lanes) as first:
+                args = [array.load(first, lanes) for array in arrays[: len(takes)]]
+                results = self._inline(code, lanes, block, args)
+                for array, result in zip(arrays[len(takes) :], results, strict=True):
+                    array.store(first, result)
+            self._loops[block, lanes] = code.finish()
+        return self._loops[block, lanes]
+
+
+def _size(format: Format) -> int:
+    return Type(stored_element(format)).bits // 8
+
+
+@dataclass(frozen=True)
+class _Array:
+    address: Value
+    format: Format
+
+    def load(self, first: Value | int, lanes: int) -> Integer:
+        type = Type(stored_element(self.format), lanes)
+        return Integer.of(self.address.at(first, _size(self.format)).load(type), self.format)
+
+    def store(self, first: Value | int, x: Integer) -> None:
+        self.address.at(first, _size(self.format)).store(x.stored(self.format))
+
+
+class Writer:
+    """One graph's values. The caller supplies those of arguments and stream operations."""
+
+    def __init__(self, library: Library, code: Function, lanes: int, graph: Graph) -> None:
+        self._library, self._code, self._lanes, self._graph = library, code, lanes, graph
+        self.values: dict[int, Integer] = {}
+        self.fields: dict[int, Sequence[Integer]] = {}  # of calls and inputs
+        self._formats = _formats(graph)
+        self._tables = tables_by_address(graph)
+
+    def constant(self, number: int) -> Integer:
+        return Integer.constant(self._code, self._lanes, number)
+
+    def write(self, index: int) -> None:
+        node = self._graph[index]
+        if node.op == "pick":
+            self.values[index] = self.fields[node.args[0]][node["index"]]
+        elif node.op == "call":
+            self.write_calls([index])
+        elif node.op == "rom":
+            if tables := self._tables.pop(node.args[0], None):
+                entries = look_up(list(tables.values()), self.values[node.args[0]])
+                self.values.update(zip(tables, entries, strict=True))
+        elif node.op != "slice" or self._graph[node.args[0]].op != "rom":
+            args = [self.values[arg] for arg in node.args]
+            self.values[index] = self._primitive(node, args, self._formats[index])
+
+    def write_calls(self, calls: list[int]) -> None:
+        """They are to one block, and none needs the result of another."""
+        rows = [[self.values[arg] for arg in self._graph[index].args] for index in calls]
+        results = self._library.call(self._code, self._lanes, self._graph[calls[0]]["block"], rows)
+        self.fields.update(zip(calls, results, strict=True))
+
+    def _primitive(self, node: Node, args: list[Integer], format: Fix) -> Integer:
+        if node.op == "const":
+            return self.constant(to_int(node["value"], node.format))
+        if node.op == "slice":
+            return primitives.take_slice(format, args[0], node["low"])
+        if node.op == "concat":
+            widths = [operand.width for operand in self._graph.operand_formats(node)]
+            return primitives.concatenate(format, args, widths)
+        return primitives.OPERATIONS[node.op](format, *args)

@@ -1,0 +1,1 @@
+"""Runs of several linked kernels, and the diagnosis of their deadlocks."""

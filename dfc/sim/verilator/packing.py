@@ -1,0 +1,43 @@
+"""Between arrays of patterns and the bytes of TDATA."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.backends.verilog.ports import Field, Stream, is_signed
+from dfc.ir.values import Patterns, to_ints
+
+Beats = NDArray[np.uint8]  # one row for each token
+
+_LIMB = (1 << 64) - 1
+
+
+def pack(stream: Stream, columns: Sequence[Patterns]) -> Beats:
+    beats = np.empty((len(columns[0]), stream.size), np.uint8)
+    for field, patterns in zip(stream.fields, columns, strict=True):
+        beats[:, field.offset : field.offset + field.size] = _field_bytes(field, patterns)
+    return beats
+
+
+def _field_bytes(field: Field, patterns: Patterns) -> Beats:
+    numbers = to_ints(patterns, field.format) if is_signed(field.format) else patterns
+    if field.size <= 8:
+        limbs = numbers.astype(f"<u{field.size}")[:, None]
+    else:
+        lows = range(0, 8 * field.size, 64)
+        limbs = np.stack([(numbers >> low & _LIMB).astype("<u8") for low in lows], axis=1)
+    return limbs.view(np.uint8)
+
+
+def unpack(stream: Stream, beats: Beats) -> list[Patterns]:
+    return [_field_patterns(field, beats) for field in stream.fields]
+
+
+def _field_patterns(field: Field, beats: Beats) -> Patterns:
+    mask = (1 << field.format.width) - 1
+    raw = beats[:, field.offset : field.offset + field.size].copy()
+    limbs = raw.view(f"<u{min(field.size, 8)}").T
+    if field.size <= 8:
+        return limbs[0].astype(np.uint64) & np.uint64(mask)
+    return np.sum([limb.astype(object) << 64 * n for n, limb in enumerate(limbs)], axis=0) & mask

@@ -1,1 +1,0 @@
-"""The outside tools: Verilator with its compiler, and Yosys."""

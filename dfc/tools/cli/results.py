@@ -1,0 +1,110 @@
+"""`dfc plot` and `dfc export`, which take a saved run."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dfc.tools.cli.options import option
+from dfc.tools.cli.running import given
+from dfc.util.errors import DfcError
+
+
+class Show(StrEnum):
+    TRACES = "traces"
+    FRAME = "frame"
+    ACTIVATION = "activation"
+    REPOLARISATION = "repolarisation"
+    APD = "apd"
+    VELOCITY = "velocity"
+    FRONTS = "fronts"
+    TIPS = "tips"
+    COUNT = "count"
+    ECG = "ecg"
+
+
+_OF_MAP = ("name", "threshold", "beat")
+_OPTIONS = {
+    Show.TRACES: ("name",),
+    Show.FRAME: ("name", "time"),
+    Show.FRONTS: ("name", "threshold", "time", "layer"),
+    Show.TIPS: ("name", "threshold", "layer"),
+    Show.COUNT: ("name", "threshold", "layer"),
+    Show.ECG: ("electrode",),
+}
+
+Run = Annotated[Path, typer.Argument(metavar="F.npz", help="A saved run.")]
+Name = Annotated[str | None, option("One recorded variable.", "NAME")]
+
+
+def plot(
+    run: Run,
+    out: Annotated[Path, option("A .png, .svg or .pdf file.", "FILE")],
+    show: Annotated[Show, typer.Option(case_sensitive=False, help="What to draw.")] = Show.TRACES,
+    name: Name = None,
+    time: Annotated[float | None, option("Of a frame or fronts. Default: the end.", "MS")] = None,
+    threshold: Annotated[float | None, option("Default: half way up.", "VOLTAGE")] = None,
+    beat: Annotated[int | None, option("Of a map, from 0; -1 is the last.", "N")] = None,
+    layer: Annotated[int | None, option("Of a slab's last axis, for fronts or tips.", "N")] = None,
+    electrode: Annotated[
+        list[str] | None, option("In mm from the first cell. Repeatable.", "30x0x0")
+    ] = None,
+) -> None:
+    """Draw a saved run's traces, a map, its spiral tips or its pseudo-ECG."""
+    from dfc import analysis
+    from dfc.cardiac.sim.saving import load_result
+    from dfc.tools.cli import parsing
+
+    asked = given(name=name, time=time, threshold=threshold, beat=beat, layer=layer)
+    for odd in sorted({*asked, *given(electrode=electrode)} - {*_OPTIONS.get(show, _OF_MAP)}):
+        raise DfcError(f"--{odd} does not apply to --show {show}. Leave it out.")
+    result = load_result(run)
+    when = float(result.t[-1]) if time is None and len(result.t) else time or 0.0
+    sheet = given(threshold=threshold, plane=None if layer is None else (*[slice(None)] * 2, layer))
+    match show:
+        case Show.TRACES:
+            analysis.plot_traces(result, out, name=name)
+        case Show.FRAME:
+            analysis.plot_frame(result, out, name=name, time=when)
+        case Show.FRONTS:
+            analysis.wavefronts(result, name, time=when, **sheet).plot(out)
+        case Show.TIPS:
+            analysis.spiral_tips(result, name, **sheet).plot(out)
+        case Show.COUNT:
+            analysis.spiral_tips(result, name, **sheet).plot_count(out)
+        case Show.ECG if not electrode:
+            raise DfcError("Say where the electrode is, in mm, as in --electrode 30x0x0.")
+        case Show.ECG:
+            analysis.pseudo_ecg(result, [*map(parsing.place, electrode or ())]).plot(out)
+        case _:
+            _plot_map(result, show, name, out, given(threshold=threshold, beat=beat))
+    print(f"Wrote {out}")
+
+
+def _plot_map(result: Any, show: Show, name: str | None, out: Path, options: Any) -> None:
+    from dfc import analysis
+
+    measures: dict[Show, Any] = {Show.APD: analysis.apd}
+    measures[Show.REPOLARISATION] = analysis.repolarisation_times
+    values = measures.get(show, analysis.activation_times)(result, name, **options)
+    if not values.shape or values.shape != result.snapshot.shape:
+        raise DfcError("A map needs every cell of a tissue. Run with --shape, and no --probe.")
+    if show == Show.VELOCITY:
+        analysis.velocities(values, result.dx).plot(out)
+    else:
+        label = "APD" if show == Show.APD else show
+        analysis.plot_map(values, out, dx=result.dx, label=f"{label} (ms)")
+
+
+def export(
+    run: Run,
+    out: Annotated[Path, option("A .csv, .gif, .xdmf, .pvd or .vti file.", "FILE")],
+    name: Name = None,
+) -> None:
+    """Write a saved run as a table, as an animation, or for ParaView."""
+    from dfc import analysis
+    from dfc.cardiac.sim.saving import load_result
+
+    analysis.export(load_result(run), out, name=name)
+    print(f"Wrote {out}")

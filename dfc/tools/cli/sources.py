@@ -1,0 +1,161 @@
+"""What SOURCE names, changed as the options say."""
+
+import re
+import runpy
+import sys
+import traceback
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from dfc import models
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.lang.manager.manager import Manager
+from dfc.lang.stream.kernel import Kernel
+from dfc.tools.cli import parsing
+from dfc.tools.cli.geometry import geometry
+from dfc.tools.cli.running import given
+from dfc.util.checks import finite
+from dfc.util.errors import DfcError, unknown_name
+from dfc.util.names import by_full_name
+
+_SOURCES = (Model, Tissue, Kernel, Manager)
+# By what Python, NumPy or sympy says of a mistake in an equation.
+_REMEDIES = {
+    "loop of ufunc does not support|Cannot convert expression to float": (
+        "In an equation, use sympy's functions, such as sympy.exp, and not NumPy's or math's."
+    ),
+    "truth value of Relational": (
+        "In an equation, use sympy.Piecewise((a, u > 0), (b, True)) in place of `if`, and "
+        "sympy.Max or sympy.Min in place of max or min."
+    ),
+    r"unsupported operand type\(s\) for \^": "Write a power as u**2, not u^2.",
+    "unsupported operand.*(Greater|Less)Than'": (
+        "A comparison is not a number. Use sympy.Piecewise((v, u > 0), (0, True))."
+    ),
+}
+
+
+class Kind(Enum):
+    BUILT_IN, SCRIPT, FILE = range(3)
+
+
+def split_source(text: str) -> tuple[Kind, str, str]:
+    """Its kind, its name or path, and the variant or the variable after a colon."""
+    head, _, tail = text.rpartition(":") if ":" in text else (text, "", "")
+    if (built_in := head.lower().replace("-", "_")) in models.__all__:
+        return Kind.BUILT_IN, built_in, tail
+    return (Kind.SCRIPT, head, tail) if head.lower().endswith(".py") else (Kind.FILE, text, "")
+
+
+def find_source(text: str, **roles: str | None) -> Any:
+    """`roles` name a file's voltage and stimulus."""
+    named = {role: name for role, name in roles.items() if name is not None}
+    kind, head, tail = split_source(text)
+    if kind is Kind.FILE:
+        return _from_file(text, named)
+    if named:
+        raise DfcError(
+            "--voltage and --stimulus-variable are only for a model file. Leave them out."
+        )
+    if kind is Kind.SCRIPT:
+        return _from_script(Path(head), tail)
+    try:
+        return getattr(models, head)(*[tail] if tail else [])
+    except TypeError:
+        raise DfcError(f"The model {head} has no variants. Leave out ':{tail}'.") from None
+
+
+def _from_file(text: str, roles: dict[str, str]) -> Model:
+    from dfc.cardiac.model.importing.loading import load
+
+    if not Path(text).suffix and not Path(text).exists():
+        raise DfcError(
+            f"{unknown_name('built-in model', text, models.__all__)} "
+            "Or give a .cellml, .mmt or SBML file, or script.py:name."
+        )
+    return load(text, **roles)
+
+
+def _from_script(path: Path, name: str) -> Any:
+    if not path.is_file():
+        raise DfcError(f"There is no script {path}. Check the path.")
+    sys.path.insert(0, str(path.parent))  # as Python does, so that it finds its neighbours
+    try:
+        found = _pick(runpy.run_path(str(path)), path, name)
+        if isinstance(found, Kernel | Manager):
+            found.trace()  # its function is the user's code too
+        return found
+    except DfcError:
+        raise
+    except Exception as error:
+        # The line of the script says more than a traceback through dfc would.
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        place = f"{path}:{lines[-1]}" if lines else path
+        said = f"{type(error).__name__}: {error}"
+        remedies = [remedy for sign, remedy in _REMEDIES.items() if re.search(sign, said)]
+        raise DfcError(". ".join([f"{place}: {said}", *remedies])) from error
+
+
+def _pick(variables: dict[str, Any], path: Path, name: str) -> Any:
+    """The variable, or what the function gives. The only one in a script needs no name."""
+    candidates = [key for key, value in variables.items() if isinstance(value, _SOURCES)]
+    if not name and not candidates:
+        raise DfcError(
+            f"{path} has no model, tissue or kernel in a variable. If a function gives one, name "
+            f"it as {path}:function."
+        )
+    if not name and len(candidates) > 1:
+        raise DfcError(
+            f"{path} has several models, tissues or kernels: {', '.join(candidates)}. Name one, "
+            f"as in {path}:{candidates[-1]}."
+        )
+    found = variables.get(name or candidates[0])
+    if callable(found) and not isinstance(found, _SOURCES):
+        found = found()
+    if not isinstance(found, _SOURCES):
+        missing = unknown_name("model, tissue or kernel", name, candidates)
+        raise DfcError(f"{missing} Name one of the script's as script.py:name.")
+    return found
+
+
+def is_cardiac(source: Any) -> bool:
+    return isinstance(source, Model | Tissue)
+
+
+def make_tissue(
+    source: Any,
+    stimuli: list[str] | None,
+    settings: list[str] | None,
+    kept: dict[str, Any],
+    *,
+    activation: float | None,
+    **shaping: Any,
+) -> Tissue:
+    """The source as a tissue, with whatever the options change. `kept` is from a saved run."""
+    base = as_tissue(source)
+    model, types = base.given["model"], base.given["cell_types"] or {}
+    arguments = {"shape": base.shape, "dx": base.dx, "parameters": base.given["parameters"]} | kept
+    arguments |= geometry(arguments, **shaping)
+    arguments |= given(stimuli=parsing.stimuli(stimuli), activation=activation)
+    arguments["model"] = _with_settings(model, settings)
+    arguments["cell_types"] = {_with_settings(x, settings): y for x, y in types.items()} or None
+    if arguments["parameters"]:  # --set holds in every cell
+        varied, typed = (
+            by_full_name(values, base.model.parameters, "parameter", "parameters")
+            for values in (
+                arguments["parameters"],
+                parsing.split_settings(settings, model.initial)[1],
+            )
+        )
+        arguments["parameters"] = {name: x for name, x in varied.items() if name not in typed}
+    return base.changed(**arguments)
+
+
+def _with_settings(model: Model, texts: list[str] | None) -> Model:
+    initial, parameters = parsing.split_settings(texts, model.initial)
+    changed = model.with_parameters(parameters)
+    changed.initial |= {name: finite(x, f"The initial {name}") for name, x in initial.items()}
+    return changed

@@ -1,0 +1,1 @@
+"""Design-space exploration, and populations of models."""

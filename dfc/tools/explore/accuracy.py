@@ -1,0 +1,82 @@
+"""One yardstick for every design of a tissue, whatever its precision and its dt."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.bench.bench import Bench, Trial
+from dfc.cardiac.kernel.sweep import cell_of
+from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.sim.result import Result
+from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+from dfc.cardiac.tissue.tissue import Tissue
+from dfc.cardiac.tuning.gathering import one_beat
+from dfc.cardiac.tuning.remember import own_digest
+from dfc.cardiac.tuning.scoring import Judge
+from dfc.cardiac.tuning.tolerance import Errors
+from dfc.cardiac.tuning.trials import Trials
+from dfc.cardiac.tuning.watches import LOST
+from dfc.driver.tissues import TissueDesign
+from dfc.ir.serial import graph_to_json
+from dfc.tools.explore.keys import key_of
+from dfc.util.cache import cached_json
+from dfc.util.errors import ToleranceError
+
+FINER = 8  # how many steps of the reference make one of the design's
+
+
+def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float, float]:
+    """The error that rounding makes, and the error that the step makes. Pipes share them."""
+    cell = cell_of(design._sweep)
+
+    def measure() -> tuple[float, float]:
+        settable, _ = with_settable_diffusion(tissue, runtime)
+        return _measured(_trials(settable, design, runtime), Bench(design._setup, cell), settable)
+
+    key = [own_digest(), key_of(tissue, runtime, design.dt, design.method, graph_to_json(cell))]
+    rounding, step = cached_json("errors", key, f"Measuring the error of {design.name}", measure)
+    return rounding, step
+
+
+def _trials(tissue: Tissue, design: TissueDesign, runtime: Any) -> Trials:
+    options: dict[str, Any] = {"weights": tissue.grid.weights, "method": design.method}
+    step = make_step(tissue.model, dt=design.dt, runtime=tuple(design._setup.parameters), **options)
+    return Trials(tissue, step, runtime=runtime)
+
+
+def _measured(trials: Trials, actual: Bench, tissue: Tissue) -> tuple[float, float]:
+    """On one beat of an isolated cell, and on one wave along each cable."""
+    cell, setup = trials.physiology, trials.setup
+    runs = [one_beat(trials, cell, 1), *(x.paced(setup, cell, (), 1.1) for x in trials.cables)]
+
+    def worst(expected: Bench, actual: Bench) -> float:
+        judges = (Judge(expected, run, cell, trials.tolerance) for run in runs)
+        errors = Errors.join([judge.errors(actual) for judge in judges])
+        if not errors.rows:
+            raise ToleranceError(
+                f"The error of {setup.name} cannot be measured: even in float64 its runs blow up, "
+                "or part at once after the slightest change. Try a smaller dt."
+            )
+        return LOST if errors.overflows else max(errors.worst.values())
+
+    return worst(trials.reference, actual), worst(_Finer(trials, tissue), trials.reference)
+
+
+class _Finer(Bench):
+    """Float64 at a shorter step. It shows the longer one, so that both can take its samples."""
+
+    def __init__(self, trials: Trials, tissue: Tissue) -> None:
+        self.setup = setup = trials.setup
+        options: dict[str, Any] = {"weights": tissue.grid.weights, "method": setup.method}
+        dt = setup.dt / FINER
+        step = make_step(tissue.model, dt=dt, runtime=tuple(setup.parameters), **options)
+        self._bench = Bench(replace(setup, dt=dt), step.graph)
+
+    def run(self, trial: Trial, **options: Any) -> Result:
+        # An input that moves has a value for each step.
+        inputs = {
+            name: values.repeat(FINER)[: 1 - FINER] if np.ndim(values) else values
+            for name, values in options.pop("inputs", trial.options["inputs"]).items()
+        }
+        return self._bench.run(trial, **options, inputs=inputs)

@@ -1,0 +1,94 @@
+"""One design of an exploration, and which designs no other beats."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.tissue.tissue import Tissue
+from dfc.driver.compiler import compile
+from dfc.driver.fitting import needs
+from dfc.driver.summary import RESOURCES, SOURCES
+from dfc.tools.explore.accuracy import errors_of
+from dfc.util.errors import DfcWarning, ToleranceError
+
+
+@dataclass(frozen=True)
+class Point:
+    """A design's figures. Those of one that failed are NaN."""
+
+    options: Mapping[str, Any]  # those that were swept
+    rounding_error: float = math.nan  # against float64 at the same dt
+    step_error: float = math.nan  # of float64, against a shorter dt
+    size: float = math.nan  # the share of the device's scarcest resource
+    used: Mapping[str, int] = field(default_factory=dict, repr=False)
+    standing: str = ""  # of `size` and `used`: estimated, synthesised or routed
+    report: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    warnings: Sequence[str] = ()
+    failure: str = ""
+
+    @property
+    def error(self) -> float:
+        """A sum, so that one error never hides the other."""
+        return self.rounding_error + self.step_error
+
+    @property
+    def speed(self) -> float:
+        """In times real time, which counts a longer dt as faster."""
+        return float(self.report.get("times_real_time", math.nan))
+
+    @property
+    def fits(self) -> bool:
+        return self.size <= 1
+
+
+def figures_of(
+    tissue: Tissue, fixed: Mapping[str, Any], build: bool, swept: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The fields of a point as plain data. It raises what another try might not."""
+    with warnings.catch_warnings(record=True, action="always", category=DfcWarning) as caught:
+        try:
+            design = compile(tissue, **fixed, **swept)
+            rounding, step = errors_of(design, tissue, fixed.get("runtime"))
+        except ToleranceError as error:  # slow to find, and certain to come again
+            return {"failure": str(error)}
+        used, capacity = asdict(needs(design)), design.report["capacity"]
+        if build and _share(used, capacity) <= 1:
+            design = design.build(workers=1)  # the pool is busy with the other points
+    report = design.report
+    source = [key for key in SOURCES if key in report][-1]
+    if source != "estimate":
+        used = {kind: report[source][kind] for kind in RESOURCES}
+    said = (str(each.message) for each in caught or () if each.category is DfcWarning)
+    return {
+        "rounding_error": rounding,
+        "step_error": step,
+        "size": _share(used, capacity),
+        "used": used,
+        "standing": SOURCES[source],
+        "report": report,
+        "warnings": list(dict.fromkeys(said)),
+    }
+
+
+def _share(used: Mapping[str, int], capacity: Mapping[str, int]) -> float:
+    shares = (used[x] / capacity[x] if capacity[x] else math.inf for x in used if used[x])
+    return max(shares, default=0.0)
+
+
+def pareto_front(points: Sequence[Point]) -> list[int]:
+    """The indices of those that fit, and that no other of their target beats.
+
+    To beat one is to be as accurate, as small and as fast, and better in one of the three.
+    """
+    fitting = [index for index, point in enumerate(points) if point.fits]
+    costs = np.array([(points[i].error, points[i].size, -points[i].speed) for i in fitting])
+    targets = np.array([points[i].report["target"] for i in fitting])
+    return [
+        index
+        for index, own, target in zip(fitting, costs, targets, strict=True)
+        if not ((costs <= own).all(1) & (costs < own).any(1) & (targets == target)).any()
+    ]

@@ -1,0 +1,126 @@
+"""Compiles every combination of some options."""
+
+import inspect
+import itertools
+import json
+import math
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.model.integrators.integrate import known_method
+from dfc.cardiac.model.model import Model
+from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.cardiac.tuning.remember import own_digest
+from dfc.driver.compiler import compile
+from dfc.ir import Float
+from dfc.ir.device import find_target
+from dfc.tools.explore.exploration import Exploration
+from dfc.tools.explore.keys import key_of
+from dfc.tools.explore.points import Point, figures_of
+from dfc.util.cache import cached_build
+from dfc.util.errors import DfcError
+from dfc.util.files import replacing
+from dfc.util.keywords import check_keywords, suggests_keywords
+from dfc.util.pool import Failure, Pool
+from dfc.util.progress import progress
+
+TUNED = ("target", "method", "dt", "precision", "tolerance")  # each value needs a tuning
+AXES = (*TUNED, "pipes", "interval", "clock_mhz")
+MAX_POINTS = 10_000
+
+
+@suggests_keywords
+def designs(
+    source: Model | Tissue,
+    *,
+    build: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Exploration:
+    """The error, size and speed of a design for each combination of `dfc.compile`'s options.
+
+    Those that can be a list are `precision`, `tolerance`, `dt`, `method`, `pipes`, `interval`,
+    `clock_mhz` and `target`. With `build`, each design is placed and routed. Finished points are
+    kept in the cache, so the same call goes on from where it stopped.
+    """
+    tissue, pool = as_tissue(source), Pool.of(workers, scheduler)
+    axes, fixed = _split(options)
+    grid = _combinations(axes, fixed)
+    common = [own_digest(), key_of(tissue, bool(build))]
+    folder = cached_build("points", common, "Looking for finished points", lambda _: None)
+    files = [folder / f"{key_of(sorted((fixed | swept).items()))}.json" for swept in grid]
+    found = {index: kept for index, file in enumerate(files) if (kept := _kept(file))}
+
+    # Workers begin on different tunings, since those that need the same one wait for each other.
+    missing = [index for index in range(len(grid)) if index not in found]
+    missing.sort(key=lambda index: [axes[x].index(grid[index][x]) for x in axes if x not in TUNED])
+    outcomes = pool.completed(
+        partial(figures_of, tissue, fixed, bool(build)), [grid[index] for index in missing]
+    )
+    doing = f"Exploring {len(grid)} designs" + (f", {len(found)} from before" if found else "")
+    with progress(doing, len(missing)) as advance, closing(outcomes):
+        for number, outcome in outcomes:
+            index = missing[number]
+            if isinstance(outcome, Failure):
+                found[index] = {"failure": outcome.message}
+            else:
+                found[index] = outcome
+                with replacing(files[index]) as draft:
+                    draft.write_text(json.dumps(outcome))
+            advance(1)
+
+    points = tuple(Point(swept, **found[index]) for index, swept in enumerate(grid))
+    if all(point.failure for point in points):
+        raise DfcError(f"No design could be made. The first said: {points[0].failure}")
+    return Exploration(tissue.model.name, points)
+
+
+def _split(options: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+    """The options that are swept, and the others. A mistake in a name is found at once."""
+    check_keywords(options, list(inspect.signature(compile).parameters)[1:], "designs")
+    axes = {
+        name: _values(name, options[name])
+        for name in AXES
+        if isinstance(options.get(name), list | tuple | range | np.ndarray)
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    for target in axes.get("target", [given["target"]] if "target" in given else []):
+        find_target(target)
+    for method in axes.get("method", [given.get("method")]):
+        if method is not None:  # dfc chooses
+            known_method(method)
+    return axes, {name: value for name, value in given.items() if name not in axes}
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    if not 1 <= len(given) <= MAX_POINTS:
+        raise DfcError(f"{name} must list from 1 to {MAX_POINTS:,} values, not {len(given):,}.")
+    values = [value.item() if isinstance(value, np.generic) else value for value in given]
+    return list({key_of(value): value for value in values}.values())
+
+
+def _combinations(axes: Mapping[str, list[Any]], fixed: Mapping[str, Any]) -> list[dict[str, Any]]:
+    if (number := math.prod(map(len, axes.values()))) > MAX_POINTS:
+        raise DfcError(
+            f"These options make {number:,} designs, and the most is {MAX_POINTS:,}. Use fewer."
+        )
+    grid = {}
+    for values in itertools.product(*axes.values()):
+        swept = dict(zip(axes, values, strict=True))
+        if isinstance(swept.get("precision", fixed.get("precision")), Float):
+            swept.pop("tolerance", None)  # it would change nothing
+        grid[key_of(swept)] = swept
+    return list(grid.values())
+
+
+def _kept(file: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(file.read_text()))
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,1 @@
+"""The cocotb testbench behind `dfc.testing`."""

@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dfc
+from tests.tools.cli.test_commands import command  # noqa: F401
+
+KARMA = "simulate karma --dt 0.1 --method euler --dx 0.5"
+PACED = "--stimulus amplitude=3,duration=1,region=:3x:3"
+
+
+@pytest.fixture
+def run(command):  # noqa: F811
+    def succeed(line):
+        status, said = command(line)
+        assert status == 0, said
+        return dfc.load_result("run.npz")
+
+    return succeed
+
+
+def test_the_options_give_the_tissue_that_python_does(run):
+    mask, rates = np.arange(48).reshape(8, 6) != 20, np.linspace(0.1, 0.2, 48).reshape(8, 6)
+    np.save("mask.npy", mask)
+    np.save("rates.npy", rates)
+    pulse = dfc.Stimulus(3, duration=1, region=np.s_[:3, :3])
+    for text, options in {
+        "--diffusion rates.npy --periodic Y": {"diffusion": rates, "periodic": (False, True)},
+        "--diffusion 0.2x0.1 --fibres 2x-1": {"diffusion": (0.2, 0.1), "fibres": (2, -1)},
+    }.items():
+        actual = run(f"{KARMA} {PACED} --mask mask.npy {text} --duration 9 --out run.npz")
+        sheet = dfc.Tissue(dfc.models.karma(), (8, 6), dx=0.5, mask=mask, stimuli=pulse, **options)
+        expected = dfc.simulate(sheet, duration=9, dt=0.1, method="euler")
+        assert actual.grid == sheet.grid and np.array_equal(actual.voltage, expected.voltage)
+
+
+def test_a_mesh_becomes_the_mask(run):
+    dfc.Mesh(np.r_[[[0, 0, 0]], np.eye(3)], [[0, 1, 2, 3]]).save("corner.vtu")
+    line = f"{KARMA} {PACED} --mesh corner.vtu --scale 3.1 --diffusion 0.1 --activation 1"
+    result = run(f"{line} --duration 20 --sample none --out run.npz")
+    inside = np.indices(result.snapshot.shape).sum(axis=0) <= 6
+    assert not len(result.t)
+    assert np.array_equal(np.isfinite(dfc.analysis.activation_times(result)), inside)
+    run("plot run.npz --show activation --out map.png")
+    run("export run.npz --out run.vti")
+    assert Path("map.png").exists() and 'Name="activation"' in Path("run.vti").read_text()
+
+
+@pytest.mark.slow
+def test_a_spiral_and_every_plot_of_it(run):
+    line = f"{KARMA} --shape 64x64 --diffusion 0.11 --spiral --duration 400 --sample 5"
+    assert set(dfc.analysis.spiral_tips(run(f"{line} --out run.npz")).count) == {1}
+    shows = ["traces", "frame", "activation", "repolarisation", "APD", "velocity --beat -1"]
+    shows += ["fronts --time 99", "tips", "count", "ecg --electrode 40 --electrode 9x9x5"]
+    pictures = set()
+    for show in shows:
+        run(f"plot run.npz --out plot.png --show {show}")
+        pictures.add(Path("plot.png").read_bytes())
+    assert len(pictures) == len(shows)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{KARMA} --shape 4x4 --periodic z", "axes xy"),
+        (f"{KARMA} --shape 4x4 --mask three.npy", "mask has shape (3,)"),
+        (f"{KARMA} --mask cell.py", "numpy.save"),
+        (f"{KARMA} --mask damaged.npy", "is damaged"),
+        (f"{KARMA} --mask three.npy --mesh a.vtu", "Keep one"),
+        (f"{KARMA} --mesh missing.vtu", "missing.vtu"),
+        (f"{KARMA} --shape 4x4 --scale 10", "--mesh"),
+        (f"{KARMA} --shape 4x4 --diffusion 0.1 --fibres 1x1", "(along, across)"),
+        (f"{KARMA} --shape 4 --diffusion 0.1 --spiral", "first two axes"),
+        (f"{KARMA} --shape 4 --sample often", "0.5 or none"),
+        (f"{KARMA} --shape 4 --resume three.npy", "not an .npz file"),
+        ("simulate karma --mesh a.vtu", "needs --dx"),
+        ("simulate karma --fibres 1x0", "--shape"),
+    ],
+)
+def test_a_mistake_in_a_tissue(command, line, message):  # noqa: F811
+    np.save("three.npy", np.ones(3, bool))
+    Path("damaged.npy").write_bytes(Path("three.npy").read_bytes().replace(b"}", b"("))
+    status, said = command(f"{line} --duration 1 --out a.npz")
+    assert status == 2 and message in said and said.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("plot run.npz --show apd", "needs every cell"),
+        ("plot run.npz --show ecg", "--electrode 30x0x0"),
+        ("plot run.npz --beat 2", "does not apply to --show traces"),
+        ("plot missing.npz", "Cannot read missing.npz"),
+        ("export run.npz", "End its name with"),
+    ],
+)
+def test_a_mistake_in_a_plot(command, run, line, message):  # noqa: F811
+    run("simulate cell.py --dt 1 --duration 2 --out run.npz")
+    status, said = command(f"{line} --out a.png")
+    assert status == 2 and message in said and not Path("a.png").exists()
