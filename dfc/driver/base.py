@@ -14,11 +14,10 @@ from dfc.driver.listing import BITSTREAM as BITSTREAM
 from dfc.driver.summary import outline
 from dfc.fpga.transport.pins import Plan
 from dfc.util.checks import count
-from dfc.util.errors import DfcError, unknown_name
+from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.notebook import html_section, html_table, html_text
 
-ENGINES = ("golden", "native", "verilator", "board")
 MAX_ATTEMPTS = 1000
 
 
@@ -159,14 +158,3 @@ class Design(ABC):
     @abstractmethod
     def _figures(self) -> dict[str, Any]:
         """The entries of the report that are particular to this kind of design."""
-
-
-def checked_engine(engine: Any, waveform: Any = None, port: Any = None) -> str:
-    if engine not in ENGINES:
-        hint = " For float64, use dfc.simulate." if engine == "reference" else ""
-        raise DfcError(unknown_name("engine", engine, ENGINES) + hint)
-    if waveform is not None and engine != "verilator":
-        raise DfcError('Only the engine "verilator" has clocks to draw a waveform of. Choose it.')
-    if port is not None and engine != "board":
-        raise DfcError('Only the engine "board" has a serial port. Choose it.')
-    return str(engine)

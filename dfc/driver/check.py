@@ -23,7 +23,8 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.coverage import Options, was_judged
 from dfc.cardiac.tuning.own_runs import MOST_WATCHED
 from dfc.cardiac.tuning.tolerance import SLACK, Tolerance
-from dfc.driver.base import Design, checked_engine
+from dfc.driver.base import Design
+from dfc.driver.engines.registry import find_engine
 from dfc.driver.tissues import TissueDesign
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError, DfcWarning, DivergenceError
@@ -66,7 +67,7 @@ def check(
     record = [*record] if isinstance(record, Iterator) else record
     run = {name: x for name, x in locals().items() if name not in _PASSED_OVER}
     positive(duration, "duration")
-    checked_engine(engine)  # they all give the same bits, so the quickest is taken
+    find_engine(engine)  # they all give the same bits, so the quickest is taken
     if isinstance(source, TissueDesign):
         for name, value in (("dt", dt), ("method", method)):
             if value not in (None, getattr(source, name)):

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from dfc.driver.base import Design, checked_engine
+from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, compare_outputs
+from dfc.driver.engines.registry import find_engine
 from dfc.driver.exercise import random_inputs
 from dfc.driver.feeding import check_ending, make_inputs
 from dfc.driver.results import KernelResult
@@ -45,7 +46,7 @@ class KernelDesign(Design):
         wrapped. With "raise", the first is an error.
         """
         inputs = self._kernel_inputs(streams, scalars, memories, ticks)
-        engine, wraps = checked_engine(engine, waveform, port), None
+        engine, wraps = find_engine(engine, waveform, port), None
         if _finds_wraps(on_overflow, engine):
             kernels = [with_wrap_flags(kernel) for kernel in self._kernels]
             outputs = self._software(engine, kernels)(inputs)

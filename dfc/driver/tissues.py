@@ -28,8 +28,9 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver import card
-from dfc.driver.base import Design, checked_engine
+from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, Lockstep
+from dfc.driver.engines.registry import find_engine
 from dfc.driver.hardware import Hardware
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
 from dfc.driver.shortening import shortened
@@ -174,7 +175,7 @@ class TissueDesign(Design):
         given |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "probes": probes}
         result = driver.run(
             self._setup,
-            self._engine(checked_engine(engine, waveform, port), waveform, port),
+            self._engine(find_engine(engine, waveform, port), waveform, port),
             **given,
             sample=sample,
             record_from=record_from,
@@ -219,7 +220,7 @@ class TissueDesign(Design):
         self, engine: str = "native", *, port: str | os.PathLike[str] | None = None, **options: Any
     ) -> LiveRun:
         """A run to steer as it goes. The options are those of `run` that say what to simulate."""
-        checked = checked_engine(engine, port=port)
+        checked = find_engine(engine, port=port)
         return LiveRun(
             self._setup, self._engine(checked, port=port), origin=self._origin(checked), **options
         )
