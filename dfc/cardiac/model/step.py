@@ -4,10 +4,11 @@ The same labels serve the step on real numbers and the *cell*: the block with a 
 value that `dfc.cardiac.tuning` makes from it.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from dfc.cardiac.model.signature import Signature
+from dfc.cardiac.model.signature import history_owner as history_owner
 from dfc.ir import Graph
 
 # Arguments, in any order.
@@ -29,7 +30,6 @@ TIMER = "tissue.activation"  # the state that a tissue may add, to keep when a c
 LAST_INCREMENT = "last_increment"  # how far the state moved in the step before
 LAST_DIFFUSION = "last_diffusion"  # the part of that which diffusion caused
 HAS_STEPPED = "has_stepped"  # 1 once there has been a step before
-_HISTORY = re.compile(rf"(?:{LAST_INCREMENT}|{LAST_DIFFUSION}|{HAS_STEPPED})\((.+)\)", re.DOTALL)
 
 # Results, in any order.
 NEXT = "next:"  # + name; in a cell it has the state's format
@@ -48,8 +48,6 @@ class Step:
     chains: tuple[tuple[str, ...], ...] = ()  # the states of each Markov chain
     history: Mapping[str, str] = field(default_factory=dict)  # each with the state it belongs to
 
-
-def history_owner(name: str) -> str | None:
-    """The model's state whose history a state is. None for a state that is no history."""
-    found = _HISTORY.fullmatch(name)
-    return found and found[1]
+    @property
+    def signature(self) -> Signature:
+        return Signature.of(self.graph, self.voltage)
