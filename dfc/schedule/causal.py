@@ -1,9 +1,11 @@
-"""Removes look-ahead: a node that needs later tokens waits for them instead.
+"""The causality pass: it retimes the graph so that no offset looks ahead.
 
-A node with lag L gives on tick t what it used to give on tick t - L, and anything at all outside
-the run. An operand reaches it through a tap on that operand's one delay line.
+A node that needs later tokens waits for them instead. With lag L, it gives on tick t the value that
+the source graph gives on tick t - L, and an undefined value outside the run. Each operand reaches
+it through a tap on that operand's one line buffer, which is a series of `delay` nodes.
 """
 
+from dataclasses import replace
 from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple
@@ -15,37 +17,42 @@ from dfc.ir.dependence import enable_cone, static_nodes
 from dfc.ir.formats import integer_format
 from dfc.ir.lags import NONE, SINKS, behind_wires, causal_lengths, find_lags, latest_of, reach
 from dfc.ir.loops import listing
-from dfc.schedule.window import Window
 from dfc.util.errors import KernelError
+
+LONGEST_FLAG_DELAY = 16  # beyond this, two counters are smaller than a shift register of flags
 
 
 def make_causal(bits: Graph) -> tuple[Graph, Affine]:
-    """The causal graph, and how many dead ticks must follow the last live one.
+    """Returns the causal graph, and how many dead ticks must follow the last live one to flush it.
 
     In that graph a `wire` feeds only a `counter`, or a `delay` of at least one tick, so the nodes
     can be evaluated in order. `send`, `status` and `write` come last.
     """
-    rebuild = _Rebuild(bits)
+    rebuild = _CausalRewriter(bits)
     graph = rebuild.finish()
     lags = (rebuild.lags[index] for index, _ in bits.find(*SINKS))
     return graph, reduce(lambda a, b: latest_of(a, b, graph.lengths), lags, NONE)
 
 
-class Mask(IntEnum):
-    """Where a value is forced to zero, because an offset could see it there."""
+class _ZeroMask(IntEnum):
+    """The ticks on which a value is forced to zero, because an offset could see it there."""
 
     NOWHERE = 0
-    BEFORE = 1  # the run
-    OUTSIDE = 2
+    BEFORE = 1  # before the run
+    OUTSIDE = 2  # before and after the run
 
 
-class Tap(NamedTuple):
+class _BufferTap(NamedTuple):
+    """The value of node `source`, masked, as it was `distance` ticks ago."""
+
     source: int
-    mask: Mask
+    mask: _ZeroMask
     distance: Affine
 
 
-class _Rebuild:
+class _CausalRewriter:
+    """Builds the causal graph from the lags that `find_lags` assigns."""
+
     def __init__(self, bits: Graph) -> None:
         self.bits = bits
         self.builder = Builder(bits.name)
@@ -54,17 +61,17 @@ class _Rebuild:
         self.lags = find_lags(bits, self.builder.lengths)
         self.static = static_nodes(bits)
         self.taps = self._plan_taps()
-        self.parents = self._chain_taps()
+        self.parents = self._link_taps()
         self.zeroed = {
             tap.source
             for index, taps in self.taps.items()
             for tap in taps
             if tap.distance != NONE and not bits[index].attrs.get("loose")
         }
-        self.window = Window(self.builder, self._longest_lag())
+        self.flags = _RunFlags(self.builder, self._longest_lag())
         self.moved: dict[int, int] = {}
-        self.made: dict[Tap, int] = {}
-        self.open_wires: list[tuple[int, Tap, Affine]] = []
+        self.made: dict[_BufferTap, int] = {}
+        self.open_wires: list[tuple[int, _BufferTap, Affine]] = []
 
     def _bounds(self, distance: Affine) -> tuple[int, int]:
         return distance.bounds(self.builder.lengths) if distance.terms else (distance.constant,) * 2
@@ -75,15 +82,16 @@ class _Rebuild:
             (self._bounds(n)[1] for n in {*self.lags, *(t.distance for t in taps)}), default=0
         )
 
-    def _plan_taps(self) -> dict[int, list[Tap]]:
-        """Where each node finds its operands."""
+    def _plan_taps(self) -> dict[int, list[_BufferTap]]:
+        """For each node, the tap at which it finds each operand."""
         taps = {
             index: [self._needed_tap(index, operand) for operand in range(len(node.args))]
             for index, node in enumerate(self.bits.nodes)
             if node.op != "wire"
         }
-        # Delayed taps share one line, and so one mask. But `alive` comes too late for an enable.
-        masks: dict[int, Mask] = {}
+        # Delayed taps share one line buffer, and so one mask. An input enable keeps its own
+        # mask, because `alive` is known too late for it.
+        masks: dict[int, _ZeroMask] = {}
         for tap in (tap for each in taps.values() for tap in each):
             masks[tap.source] = max(tap.mask, masks.get(tap.source, tap.mask))
         for index in taps.keys() - enable_cone(self.bits):
@@ -95,54 +103,59 @@ class _Rebuild:
             ]
         return taps
 
-    def _needed_tap(self, index: int, operand: int) -> Tap:
+    def _needed_tap(self, index: int, operand: int) -> _BufferTap:
         node = self.bits[index]
         source = behind_wires(self.bits, node.args[operand])
         ahead = reach(self.bits, index, operand)
         least, most = self._bounds(ahead)
         if node.op == "offset_by" and operand == 0:
             least = node["low"]
-        mask = Mask.NOWHERE
+        mask = _ZeroMask.NOWHERE
         if node.attrs.get("loose"):
             pass
         elif most > 0:
-            mask = Mask.OUTSIDE
+            mask = _ZeroMask.OUTSIDE
         elif least < 0 and (self.lags[source] != NONE or source in self.static):
-            mask = Mask.BEFORE
+            mask = _ZeroMask.BEFORE
         if source in self.static and not mask:
-            return Tap(source, mask, NONE)
+            return _BufferTap(source, mask, NONE)
         distance = self.lags[index] - self.lags[source] - ahead
-        return Tap(source, mask, distance if self._bounds(distance)[1] else NONE)
+        return _BufferTap(source, mask, distance if self._bounds(distance)[1] else NONE)
 
-    def _chain_taps(self) -> dict[Tap, Tap]:
-        """For each delayed tap, the nearest one before it on the same line."""
-        lines: dict[tuple[int, Mask], dict[Tap, None]] = {}
+    def _link_taps(self) -> dict[_BufferTap, _BufferTap]:
+        """For each delayed tap, the nearest one before it on the same line buffer."""
+        lines: dict[tuple[int, _ZeroMask], dict[_BufferTap, None]] = {}
         for tap in (tap for taps in self.taps.values() for tap in taps):
             if tap.distance != NONE and tap.source not in self.static:
                 lines.setdefault((tap.source, tap.mask), {})[tap] = None
         parents = {}
         for (source, mask), taps in lines.items():
-            line = [Tap(source, mask, NONE)]
+            line = [_BufferTap(source, mask, NONE)]
             for tap in sorted(taps, key=lambda tap: self._bounds(tap.distance)[::-1]):
                 parents[tap] = next(p for p in reversed(line) if self._can_follow(tap, p))
                 line.append(tap)
         return parents
 
-    def _can_follow(self, tap: Tap, parent: Tap) -> bool:
-        """A tap that always remembers must keep a link that always does, to break loops."""
-        link = self._bounds(tap.distance - parent.distance)[0]
-        return link >= 0 and (link > 0 or self._remembers(parent) or not self._remembers(tap))
+    def _can_follow(self, tap: _BufferTap, parent: _BufferTap) -> bool:
+        """Whether `tap` can be a delay of `parent`.
 
-    def _remembers(self, tap: Tap) -> bool:
+        To break loops, a tap that always delays must come after some link that always does.
+        """
+        link = self._bounds(tap.distance - parent.distance)[0]
+        return link >= 0 and (
+            link > 0 or self._always_delays(parent) or not self._always_delays(tap)
+        )
+
+    def _always_delays(self, tap: _BufferTap) -> bool:
         return tap.source not in self.static and self._bounds(tap.distance)[0] > 0
 
     def _order(self) -> list[int]:
-        """The nodes, each after those that it needs on the same tick."""
+        """The nodes in topological order of their dependences within one tick."""
         needs = nx.DiGraph()
         needs.add_nodes_from(self.taps)
         for index, taps in self.taps.items():
             if self.bits[index].op != "counter":
-                needs.add_edges_from((t.source, index) for t in taps if not self._remembers(t))
+                needs.add_edges_from((t.source, index) for t in taps if not self._always_delays(t))
         sinks = {index for index, _ in self.bits.find(*SINKS)}
         try:
             order = list(nx.lexicographical_topological_sort(needs))
@@ -161,29 +174,32 @@ class _Rebuild:
             self.moved[index] = builder.give_name(self._node(index), self.bits[index].name)
         for wire, tap, wait in self.open_wires:
             builder.origin = builder[wire].origin
-            builder.connect(wire, self._now_or_later(tap, wait))
+            builder.connect(wire, self._tap_or_wire(tap, wait))
         for index, node in self.bits.find("wire"):
             builder.give_name(self.moved[behind_wires(self.bits, index)], node.name)
         return builder.finish()
 
-    def _now_or_later(self, tap: Tap, wait: Affine = NONE) -> int:
-        """A tap, or a wire if its source is yet to be made. An enable can be held off to `wait`."""
+    def _tap_or_wire(self, tap: _BufferTap, wait: Affine = NONE) -> int:
+        """A tap, or a placeholder wire if its source is yet to be built.
+
+        If `wait` is given, the tap is an enable, and is held low for that many ticks.
+        """
         if tap.source not in self.moved:
             wire = self.builder.wire(self.bits[tap.source].format)
             self.open_wires.append((wire, tap, wait))
             return wire
         value = self._tap(tap)
-        return value if wait == NONE else self._both(value, self.window.started(wait))
+        return value if wait == NONE else self._both(value, self.flags.started(wait))
 
-    def _tap(self, tap: Tap) -> int:
-        """Makes a tap and the links before it, back to one that exists or that can wait."""
+    def _tap(self, tap: _BufferTap) -> int:
+        """Builds a tap and the delays before it, back to one that exists or that can use a wire."""
         format = self.bits[tap.source].format
         links, head = [], tap
         while head not in self.made and head in self.parents:
             links.append((head, head.distance - self.parents[head].distance))
             head = self.parents[head]
             if tap.source not in self.moved and self._bounds(links[-1][1])[0] > 0:
-                value = self._now_or_later(head)
+                value = self._tap_or_wire(head)
                 break
         else:
             value = self.made[head] if head in self.made else self._masked(head)
@@ -192,13 +208,16 @@ class _Rebuild:
             value = self.made[link] = self.builder.add("delay", [value], format, by=by, **loose)
         return value
 
-    def _masked(self, tap: Tap) -> int:
-        """The head of a line; or any tap of a static value, which needs only a later mask."""
+    def _masked(self, tap: _BufferTap) -> int:
+        """The masked value that enters a line buffer.
+
+        A static value needs no buffer: each of its taps is the value with a later mask.
+        """
         value = self.moved[tap.source]
         if not tap.mask:
             return value
         lag = self.lags[tap.source] + tap.distance
-        inside = self.window.alive(lag) if tap.mask == Mask.OUTSIDE else self.window.started(lag)
+        inside = self.flags.alive(lag) if tap.mask == _ZeroMask.OUTSIDE else self.flags.started(lag)
         format = self.builder[value].format
         zero = self.builder.add("const", (), format, value=0)
         return self.builder.add("select", [inside, value, zero], format)
@@ -207,16 +226,16 @@ class _Rebuild:
         builder, node, lag = self.builder, self.bits[index], self.lags[index]
         if node.op == "counter":
             enable, limit = self.taps[index]
-            return builder.copy(node, [self._now_or_later(enable, lag), self._now_or_later(limit)])
+            return builder.copy(node, [self._tap_or_wire(enable, lag), self._tap_or_wire(limit)])
         args = [self._tap(tap) for tap in self.taps[index]]
         if node.op == "offset":
             return args[0]
         if node.op == "offset_by":
             return self._delay_by(node, *args)
         if node.op in SINKS:
-            args[0] = self._both(args[0], self.window.alive(lag))
+            args[0] = self._both(args[0], self.flags.alive(lag))
         if node.op == "output":
-            args.insert(1, self.window.last(lag))
+            args.insert(1, self.flags.last(lag))
             return builder.add("send", args, VOID, **node.attrs)
         return builder.copy(node, args)
 
@@ -227,7 +246,7 @@ class _Rebuild:
         return self.builder.add("and", [enable, flag], BOOL)
 
     def _delay_by(self, node: Node, farthest: int, ahead: int) -> int:
-        """Steps back from the token that is farthest ahead."""
+        """A variable offset, as a variable delay of the token that is farthest ahead."""
         builder, low, high = self.builder, node["low"], node["high"]
         if low == high:
             return farthest
@@ -238,3 +257,76 @@ class _Rebuild:
             outside = builder.add("lt", beyond, BOOL)
             back = builder.add("select", [outside, builder.constant(limit, format), back], format)
         return builder.add("delay_by", [farthest, back], node.format, low=0, high=high - low)
+
+
+class _RunFlags:
+    """Builds the flags that say whether a node, lagging by up to `longest` ticks, is in the run."""
+
+    def __init__(self, builder: Builder, longest: int) -> None:
+        self.builder = builder
+        self.bits = max(longest, 1).bit_length()
+        self._counters: dict[int, int] = {}
+
+    def started(self, lag: Affine) -> int:
+        """A flag that is true from the run's first tick on."""
+        always = self.builder.constant(1, BOOL)
+        if self._is_short(lag):
+            return self._delayed(always, lag)
+        return self._not(self._fewer_than(always, lag))
+
+    def alive(self, lag: Affine) -> int:
+        """A flag that is true on the run's ticks."""
+        alive = self.builder.add("alive", (), BOOL)
+        if self._is_short(lag):
+            return self._delayed(alive, lag)
+        unfinished = self.builder.add("or", [alive, self._fewer_than(self._not(alive), lag)], BOOL)
+        return self.builder.add("and", [self.started(lag), unfinished], BOOL)
+
+    def last(self, lag: Affine) -> int:
+        """A flag that is true on a live tick that is known to be the last.
+
+        A node that lags always knows, since the input has already ended.
+        """
+        least, most = lag.bounds(self.builder.lengths)
+        final = self.builder.add("final", (), BOOL)
+        if most == 0:
+            return final
+        ended = self._not(self.alive(lag - 1))
+        if least > 0:
+            return ended
+        lags = self.builder.add("lt", [self.builder.constant(0, BOOL), self._length(lag)], BOOL)
+        return self.builder.add("select", [lags, ended, final], BOOL)
+
+    def _is_short(self, lag: Affine) -> bool:
+        return not lag.terms and lag.constant <= LONGEST_FLAG_DELAY
+
+    def _delayed(self, flag: int, lag: Affine) -> int:
+        return self.builder.add("delay", [flag], BOOL, by=lag) if lag.constant else flag
+
+    def _not(self, flag: int) -> int:
+        return self.builder.add("not", [flag], BOOL)
+
+    def _length(self, lag: Affine) -> int:
+        format = integer_format(*lag.bounds(self.builder.lengths))
+        if lag.terms:
+            return self.builder.add("length", (), format, of=lag)
+        return self.builder.constant(lag.constant, format)
+
+    def _fewer_than(self, flag: int, count: Affine) -> int:
+        """A flag that says whether `flag` was true on fewer than `count` earlier ticks."""
+        if flag not in self._counters:
+            self._counters[flag] = self._saturating_counter(flag)
+        return self.builder.add("lt", [self._counters[flag], self._length(count)], BOOL)
+
+    def _saturating_counter(self, flag: int) -> int:
+        builder = self.builder
+        format = integer_format(0, 1 << self.bits)
+        enable = builder.wire(BOOL)
+        limit = builder.constant(format.max_int, format)
+        counter = builder.add("counter", [enable, limit], format, step=1)
+        # These gates share the LUT that enables the counter, so no register may separate them.
+        origin, builder.origin = builder.origin, replace(builder.origin, pipelining=0)
+        full = builder.add("slice", [counter], BOOL, low=self.bits)
+        builder.connect(enable, builder.add("and", [flag, self._not(full)], BOOL))
+        builder.origin = origin
+        return counter

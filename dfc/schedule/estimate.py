@@ -1,6 +1,6 @@
-"""What a pipeline and its shell will cost, without running synthesis.
+"""Resource estimation: the area of a pipeline and its AXI shell, without running synthesis.
 
-Each target's `Areas` were fitted to Yosys; benchmarks/estimates.py shows how well they do.
+Each device's `Areas` were fitted to Yosys; benchmarks/estimates.py shows how well they do.
 """
 
 from collections import Counter
@@ -9,12 +9,12 @@ from collections.abc import Hashable
 from dfc.ir import Affine, Node
 from dfc.ir.device import Target
 from dfc.ir.resources import Resources
-from dfc.schedule.area import logic_of
+from dfc.schedule.area import operator_logic
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
-from dfc.schedule.lines import bank_cost, registers_cost, stretches
+from dfc.schedule.delay_lines import delay_segments, ram_shift_register_cost, registers_cost
+from dfc.schedule.known_bits import HIGH, LOW, ArgumentBits, KnownBits
 from dfc.schedule.pipeline import Pipeline
-from dfc.schedule.sharing import unit_formats, unit_operands
-from dfc.schedule.signals import HIGH, LOW, Known, Signals
+from dfc.schedule.resource_sharing import unit_formats, unit_operands
 from dfc.schedule.storage import block_ram_cost, pointer_cost, ram_logic, table_depth
 
 __all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
@@ -23,17 +23,17 @@ _SHELL_FLIP_FLOPS = 240
 _PORT = Resources(logic=14, ff=6)  # the handshake of one stream
 _BURSTS = Resources(logic=300, ff=250)
 
-_Seen = dict[tuple[Pipeline, tuple[Known, ...]], Resources]
+_Seen = dict[tuple[Pipeline, tuple[ArgumentBits, ...]], Resources]
 
 
-def estimate(pipeline: Pipeline, target: Target) -> Resources:
+def estimate(pipeline: Pipeline, device: Target) -> Resources:
     """The resources of a kernel's core, or of a block alone."""
-    total = _datapath(pipeline, target, (), {})
-    if pipeline.intakes:
-        total += Resources(target.areas.shell, _SHELL_FLIP_FLOPS)
-        total += _ports(pipeline) + _delays(pipeline, target) + _memories(pipeline, target)
-        total += _external_queue(pipeline, target)
-    return total + Resources(bram=-_saved_by_twins(pipeline, target))
+    total = _datapath(pipeline, device, (), {})
+    if pipeline.input_stages:
+        total += Resources(device.areas.shell, _SHELL_FLIP_FLOPS)
+        total += _ports(pipeline) + _line_buffers(pipeline, device) + _memories(pipeline, device)
+        total += _external_fifo(pipeline, device)
+    return total + Resources(bram=-_saved_by_rom_pairs(pipeline, device))
 
 
 def ram_tables(pipeline: Pipeline) -> dict[int, int]:
@@ -45,102 +45,107 @@ def ram_tables(pipeline: Pipeline) -> dict[int, int]:
     }
 
 
-def _saved_by_twins(pipeline: Pipeline, target: Target) -> int:
+def _saved_by_rom_pairs(pipeline: Pipeline, device: Target) -> int:
     saved = 0
     for (block, tables), pairs in Counter(
-        (pipeline.blocks[twins.first], twins.tables) for twins in pipeline.twins
+        (pipeline.blocks[pair.first], pair.tables) for pair in pipeline.rom_pairs
     ).items():
-        depths, widths = ram_tables(block), Signals(block.graph, ()).made
+        depths, widths = ram_tables(block), KnownBits(block.graph, ()).computed
         for size in ((depths[index], widths[index]) for index in tables):
-            saved += pairs * (2 * target.brams(*size) - target.brams(*size, two_ports=True))
+            saved += pairs * (2 * device.brams(*size) - device.brams(*size, two_ports=True))
     return saved
 
 
-def queue_estimate(entries: int, width: int, target: Target) -> Resources:
-    """A manager's link: a block RAM, two pointers and a count."""
-    return _PORT + Resources(bram=target.brams(entries, width)) + pointer_cost(entries) * 3
+def queue_estimate(entries: int, width: int, device: Target) -> Resources:
+    """The resources of a FIFO between kernels: a block RAM, two pointers and a count."""
+    return _PORT + Resources(bram=device.brams(entries, width)) + pointer_cost(entries) * 3
 
 
-def _external_queue(pipeline: Pipeline, target: Target) -> Resources:
-    """A buffer each way, what packs and unpacks tokens, and the manager of the bursts."""
+def _external_fifo(pipeline: Pipeline, device: Target) -> Resources:
+    """The resources of a FIFO in external memory: two buffers, packing, and the AXI manager."""
     for _, node in pipeline.graph.find("input"):
         if "queued" in node.attrs:
             packing = Packing(sum(format.width for format in node["formats"]))
             word = packing.tokens * packing.bits
-            buffer = queue_estimate(BUFFER_BEATS, min(word, BEAT_BITS), target)
-            return buffer * 2 + _BURSTS + Resources(round(word * target.areas.select), word)
+            buffer = queue_estimate(BUFFER_BEATS, min(word, BEAT_BITS), device)
+            return buffer * 2 + _BURSTS + Resources(round(word * device.areas.select), word)
     return Resources()
 
 
 def _datapath(
-    pipeline: Pipeline, target: Target, arguments: tuple[Known, ...], seen: _Seen
+    pipeline: Pipeline, device: Target, arguments: tuple[ArgumentBits, ...], seen: _Seen
 ) -> Resources:
+    """The resources of a pipeline and its blocks, given what is known of its arguments."""
     if (pipeline, arguments) not in seen:
         graph = pipeline.graph
-        signals = Signals(graph, arguments)
-        hosts = {members[0]: members for members in pipeline.units}
-        guests = {index for members in pipeline.units for index in members[1:]}
+        known = KnownBits(graph, arguments)
+        units = {members[0]: members for members in pipeline.units}
+        served_elsewhere = {index for members in pipeline.units for index in members[1:]}
         products = {
-            (pipeline.start[index], _product_key(node, signals))
+            (pipeline.start[index], _product_key(node, known))
             for index, node in graph.find("mul")
-            if index in hosts or (index not in guests and signals.made[index])
+            if index in units or (index not in served_elsewhere and known.computed[index])
         }
-        total = _lines(pipeline, signals, target) + _units(pipeline, signals, target)
+        total = _delay_lines(pipeline, known, device) + _shared_units(pipeline, known, device)
         total += Resources(
-            logic=round(logic_of(pipeline, signals, target)),
+            logic=round(operator_logic(pipeline, known, device)),
             dsp=len(products),
         )
         for index, depth in ram_tables(pipeline).items():
-            total += Resources(bram=target.brams(depth, signals.made[index]))
+            total += Resources(bram=device.brams(depth, known.computed[index]))
         for index, block in pipeline.blocks.items():
-            if index not in guests:
-                known = signals.arguments(hosts.get(index, [index]))
-                total += _datapath(block, target, known, seen)
+            if index not in served_elsewhere:
+                arguments_known = known.arguments(units.get(index, [index]))
+                total += _datapath(block, device, arguments_known, seen)
         seen[pipeline, arguments] = total
     return seen[pipeline, arguments]
 
 
-def _product_key(node: Node, signals: Signals) -> Hashable:
-    """Synthesis merges equal products, as in a square. It swaps only operands of one width."""
-    a, b = (tuple(signals.bits[arg]) for arg in node.args)
+def _product_key(node: Node, known: KnownBits) -> Hashable:
+    """A key that is equal for products that synthesis merges, as in a square.
+
+    Synthesis swaps the operands only if they have one width.
+    """
+    a, b = (tuple(known.bits[arg]) for arg in node.args)
     return frozenset((a, b)) if len(a) == len(b) else (a, b)
 
 
-def _lines(pipeline: Pipeline, signals: Signals, target: Target) -> Resources:
-    """Synthesis merges the registers that hold one signal at one stage."""
+def _delay_lines(pipeline: Pipeline, known: KnownBits, device: Target) -> Resources:
+    """The resources of the delay lines. Synthesis merges registers of one signal at one stage."""
     graph, total = pipeline.graph, Resources()
-    for bank in pipeline.banks:
-        width = sum(graph[stretch.node].format.width for stretch in bank.stretches)
-        total += bank_cost(bank.stretches[0].length, width, bank.in_block_ram, target)
-    banked = {stretch for bank in pipeline.banks for stretch in bank.stretches}
+    for ram in pipeline.ram_shift_registers:
+        width = sum(graph[segment.node].format.width for segment in ram.segments)
+        total += ram_shift_register_cost(ram.segments[0].length, width, ram.in_block_ram, device)
+    in_ram = {segment for ram in pipeline.ram_shift_registers for segment in ram.segments}
     held: dict[tuple[int, int | None], int] = {}  # for each signal, the stages that hold it
-    for stretch in set(stretches(pipeline)) - banked:
-        first = stretch.first // (1 if stretch.turn is None else pipeline.interval)
-        mask = (1 << stretch.length) - 1 << first
-        for signal in signals.stored(stretch.node):
-            held[signal, stretch.turn] = held.get((signal, stretch.turn), 0) | mask
+    for segment in set(delay_segments(pipeline)) - in_ram:
+        first = segment.first // (1 if segment.slot is None else pipeline.interval)
+        mask = (1 << segment.length) - 1 << first
+        for signal in known.stored(segment.node):
+            held[signal, segment.slot] = held.get((signal, segment.slot), 0) | mask
     runs = Counter(len(run) for mask in held.values() for run in f"{mask:b}".split("0") if run)
     for length, count in runs.items():
-        total += registers_cost(length, target) * count
+        total += registers_cost(length, device) * count
     settling = (index for index in pipeline.static if pipeline.ready[index] > pipeline.start[index])
-    return total + Resources(ff=sum(signals.made[index] for index in settling))
+    return total + Resources(ff=sum(known.computed[index] for index in settling))
 
 
-def _units(pipeline: Pipeline, signals: Signals, target: Target) -> Resources:
-    """The multiplexers and registers round the shared operators."""
+def _shared_units(pipeline: Pipeline, known: KnownBits, device: Target) -> Resources:
+    """The resources of the multiplexers and registers round the shared units."""
     graph, choices, registers = pipeline.graph, 0, 0
     for members in pipeline.units:
         for port, format in enumerate(unit_formats(graph, members)):
             operands = (unit_operands(graph, index)[port] for index in members)
-            columns = set(zip(*(signals.extended(x, format.width) for x in operands), strict=True))
+            columns = set(zip(*(known.extended(x, format.width) for x in operands), strict=True))
             choices += sum(len({*bits} - {LOW, HIGH}) - (min(bits) > HIGH) for bits in columns)
             registers += len(columns)
         if graph[members[0]].op == "mul":
-            registers += max(len(signals.stored(index)) for index in members)
-    return Resources(logic=round(choices * target.areas.select), ff=registers)
+            registers += max(len(known.stored(index)) for index in members)
+    return Resources(logic=round(choices * device.areas.select), ff=registers)
 
 
 def _ports(pipeline: Pipeline) -> Resources:
+    """The resources of the valid bits, stream ports, host registers and counters."""
     graph = pipeline.graph
     total = Resources(ff=pipeline.latency)
     for _, node in graph.find("input"):
@@ -160,8 +165,8 @@ def _ports(pipeline: Pipeline) -> Resources:
     return total
 
 
-def _delays(pipeline: Pipeline, target: Target) -> Resources:
-    """Delays of one distance between the same stages share a RAM and its two pointers."""
+def _line_buffers(pipeline: Pipeline, device: Target) -> Resources:
+    """The resources of the delays. Those of one distance and the same stages share a RAM."""
     graph, total = pipeline.graph, Resources()
     widths: Counter[tuple[Affine, int, int, bool]] = Counter()
     for index, node in graph.find("delay"):
@@ -170,33 +175,33 @@ def _delays(pipeline: Pipeline, target: Target) -> Resources:
     for (by, start, ready, in_ram), width in widths.items():
         least, most = by.bounds(graph.lengths)
         if in_ram:
-            total += block_ram_cost(most + max(ready - start - 1, 0), width, target)
+            total += block_ram_cost(most + max(ready - start - 1, 0), width, device)
             total += Resources(ff=width) + pointer_cost(most) * 2
-        elif least == most and (most == 1 or ready == start or start <= pipeline.intakes[0]):
+        elif least == most and (most == 1 or ready == start or start <= pipeline.input_stages[0]):
             total += Resources(ff=width * max(most - start + ready, 1))
         else:
-            total += _queue(most, width, target)
+            total += _circular_buffer(most, width, device)
     for _, node in graph.find("delay_by"):
-        total += _queue(1 << (node["high"] - 1).bit_length(), node.format.width, target)
+        total += _circular_buffer(1 << (node["high"] - 1).bit_length(), node.format.width, device)
     return total
 
 
-def _queue(depth: int, width: int, target: Target) -> Resources:
-    """It gives zeros until it has filled."""
-    return _small_ram(depth, width, target) + Resources(logic=width) + pointer_cost(depth) * 2
+def _circular_buffer(depth: int, width: int, device: Target) -> Resources:
+    """The resources of a line buffer in distributed RAM, which gives zeros until it has filled."""
+    return _small_ram(depth, width, device) + Resources(logic=width) + pointer_cost(depth) * 2
 
 
-def _small_ram(depth: int, width: int, target: Target) -> Resources:
-    return Resources(ram_logic(depth, width, target), ff=0 if target.lutram else depth * width)
+def _small_ram(depth: int, width: int, device: Target) -> Resources:
+    return Resources(ram_logic(depth, width, device), ff=0 if device.lutram else depth * width)
 
 
-def _memories(pipeline: Pipeline, target: Target) -> Resources:
-    """Each read has a copy of its own."""
+def _memories(pipeline: Pipeline, device: Target) -> Resources:
+    """The resources of the kernel's memories, which are replicated for each read port."""
     total = Resources()
     for index, node in pipeline.graph.find("read"):
         depth, width = table_depth(pipeline.graph, node), node.format.width
         if pipeline.ready[index] > pipeline.start[index]:
-            total += Resources(logic=4) + block_ram_cost(depth, width, target)
+            total += Resources(logic=4) + block_ram_cost(depth, width, device)
         else:
-            total += _small_ram(depth, width, target)
+            total += _small_ram(depth, width, device)
     return total

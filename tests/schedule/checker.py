@@ -5,9 +5,9 @@ It shares the delay of each operator with the scheduler, and nothing else.
 
 from dfc.ir import verify
 from dfc.ir.ops import BLOCKS, CAUSAL, PRIMITIVES, STREAMS
+from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
-from dfc.schedule.signals import Signals
-from dfc.schedule.timing import Clock, node_timing
+from dfc.schedule.timing import TimingModel, node_timing
 
 ALLOWED = {*PRIMITIVES, *BLOCKS, *STREAMS, *CAUSAL} - {"offset", "offset_by", "output"}
 UNCHANGING = {*PRIMITIVES, "scalar", "length"}
@@ -22,29 +22,32 @@ def check(pipeline, target, mhz=None, *, timed=True):
         check_stages(part)
     assert len({part.graph.name for part in parts}) == len(parts), "two blocks share a name"
     if timed:
-        clock = Clock(target, mhz or target.clock_mhz)
+        clock = TimingModel(target, mhz or target.clock_mhz)
         assert longest_path(pipeline, clock) <= clock.budget
     return pipeline
 
 
 def check_stages(p):
-    assert list(p.intakes) == sorted(set(p.intakes))
-    assert bool(p.intakes) != any(p.graph.find("arg", "ret"))
+    assert list(p.input_stages) == sorted(set(p.input_stages))
+    assert bool(p.input_stages) != any(p.graph.find("arg", "ret"))
     for unit in p.units:
         assert len({p.start[index] % p.interval for index in unit}) == len(unit), "two at once"
         assert len({(p.graph[index].op, p.blocks.get(index)) for index in unit}) == 1
-        assert all(p.start[index] > p.intakes[-1] for index in unit)
+        assert all(p.start[index] > p.input_stages[-1] for index in unit)
     memories, written = {}, {node["memory"] for _, node in p.graph.find("write")}
     for index, node in enumerate(p.graph.nodes):
         start, ready = p.start[index], p.ready[index]
         if index in p.static:
             assert node.op in UNCHANGING and p.static.issuperset(node.args)
-            assert all(p.ready[arg] <= start for arg in node.args) and start <= ready <= p.settle
+            assert (
+                all(p.ready[arg] <= start for arg in node.args)
+                and start <= ready <= p.settle_clocks
+            )
             continue
         assert 0 <= start <= p.latency and 0 <= ready <= p.latency, (index, node)
         assert all(arg in p.static or p.ready[arg] <= start for arg in node.args), (index, node)
         if node.op in ("call", "delay"):
-            assert not any(start <= intake < ready for intake in p.intakes), (index, node)
+            assert not any(start <= boundary < ready for boundary in p.input_stages), (index, node)
         if node.op in ("read", "write") and node["memory"] in written:
             assert memories.setdefault(node["memory"], start) == start
         assert obeys_its_rule(p, index, node, start, ready), (index, node, start, ready)
@@ -62,16 +65,16 @@ def obeys_its_rule(p, index, node, start, ready):
         case "pick":
             return ready == p.ready[node.args[0]]
         case "input":
-            return start in p.intakes and ready == start + 1
+            return start in p.input_stages and ready == start + 1
         case "alive" | "final":
-            return ready == p.intakes[-1] + 1
+            return ready == p.input_stages[-1] + 1
         case "send" | "status" | "write":
-            return start > p.intakes[-1]
+            return start > p.input_stages[-1]
         case "counter" | "delay_by" | "wire":
             return ready == start
         case "delay":
             least = node["by"].bounds(p.graph.lengths)[0]
-            worth = p.interval if ready > p.intakes[-1] else 1
+            worth = p.interval if ready > p.input_stages[-1] else 1
             if index in p.in_ram:
                 return start - ready <= max(n * (least - RAM_DELAY_STAGES) for n in (1, worth))
             return least >= 0 and 0 <= start - ready <= max(least * worth - 1, 0)
@@ -90,7 +93,7 @@ def _time(p, clock, arguments, ends, seen):
     key = (p, tuple(arguments))
     if key in seen:
         return seen[key]
-    graph, signals, given, arrival = p.graph, Signals(p.graph), iter(arguments), {}
+    graph, known, given, arrival = p.graph, KnownBits(p.graph), iter(arguments), {}
     timed = [i for i in range(len(graph.nodes)) if i not in p.static]
     shared = {index: len(unit) for unit in p.units for index in unit}
     rounds = 2 if any(graph.find("wire")) else 1  # the second sees what comes through the wires
@@ -112,7 +115,7 @@ def _time(p, clock, arguments, ends, seen):
             arrival[index] = times[0][node["index"]] if isinstance(times[0], list) else 0
         else:
             clocked = node.op in ("rom", "read") and p.ready[index] > p.start[index]
-            timing = node_timing(graph, index, signals, clock, clocked or index in p.in_ram)
+            timing = node_timing(graph, index, known, clock, clocked or index in p.in_ram)
             head, tail = (min(round(t * node.origin.pipelining), clock.budget) for t in timing[:2])
             ends.append(max(times, default=0) + head)
             arrival[index] = ends[-1] if timing.through else tail

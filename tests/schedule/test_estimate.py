@@ -68,7 +68,11 @@ def test_a_square_shares_only_the_partial_products_that_yosys_merges():
 
 def test_a_pipeline_is_the_same_every_time():
     first, second = (schedule(lower(echo.trace()), "generic", interval=2) for _ in range(2))
-    assert (first.start, first.units, first.banks) == (second.start, second.units, second.banks)
+    assert (first.start, first.units, first.ram_shift_registers) == (
+        second.start,
+        second.units,
+        second.ram_shift_registers,
+    )
 
 
 @pytest.mark.slow

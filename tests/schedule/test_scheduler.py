@@ -10,7 +10,7 @@ from dfc.arith.operators import float_block
 from dfc.ir import Float
 from dfc.ir.device import find_target
 from dfc.schedule.scheduler import schedule
-from dfc.schedule.timing import Clock
+from dfc.schedule.timing import TimingModel
 from dfc.util.errors import DfcError, DfcWarning, KernelError
 from tests.schedule.checker import check, longest_path
 from tests.schedule.kernels import Bits, assert_same_as_golden, random_kernel, sint, uint
@@ -72,7 +72,7 @@ def legal_schedules(pipeline, clock, latency):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_no_schedule_is_shorter_or_has_fewer_register_bits(seed):
-    pipeline, clock = schedule(small_block(seed), ECP5), Clock(ECP5, 100)
+    pipeline, clock = schedule(small_block(seed), ECP5), TimingModel(ECP5, 100)
     assert pipeline.latency > 0 and not pipeline.static
     assert not any(legal_schedules(pipeline, clock, pipeline.latency - 1))
     legal = list(legal_schedules(pipeline, clock, pipeline.latency))

@@ -14,7 +14,7 @@ from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
 from dfc.ir.device import find_target
-from dfc.schedule import part
+from dfc.schedule import graph_scheduler
 from dfc.schedule.scheduler import schedule
 from tests.schedule.checker import check
 
@@ -52,13 +52,13 @@ def test_a_short_cable_waits_for_its_latency_at_any_interval():
 @pytest.fixture
 def work(monkeypatch):
     """The size of each graph that is turned into constraints."""
-    sizes, stages = [], part.Stages
+    sizes, stages = [], graph_scheduler.SdcProblem
 
     def counted(graph, *rest):
         sizes.append(len(graph.nodes))
         return stages(graph, *rest)
 
-    monkeypatch.setattr(part, "Stages", counted)
+    monkeypatch.setattr(graph_scheduler, "SdcProblem", counted)
     return sizes
 
 

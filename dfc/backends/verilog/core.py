@@ -79,7 +79,7 @@ def build_kernel(
 ) -> Flow:
     """`streams` has the interface of each of the kernel's streams, by prefix."""
     graph = pipeline.graph
-    prepare = max(pipeline.settle, restoring_clocks(graph))
+    prepare = max(pipeline.settle_clocks, restoring_clocks(graph))
     control = Control(circuit, host, ports, graph, prepare, paced)
     inlets = {}
     for label, stream in ports.inputs.items():

@@ -15,7 +15,7 @@ from dfc.backends.verilog.primitives import primitive
 from dfc.backends.verilog.sharing import build_turns, build_unit
 from dfc.ir import VOID, Node
 from dfc.ir.ops import PRIMITIVES
-from dfc.schedule.lines import tap_for
+from dfc.schedule.delay_lines import tap_stage
 from dfc.schedule.pipeline import Pipeline
 
 SMALL_ROM_BITS = 512  # up to here, synthesis chooses between logic and block RAM
@@ -72,7 +72,7 @@ class Datapath:
 
     def moves(self, stage: int) -> Value:
         """The enable of the registers that hold the tick at this stage."""
-        return [*self._moving, ALWAYS][bisect_left(self.pipeline.cuts, stage)]
+        return [*self._moving, ALWAYS][bisect_left(self.pipeline.stall_boundaries, stage)]
 
     def value(self, index: int) -> Value:
         """A node's value at the stage where it is ready."""
@@ -82,7 +82,7 @@ class Datapath:
         if self._is_static(index) or stage == self.pipeline.ready[index]:
             return self._values[index]
         assert stage > self.pipeline.ready[index], f"%{index} is used before it is ready"
-        taps, stage = self._taps.setdefault(index, {}), tap_for(self.pipeline, index, stage)
+        taps, stage = self._taps.setdefault(index, {}), tap_stage(self.pipeline, index, stage)
         if stage not in taps:
             taps[stage] = self.circuit.signal(self.name(index, stage), self._values[index].shape())
         return taps[stage]
@@ -118,12 +118,12 @@ class Datapath:
 
     def finish(self) -> None:
         shared = {index for members in self.pipeline.units for index in members}
-        shared |= {pair.second for pair in self.pipeline.twins}
-        twins = {pair.first: pair for pair in self.pipeline.twins}
+        shared |= {pair.second for pair in self.pipeline.rom_pairs}
+        rom_pairs = {pair.first: pair for pair in self.pipeline.rom_pairs}
         for index, node in enumerate(self.graph.nodes):
             if index in shared:
                 continue
-            if pair := twins.get(index):
+            if pair := rom_pairs.get(index):
                 self._call([index, pair.second], Block(self.pipeline.blocks[index], pair.tables))
             elif node.op == "call":
                 self._call([index], Block(self.pipeline.blocks[index]))
@@ -200,8 +200,8 @@ class Datapath:
 
     def carry(self, name: str, value: Value, stage: int, to: int) -> Value:
         """A tick's `value`, carried along with it from one stage to a later one."""
-        cuts = [cut for cut in self.pipeline.cuts if stage < cut < to]
-        for first, last in pairwise([stage, *cuts, to]):
+        stall_boundaries = [cut for cut in self.pipeline.stall_boundaries if stage < cut < to]
+        for first, last in pairwise([stage, *stall_boundaries, to]):
             value = self.circuit.shift(name, value, last - first, self.moves(last))
         return value
 

@@ -31,7 +31,9 @@ class Delays:
     def _in_fabric(self, members: list[int], by: Affine, start: int, ready: int) -> None:
         least, most = by.bounds(self.graph.lengths)
         # With no bubble between the two stages, the number of tokens to keep never varies.
-        if least == most and (most == 1 or ready == start or start <= self.pipeline.intakes[0]):
+        if least == most and (
+            most == 1 or ready == start or start <= self.pipeline.input_stages[0]
+        ):
             for index in members:
                 name = f"{self.path.name(index, start)}_history"
                 (token,) = self.path.operands(index)

@@ -32,19 +32,19 @@ class Flow:
         self.control, self.pipeline, self._inlets = control, pipeline, inlets
         self.circuit = circuit = control.circuit
         self.clear = control.clear
-        moving = [circuit.signal(f"moves_s{stage}") for stage in pipeline.intakes]
+        moving = [circuit.signal(f"moves_s{stage}") for stage in pipeline.input_stages]
         moving.append(control.go)
         self.path = Datapath(circuit, parts, pipeline, moving, self.clear, control.will_go)
         self._valid: dict[int, Value] = {FIRST_STAGE: Const(1)}
         self._fires: dict[int, Signal] = {}
         # Each says that no tick at that intake will be alive any more.
-        self._over = [circuit.signal(f"over_s{stage}") for stage in pipeline.intakes]
+        self._over = [circuit.signal(f"over_s{stage}") for stage in pipeline.input_stages]
 
         self._alive_after = circuit.signal("alive_after_intakes")
 
         self.starved: dict[str, Value] = {}  # for each input, whether a live tick waits for it
         life = None
-        for number in range(len(pipeline.intakes)):
+        for number in range(len(pipeline.input_stages)):
             life = self._intake(number, life)
         assert life is not None
         for index, node in pipeline.graph.find("alive", "final"):
@@ -55,7 +55,7 @@ class Flow:
         """Whether a stage holds a tick, rather than a bubble."""
         for earlier in range(max(self._valid), stage):
             arriving = self._valid[earlier]
-            if earlier in self.pipeline.cuts:
+            if earlier in self.pipeline.stall_boundaries:
                 arriving = arriving & self.path.moves(earlier)
             name = f"valid_s{earlier + 1}".replace("-", "minus")
             self._valid[earlier + 1] = self.circuit.register(
@@ -72,7 +72,7 @@ class Flow:
 
     def _intake(self, number: int, before: _Life | None) -> _Life:
         circuit, path, graph = self.circuit, self.path, self.pipeline.graph
-        stage, over = self.pipeline.intakes[number], self._over[number]
+        stage, over = self.pipeline.input_stages[number], self._over[number]
         inputs = [i for i, _ in graph.find("input") if self.pipeline.start[i] == stage]
         wanted = [(path.operands(i)[0], self._inlets[graph[i]["label"]]) for i in inputs]
 
@@ -83,7 +83,7 @@ class Flow:
         alive = circuit.wire(f"alive_s{stage}", alive)
         missing = any_of(enable & ~inlet.held for enable, inlet in wanted)
         waits = self.valid(stage) & alive & missing
-        spaced = self.pipeline.interval > 1 and stage == self.pipeline.intakes[-1]
+        spaced = self.pipeline.interval > 1 and stage == self.pipeline.input_stages[-1]
         room = path.beats[stage % self.pipeline.interval] if spaced else path.moves(stage + 1)
         circuit.drive(path.moves(stage), room & ~waits)
         passes = circuit.wire(f"passes_s{stage}", self.fires(stage) & alive)
@@ -94,7 +94,7 @@ class Flow:
             self._hold(index, inlet)
         if before:
             final = path.carry("final_line", before.final, before.stage, stage)
-            if stage == self.pipeline.intakes[-1]:
+            if stage == self.pipeline.input_stages[-1]:
                 self._count_ticks(passes)
         else:
             final = self._limit(passes)
@@ -121,7 +121,7 @@ class Flow:
         if label not in self.control.ports.unused:
             return
         unused = Const(0) if inlet.lean else inlet.held
-        last = self.pipeline.intakes[-1]
+        last = self.pipeline.input_stages[-1]
         if stage <= last:
             # Ticks that took a token here may yet die at a later intake.
             took = self.circuit.register(f"{name}_took", inlet.take, self.path.moves(stage))
@@ -135,7 +135,7 @@ class Flow:
         """Whether the tick at the first intake is the last that the host asked for."""
         control, circuit = self.control, self.circuit
         ordinal = circuit.count("run_tick", len(control.limit), passes, clear=self.clear, first=1)
-        if len(self.pipeline.intakes) == 1:
+        if len(self.pipeline.input_stages) == 1:
             self._show_ticks(circuit.register("run_ticks", ordinal, passes, clear=self.clear))
         return control.limited & (ordinal == control.limit)
 
@@ -152,7 +152,7 @@ class Flow:
         self.circuit.drive(self._alive_after, life.alive)
         stages = max(self.pipeline.latency - life.stage + 1, 1)
         needed = self.pipeline.flush + -(-stages // self.pipeline.interval)
-        first, *later = self.pipeline.intakes
+        first, *later = self.pipeline.input_stages
         if later:  # ticks that took a token too soon must all reach where `wasted` counts them
             needed += later[-1] - first + 1
         most = needed.bounds(self.pipeline.graph.lengths)[1]

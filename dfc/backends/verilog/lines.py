@@ -5,34 +5,34 @@ from typing import TYPE_CHECKING
 from amaranth.hdl import Cat, Signal, Value
 
 from dfc.backends.verilog.parts import Ram
-from dfc.schedule.lines import stretches
-from dfc.schedule.pipeline import Bank, Stretch
+from dfc.schedule.delay_lines import delay_segments
+from dfc.schedule.pipeline import DelaySegment, RamShiftRegister
 
 if TYPE_CHECKING:
     from dfc.backends.verilog.datapath import Datapath
 
 
 def build_lines(path: "Datapath") -> None:
-    banked = {stretch for bank in path.pipeline.banks for stretch in bank.stretches}
-    for stretch in stretches(path.pipeline):
-        if stretch not in banked:
-            name = f"{path.name(stretch.node, stretch.first)}_to{stretch.last}"
-            value = path.at(stretch.node, stretch.first)
-            value = path.circuit.shift(name, value, stretch.length, _enable(path, stretch))
-            path.circuit.drive(path.at(stretch.node, stretch.last), value)
-    for bank in path.pipeline.banks:
+    banked = {segment for bank in path.pipeline.ram_shift_registers for segment in bank.segments}
+    for segment in delay_segments(path.pipeline):
+        if segment not in banked:
+            name = f"{path.name(segment.node, segment.first)}_to{segment.last}"
+            value = path.at(segment.node, segment.first)
+            value = path.circuit.shift(name, value, segment.length, _enable(path, segment))
+            path.circuit.drive(path.at(segment.node, segment.last), value)
+    for bank in path.pipeline.ram_shift_registers:
         _build_bank(path, bank)
 
 
-def _enable(path: "Datapath", stretch: Stretch) -> Value:
-    return path.moves(stretch.last) if stretch.turn is None else path.beats[stretch.turn]
+def _enable(path: "Datapath", segment: DelaySegment) -> Value:
+    return path.moves(segment.last) if segment.slot is None else path.beats[segment.slot]
 
 
-def _build_bank(path: "Datapath", bank: Bank) -> None:
-    circuit, (first, *_) = path.circuit, bank.stretches
+def _build_bank(path: "Datapath", bank: RamShiftRegister) -> None:
+    circuit, (first, *_) = path.circuit, bank.segments
     name, depth = f"lines_of{first.length}", first.length - 1
     moves = _enable(path, first)
-    values = Cat(path.at(stretch.node, stretch.first) for stretch in bank.stretches)
+    values = Cat(path.at(segment.node, segment.first) for segment in bank.segments)
     entry = circuit.signal(f"{name}_entry", len(values))
     read, _ = circuit.pointer(f"{name}_read", depth, moves, path.clear)
     write: Signal = read
@@ -42,5 +42,5 @@ def _build_bank(path: "Datapath", bank: Bank) -> None:
     enable = moves if bank.in_block_ram else None
     ram = Ram(depth, moves, write, values, read, entry, enable, distributed=not bank.in_block_ram)
     path.submodule(f"{name}_ram", path.parts.ram(ram))
-    ends = Cat(path.at(stretch.node, stretch.last) for stretch in bank.stretches)
+    ends = Cat(path.at(segment.node, segment.last) for segment in bank.segments)
     circuit.module.d.comb += ends.eq(circuit.register(name, entry, moves))

@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value
 from dfc.backends.identifiers import plain
 from dfc.backends.verilog.circuit import Circuit, any_of, fit, shape_of
 from dfc.backends.verilog.parts import Block
-from dfc.schedule.sharing import unit_formats, unit_operands
+from dfc.schedule.resource_sharing import unit_formats, unit_operands
 
 if TYPE_CHECKING:
     from dfc.backends.verilog.datapath import Datapath

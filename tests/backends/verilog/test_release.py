@@ -32,7 +32,9 @@ def test_state_past_the_release_is_right_under_stalls():
     hardware = dfc.compile(late_work)._hardware
     pipeline = hardware.pipeline
     late = {
-        x.op for i, x in enumerate(pipeline.graph.nodes) if pipeline.start[i] > pipeline.release
+        x.op
+        for i, x in enumerate(pipeline.graph.nodes)
+        if pipeline.start[i] > pipeline.last_stall_stage
     }
     assert late >= {"mul", "delay", "write", "status"}
     for stalls in (0.2, 0.8):

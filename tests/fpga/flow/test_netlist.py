@@ -100,7 +100,9 @@ def ecp5_cells():
     ],
 )
 def test_the_netlist_matches_golden(target, pipes, cells, expected, monkeypatch, tmp_path):
-    monkeypatch.setattr("dfc.schedule.twins.CROWDED", 0)  # both ports of a table are read
+    monkeypatch.setattr(
+        "dfc.schedule.rom_sharing.BRAM_PRESSURE", 0
+    )  # both ports of a table are read
     tissue = cable("karma", 300)
     design = dfc.compile(tissue, target=target, pipes=pipes, max_stimuli=1, **stepping("karma"))
     hardware = design._hardware

@@ -1,4 +1,8 @@
-"""Follows single bits through wiring, as synthesis does, to see which ones cost anything."""
+"""Known-bits analysis: which bits are constant, copies of other bits, or unused.
+
+It follows single bits through wiring and constant propagation, as synthesis does, so that only the
+bits that become logic or flip-flops are timed and counted.
+"""
 
 import itertools
 import operator
@@ -12,7 +16,7 @@ from dfc.ir.values import as_fix, to_int
 
 LOW, HIGH = 0, 1  # constant bits; every other signal has a larger number
 
-Known = tuple[int, ...]  # an argument's bits: LOW, HIGH, or a number that equal bits share
+ArgumentBits = tuple[int, ...]  # an argument's bits: LOW, HIGH, or a number that equal bits share
 
 _FOLDED = {
     "add": lambda *operands: sum(operands),
@@ -23,32 +27,35 @@ _FOLDED = {
 }
 
 
-class Signals:
-    """Synthesis sees into a block, so what is known of its `arguments` counts there too."""
+class KnownBits:
+    """Numbers every bit of a graph with its signal, so that equal bits have equal numbers.
 
-    def __init__(self, graph: Graph, arguments: Iterable[Known] = ()) -> None:
+    Synthesis flattens blocks, so what is known of a block's `arguments` is propagated into it.
+    """
+
+    def __init__(self, graph: Graph, arguments: Iterable[ArgumentBits] = ()) -> None:
         self.graph = graph
-        self.spans = demanded_bits(graph)
+        self.demanded = demanded_bits(graph)
         self.bits: list[list[int]] = []  # each node's signals, the lowest first
-        self.made: list[int] = []  # how many of those that matter the node computes itself
+        self.computed: list[int] = []  # how many of its demanded bits each node computes itself
         self._numbers = itertools.count(2)
         self._arguments = iter(arguments)
         self._given = defaultdict(self._numbers.__next__, {LOW: LOW, HIGH: HIGH})
-        for node, (low, high) in zip(graph.nodes, self.spans, strict=True):
+        for node, (low, high) in zip(graph.nodes, self.demanded, strict=True):
             first = next(self._numbers)
             self.bits.append(self._signals(node))
-            self.made.append(len({bit for bit in self.bits[-1][low:high] if bit > first}))
+            self.computed.append(len({bit for bit in self.bits[-1][low:high] if bit > first}))
 
     def stored(self, index: int) -> set[int]:
         """The signals that a register must hold for a node: no constant, copy or unused bit."""
-        low, high = self.spans[index]
+        low, high = self.demanded[index]
         return set(self.bits[index][low:high]) - {LOW, HIGH}
 
     def varying(self, index: int) -> int:
         """How many different signals a node's value has."""
         return len(set(self.bits[index]) - {LOW, HIGH})
 
-    def arguments(self, calls: Sequence[int]) -> tuple[Known, ...]:
+    def arguments(self, calls: Sequence[int]) -> tuple[ArgumentBits, ...]:
         """What is known of the arguments of a block that serves all these calls."""
         numbers = {(bit,) * len(calls): bit for bit in (LOW, HIGH)}
         ports = zip(*(self.graph[call].args for call in calls), strict=True)
@@ -56,20 +63,21 @@ class Signals:
         return tuple(tuple(numbers.setdefault(c, len(numbers)) for c in port) for port in columns)
 
     def constant(self, index: int) -> int | None:
+        """A node's value if all its bits are known, else None."""
         bits = self.bits[index]
         if max(bits) > HIGH:
             return None
         return to_int(sum(bit << place for place, bit in enumerate(bits)), self.graph[index].format)
 
     def extended(self, index: int, width: int, low: int = 0) -> list[int]:
-        """Bits `low` to `low + width` of a node's integer."""
+        """The signals of bits `low` to `low + width` of a node, sign-extended if need be."""
         bits = self.bits[index]
         top = bits[-1] if as_fix(self.graph[index].format).signed else LOW
         kept = ([LOW] * min(-low, width) + bits[max(low, 0) :])[:width]
         return kept + [top] * (width - len(kept))
 
     def bypassed(self, node: Node) -> list[int]:
-        """The low bits of a sum or difference that go round its carry chain."""
+        """The low bits of a sum or difference that are wired past its carry chain."""
         if len(node.args) > 2 and self.constant(node.args[2]) != 0:
             return []
         bits = []
@@ -131,6 +139,7 @@ class Signals:
         return self._fresh(width)
 
     def _gate(self, node: Node, inputs: tuple[int, ...]) -> int:
+        """The signal that a one-bit gate gives: a constant or an input, if it simplifies to one."""
         least, most = min(inputs), max(inputs)
         if node.op == "not" and most <= HIGH:
             return 1 - most

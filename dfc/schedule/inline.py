@@ -1,4 +1,4 @@
-"""Decides which blocks stay blocks, and carries a call's pipelining into its block."""
+"""The inlining pass. It also applies each call's pipelining factor to the called block."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,23 +6,26 @@ from dataclasses import replace
 from dfc.ir import Builder, Graph, Node, Origin
 from dfc.ir.dependence import static_nodes
 
-TINY = 6  # operations; a module of its own would be longer than the block
+TINY = 6  # operations. A Verilog module for so small a block would be longer than its contents
 
 
-def flatten(graph: Graph, *, sharing: bool = False) -> Graph:
+def inline_blocks(graph: Graph, *, sharing: bool = False) -> Graph:
     """Inlines tiny blocks, calls on static values, and blocks that one other block calls once.
 
     Inlined nodes can share tables and registers with their neighbours, and be scheduled among them.
-    For `sharing`, a block that the kernel calls once is inlined too, which lays its operators open.
+    With `sharing`, a block that the kernel calls once is inlined too, which exposes its operators
+    to resource sharing.
     """
-    return _Flattener(graph, sharing).block(graph, 1.0)
+    return _Inliner(graph, sharing).block(graph, 1.0)
 
 
-class _Flattener:
+class _Inliner:
+    """Rewrites each block once for every pipelining factor with which it is called."""
+
     def __init__(self, top: Graph, sharing: bool) -> None:
         self.top, self.sharing = top, sharing
-        parts = (*top.blocks(), top)
-        self.calls = Counter(node["block"] for part in parts for _, node in part.find("call"))
+        graphs = (*top.blocks(), top)
+        self.calls = Counter(node["block"] for each in graphs for _, node in each.find("call"))
         self.done: dict[tuple[Graph, float], Graph] = {}
 
     def block(self, graph: Graph, pipelining: float) -> Graph:
@@ -37,7 +40,11 @@ class _Flattener:
     def _copy(
         self, builder: Builder, graph: Graph, outer: Origin, given: list[int] | None, wholly: bool
     ) -> list[int]:
-        """Copies a graph's nodes; if arguments are `given`, in place of a call, giving results."""
+        """Copies a graph's nodes, and returns its results.
+
+        With `given` arguments, the copy replaces a call. With `wholly`, nested calls are inlined
+        too.
+        """
         static, arguments = static_nodes(graph), iter(given or ())
         moved: list[int] = []
         inlined: dict[int, list[int]] = {}
@@ -69,13 +76,14 @@ class _Flattener:
 
 
 def _size(node: Node) -> int:
+    """A node's share of the size of its block, in operations. Wiring is free."""
     if node.op in ("call", "rom"):
         return TINY + 1
     return node.op not in ("arg", "ret", "const", "slice", "concat")
 
 
 def _within(inner: Origin, outer: Origin) -> Origin:
-    """A generated block has no place of its own, so its nodes take the call's."""
+    """The origin of an inlined node. A generated block has no place, so it takes the call's."""
     placed = inner if inner.place else outer
     pipelining = inner.pipelining * outer.pipelining
     return placed if placed.pipelining == pipelining else replace(placed, pipelining=pipelining)
