@@ -65,7 +65,7 @@ class Automaton:
         neighbours = Neighbours.of(self.mesh)
         self._rules = Rules(neighbours, neighbours.delays(delay_per_mm), span)
         self._own_design: Any = None
-        self.mesh._check_units()
+        self.mesh.check_units()
 
     def __repr__(self) -> str:
         return f"<Automaton of {len(self.mesh.points):,} points, span {self.span}>"

@@ -25,7 +25,7 @@ class Live:
     def __init__(self, mesh: Mesh, rules: Rules, delay_per_mm: float, engine: Engine) -> None:
         self.mesh = mesh
         self._rules, self._delay_per_mm, self._engine = rules, delay_per_mm, engine
-        self._duplicates = np.flatnonzero(mesh._first_copy != np.arange(len(mesh.points)))
+        self._duplicates = np.flatnonzero(mesh.first_copy != np.arange(len(mesh.points)))
         self.restart()
 
     def __repr__(self) -> str:
@@ -79,7 +79,7 @@ class Live:
 
     def _shared(self, values: Array) -> Array:
         """With each duplicate point given its first copy's value."""
-        values[self._duplicates] = values[self.mesh._first_copy[self._duplicates]]
+        values[self._duplicates] = values[self.mesh.first_copy[self._duplicates]]
         return values
 
     def _play(self, steps: int, excite: Mapping[int, Array]) -> None:
@@ -119,8 +119,8 @@ def checked_points(mesh: Mesh, points: Any) -> Array:
         raise DfcError(
             f"Cannot excite point {outside[0]}: the points are numbered from 0 to {total - 1}."
         )
-    firsts = mesh._first_copy[chosen.ravel().astype(int)]
-    if firsts.size and not mesh._used[firsts].any():
+    firsts = mesh.first_copy[chosen.ravel().astype(int)]
+    if firsts.size and not mesh.used[firsts].any():
         message = f"Point {chosen.flat[0]} is in no tetrahedron, so exciting it starts no wave."
         warn(message)
     return firsts

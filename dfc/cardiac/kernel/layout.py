@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.job import Job, Pacing
-from dfc.cardiac.model.step import STIMULUS
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tissue.grid import Box, Grid, Mask, Region
 from dfc.ir import Fix, Format
 from dfc.ir.values import Patterns, to_ints
@@ -21,7 +21,7 @@ DEFAULT_BOXES = 4
 
 @dataclass(frozen=True)
 class Electrodes:
-    """What the pins of a design that runs in real time touch."""
+    """The cells that the pace and sense pins of a real-time design are connected to."""
 
     regions: tuple[Region, ...]  # one for each pace pin
     amplitudes: tuple[float, ...]
@@ -49,18 +49,22 @@ def _region_from_json(data: Any) -> Any:
 
 @dataclass(frozen=True)
 class Layout:
-    """A slot is the cells that the pipes take on one tick. Each row is padded to whole slots."""
+    """How a tissue's cells are divided among pipes and ticks, and which stimulus regions exist.
+
+    A slot is the cells that the pipes take on one tick. Each row is padded to whole slots. A place
+    is a cell's position in the padded stream.
+    """
 
     grid: Grid
     pipes: int
     boxes: int  # how many stimulus boxes the host can set
     masks: tuple[Mask, ...] = ()  # compiled in, after the boxes
     electrodes: Electrodes | None = None
-    chain: int = 0  # the most steps in a pass from external memory; 0 with the state on the chip
+    chain: int = 0  # sweeps in the cascade, with the state in external memory; else 0
 
     @staticmethod
     def of(grid: Grid, regions: Iterable[Region], boxes: int | None) -> "Layout":
-        """One pipe, with room for the regions, and for `boxes` boxes: by default four or more."""
+        """A one-pipe layout for the regions, with `boxes` boxes: by default four or more."""
         distinct = dict.fromkeys(regions)
         masks = tuple(region for region in distinct if isinstance(region, Mask))
         needed = len(distinct) - len(masks)
@@ -92,11 +96,12 @@ class Layout:
 
     @property
     def row(self) -> int:
-        """Cells along the last axis."""
+        """The number of cells along the last axis."""
         return self.grid.shape[-1] if self.grid.shape else 1
 
     @property
     def slot_shape(self) -> tuple[int, ...]:
+        """The grid's shape, with its last axis counted in slots."""
         return (*self.grid.shape[:-1], -(-self.row // self.pipes))
 
     @property
@@ -117,7 +122,7 @@ class Layout:
 
     @property
     def reach(self) -> int:
-        """How many slots ahead the furthest voltage is that a cell waits for."""
+        """The stencil's look-ahead: how many slots ahead a cell's furthest neighbour is."""
         grid, places = self.grid, [0]
         for way in grid.medium.directions if grid.medium else map(grid.along, grid.axes):
             ahead, behind = (self._furthest([sign * step for step in way]) for sign in (1, -1))
@@ -143,28 +148,29 @@ class Layout:
         return settings
 
     def stride(self, axis: int) -> int:
-        """Places between neighbours along an axis, padding included."""
+        """The number of places between neighbours along an axis, padding included."""
         inner = self.slot_shape[axis + 1 :]
         return math.prod(inner) * self.pipes if inner else 1
 
     def places(self) -> NDArray[np.int64]:
-        """For each cell, slot * pipes + pipe."""
+        """Each cell's place in the stream: slot * pipes + pipe."""
         row, column = np.divmod(np.arange(self.grid.cells), self.row)
         return row * self.slot_shape[-1] * self.pipes + column
 
     def spread(self, values: Patterns) -> Patterns:
-        """One value a cell, or one for all, as (slots, pipes). The padding holds zeros."""
+        """Arranges a value for each cell, or one for all, as (slots, pipes), padded with zeros."""
         padded = np.zeros(self.slots * self.pipes, values.dtype)
         padded[self.places()] = values
         return padded.reshape(self.slots, self.pipes)
 
-    def arranged(self, job: Job, formats: Mapping[str, Format]) -> Job:
-        if STIMULUS not in formats:
+    def arranged(self, job: Job, formats: Mapping[Port, Format]) -> Job:
+        """The job, with its pacing as `arrange` gives it."""
+        if Port.stimulus() not in formats:
             return job
-        return replace(job, pacing=self.arrange(job.pacing, formats[STIMULUS]))
+        return replace(job, pacing=self.arrange(job.pacing, formats[Port.stimulus()]))
 
     def arrange(self, pacing: Pacing, format: Format) -> Pacing:
-        """The same pacing with the hardware's columns, or an error if it cannot hold them."""
+        """The pacing with a column for each of the hardware's regions. An error if it has more."""
         boxes = [region for region in pacing.regions if isinstance(region, Box)]
         if len(boxes) > self.boxes:
             raise DfcError(
@@ -187,7 +193,7 @@ class Layout:
         return arranged
 
     def _check_overlaps(self, pacing: Pacing, format: Fix) -> None:
-        """The hardware adds overlapping stimuli with no check, so it is made here."""
+        """Refuses overlapping stimuli whose sum overflows, which the hardware does not check."""
         regions, levels = pacing.regions, to_ints(pacing.levels, format).astype(object)
         if self.electrodes:
             # At worst, all the pins that push one way are high at once.

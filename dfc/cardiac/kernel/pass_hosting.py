@@ -1,4 +1,4 @@
-"""The host's side of a tissue in external memory: a job's steps become orders for passes."""
+"""The host's side of the external-memory kernel: a job's steps become orders for memory passes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,17 +10,20 @@ from numpy.typing import NDArray
 from dfc.cardiac.jobs.job import Job
 from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.passes import LEVEL, ORDERS, QUEUE, order_formats
-from dfc.cardiac.model.step import INPUT
+from dfc.cardiac.model.signature import Port
 from dfc.ir.kernel_io import KernelInputs
 
 
 class PassHost(Host):
+    """Runs a tissue's jobs on any engine that runs its external-memory kernel."""
+
     @property
     def _pass_ticks(self) -> int:
-        """From the kernel, since a resized cable's layout is shorter than its passes."""
+        """The ticks in a memory pass, from the kernel: a resized cable's layout has fewer."""
         return int(self._kernel[self._kernel.labelled("input")[QUEUE]]["queued"])
 
     def feed(self, job: Job) -> KernelInputs:
+        """The kernel's inputs for a whole job."""
         layout = self._layout
         starts = _pass_starts(job, layout.chain)
         rows = np.searchsorted(job.pacing.ends, starts, side="right")
@@ -30,7 +33,7 @@ class PassHost(Host):
             "sampling": np.isin(starts, job.samples).astype(np.uint64),
             "finishing": (starts == job.steps).astype(np.uint64),
             **{f"{LEVEL}{n}": levels[rows] for n, levels in enumerate(job.pacing.levels.T)},
-            **{INPUT + name: values[starts] for name, values in job.inputs.items()},
+            **{Port.input(name): values[starts] for name, values in job.inputs.items()},
         }
         probed = np.zeros(layout.slots, np.uint64)
         probed[self._sampled_slots(job)] = 1
@@ -46,7 +49,10 @@ class PassHost(Host):
         )
 
     def each_pass(self, job: Job) -> Iterator[tuple[KernelInputs, dict[str, int]]]:
-        """Each pass as a run, with how many tokens it gives. Later ones omit what stays."""
+        """The job as one kernel run for each memory pass, each with its counts of output tokens.
+
+        Runs after the first leave out the inputs that stay as they are.
+        """
         whole, probed = self.feed(job), len(self._sampled_slots(job))
         for number, step in enumerate(_pass_starts(job, self._layout.chain).tolist()):
             orders = {ORDERS: [field[number : number + 1] for field in whole.streams[ORDERS]]}
@@ -63,13 +69,13 @@ class PassHost(Host):
             yield replace(inputs, ticks=ticks), {label: n for label, n in given.items() if n}
 
 
-def _pass_starts(job: Job, chain: int) -> NDArray[np.int64]:
-    """The first step of each pass. The last takes no step, and hands the states back.
+def _pass_starts(job: Job, depth: int) -> NDArray[np.int64]:
+    """The first step of each memory pass. The last pass takes no step, and returns the states.
 
     A pass is sampled only as it begins, and its steps share their stimulus and inputs.
     """
     cuts = {0, job.steps, *job.samples, *job.pacing.ends[job.pacing.ends < job.steps].tolist()}
     for values in job.inputs.values():
         cuts.update((np.flatnonzero(values[1:] != values[:-1]) + 1).tolist())
-    starts = (step for begin, end in pairwise(sorted(cuts)) for step in range(begin, end, chain))
+    starts = (step for begin, end in pairwise(sorted(cuts)) for step in range(begin, end, depth))
     return np.array([*starts, job.steps], np.int64)

@@ -1,8 +1,9 @@
-"""A tissue larger than the chip, as a kernel: several sweeps in a chain, fed from external memory.
+"""A tissue's kernel with its state in external memory: temporal blocking by a cascade of sweeps.
 
-A pass takes every slot through as many steps as the host orders, up to the chain's length. The
-kernel remembers nothing from one pass to the next, so one token of `passes` says all about each.
-`pass_hosting.py` is the host's side of these ports.
+A memory pass streams every slot through the cascade, and so takes as many steps as the host orders,
+up to the cascade's depth. The kernel keeps nothing from one memory pass to the next, so one token
+of the `passes` stream describes each in full. `external_memory_host.py` is the host's side of these
+ports.
 """
 
 from dataclasses import replace
@@ -11,8 +12,16 @@ from dfc.cardiac.kernel import store
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.position import position
 from dfc.cardiac.kernel.stimulation import stimulus_at_levels
-from dfc.cardiac.kernel.sweep import port_formats, sweep
-from dfc.cardiac.model.step import INPUT, NEXT, OUTPUT, OVERFLOW, STATE, STIMULUS
+from dfc.cardiac.kernel.sweep import sweep
+from dfc.cardiac.kernel.wiring import (
+    axes_of,
+    by_pipe,
+    loosened,
+    marked,
+    raise_flags,
+    stored_formats,
+)
+from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.ir import BOOL, Format, Graph
 from dfc.ir.formats import integer_format
 from dfc.lang.stream.functions import select
@@ -27,41 +36,54 @@ LEVEL = "level:"
 
 
 def chained(layout: Layout, cell: Graph, pipes: int) -> Layout:
-    """So many cells a clock: as many side by side as the memory can feed, the rest in a chain."""
+    """The layout that updates `pipes` cells a clock from external memory.
 
-    def is_fed(lanes: int) -> bool:
-        # A beat each way in every three clocks leaves a real memory some time of its own.
-        return _packing(cell, lanes).tokens >= 3
+    As many pipes lie side by side as the memory's bandwidth can feed. The remaining factor becomes
+    the depth of the cascade.
+    """
 
-    fitting = (n for n in range(2, min(pipes, layout.row) + 1) if pipes % n == 0 and is_fed(n))
-    lanes = max(fitting, default=1)
-    return replace(layout, pipes=lanes, chain=pipes // lanes)
+    def has_bandwidth(width: int) -> bool:
+        # One AXI beat each way in every three clocks leaves a real memory time to refresh.
+        return _packing(cell, width).tokens >= 3
+
+    fitting = (
+        n for n in range(2, min(pipes, layout.row) + 1) if pipes % n == 0 and has_bandwidth(n)
+    )
+    width = max(fitting, default=1)
+    return replace(layout, pipes=width, chain=pipes // width)
 
 
 def pass_ticks(cell: Graph, layout: Layout) -> int:
-    """Whole bursts, and enough that a burst is written before the next pass has to read it."""
+    """The ticks in one memory pass.
+
+    They make whole bursts, and are enough for a burst to be written before the next pass reads it.
+    """
     unit = _packing(cell, layout.pipes).unit
     least = max(layout.slots, layout.chain * layout.reach + 2 * unit)
     return -(-least // unit) * unit
 
 
 def order_formats(cell: Graph, layout: Layout) -> dict[str, Format]:
-    """The fields of a token of `passes`."""
+    """The names and formats of the values in a token of the `passes` stream."""
     formats: dict[str, Format] = {"steps": integer_format(0, layout.chain)}
     formats |= dict.fromkeys(("loading", "sampling", "finishing"), BOOL)
-    for format in port_formats(cell, "arg", STIMULUS).values():
-        formats |= {f"{LEVEL}{n}": format for n in range(layout.boxes + len(layout.masks))}
-    return formats | port_formats(cell, "arg", INPUT)
+    signature, regions = Signature.of(cell), layout.boxes + len(layout.masks)
+    for stimulus in signature.of_kind(Kind.STIMULUS).values():
+        formats |= {f"{LEVEL}{n}": stimulus.format for n in range(regions)}
+    return formats | {x.port.label: x.format for x in signature.inputs.values()}
 
 
 def field_names(cell: Graph, layout: Layout) -> dict[str, list[str]]:
+    """For each of the kernel's streams, the names of the values in one of its tokens."""
     names = store.field_names(cell, layout.pipes)
     orders = [label.replace(":", " ") for label in order_formats(cell, layout)]
     return names | {"load": [*names["load"], "probed"], ORDERS: orders}
 
 
 def make_passes(cell: Graph, layout: Layout, voltage: str | None, name: str) -> Graph:
-    ticks = pass_ticks(cell, layout)
+    """The kernel that runs a cell block on every cell, with the state in external memory."""
+    ticks, signature = pass_ticks(cell, layout), Signature.of(cell, voltage)
+    states = signature.states.values()
 
     def tissue(k: Scope) -> None:
         at = position(k, layout, k.counter(ticks, format=integer_format(0, ticks)))
@@ -72,54 +94,53 @@ def make_passes(cell: Graph, layout: Layout, voltage: str | None, name: str) -> 
         slot = _slot_formats(cell, layout.pipes)
         loaded = k.input("load", slot, enable=orders["loading"] & at.busy)
         queued = k.input(QUEUE, slot, enable=~orders["loading"])
-        *fields, probed = select(orders["loading"], loaded, queued)
-        labels = store.stored_formats(cell)
-        stored = {x: Vector(fields[n :: len(labels)]) for n, x in enumerate(labels)}
+        *values, probed = select(orders["loading"], loaded, queued)
+        ports = stored_formats(cell)
+        stored = {x: Vector(values[n :: len(ports)]) for n, x in enumerate(ports)}
         sampled = at.busy & orders["sampling"] & probed
         read_back = at.busy & orders["finishing"]
-        k.output("states", store.by_pipe(stored, STATE), enable=sampled | read_back)
+        k.output("states", by_pipe(stored[x.port] for x in states), enable=sampled | read_back)
 
-        drives = {x: Vector([orders[x]] * layout.pipes) for x in orders if x.startswith(INPUT)}
+        external = {
+            x.port: Vector([orders[x.port]] * layout.pipes) for x in signature.inputs.values()
+        }
         if levels := [orders[x] for x in orders if x.startswith(LEVEL)]:
-            drives[STIMULUS] = stimulus_at_levels(k, levels, layout, at).named(STIMULUS)
-        axes, flags = store.axes_of(layout, at), dict[str, Vector]()
-        for link in range(layout.chain):
-            results = sweep(k, cell, voltage, stored | drives, axes)
-            if link == 0 and (outputs := store.by_pipe(results, OUTPUT)):
+            port = Port.stimulus()
+            external[port] = stimulus_at_levels(k, levels, layout, at).named(port.label)
+        axes, flags = axes_of(layout, at), dict[Port, Vector]()
+        for depth in range(layout.chain):
+            results = sweep(k, cell, signature.fields, stored | external, axes)
+            if depth == 0 and signature.outputs:
+                outputs = by_pipe(results[x.port] for x in signature.outputs.values())
                 k.output("outputs", outputs, enable=sampled)
-            stepping = orders["steps"] > link
-            stored = _advanced(stored, results, stepping)
+            # A sweep that has no step to take hands its states on unchanged.
+            stepping = orders["steps"] > depth
+            stored |= {
+                x.port: select(stepping, results[x.next_port], stored[x.port]) for x in states
+            }
             flags = _flags_so_far(flags, results, stepping)
-        store.raise_flags(k, flags, at, at.busy)
-        k.output(QUEUE, [*store.by_pipe(stored, ""), probed], enable=~orders["finishing"])
+        raise_flags(k, flags, at, at.busy)
+        k.output(QUEUE, [*by_pipe(stored.values()), probed], enable=~orders["finishing"])
 
-    kernel = store.loosened(Kernel(tissue, name).trace())
-    return store.marked(kernel, lambda x: x.op == "input" and x["label"] == QUEUE, queued=ticks)
-
-
-def _advanced(
-    stored: dict[str, Vector], results: dict[str, Vector], stepping: Stream
-) -> dict[str, Vector]:
-    """A link that has no step to take passes its states on as they are."""
-    states = {label: NEXT + label.removeprefix(STATE) for label in stored}
-    return stored | {
-        label: select(stepping, results[following], stored[label])
-        for label, following in states.items()
-        if following in results
-    }
+    kernel = loosened(Kernel(tissue, name).trace())
+    return marked(kernel, lambda x: x.op == "input" and x["label"] == QUEUE, queued=ticks)
 
 
 def _flags_so_far(
-    earlier: dict[str, Vector], results: dict[str, Vector], stepping: Stream
-) -> dict[str, Vector]:
-    raised = {x: flags & stepping for x, flags in results.items() if x.startswith(OVERFLOW)}
+    earlier: dict[Port, Vector], results: dict[Port, Vector], stepping: Stream
+) -> dict[Port, Vector]:
+    """The overflow flags that this sweep of the cascade or an earlier one has raised."""
+    raised = {x: flags & stepping for x, flags in results.items() if x.kind is Kind.OVERFLOW}
     return {x: earlier[x] | y for x, y in raised.items()} if earlier else raised
 
 
-def _slot_formats(cell: Graph, lanes: int) -> list[Format]:
-    """A slot's mark as a probe travels with it, since no table on the chip could hold them all."""
-    return [*store.stored_formats(cell).values()] * lanes + [BOOL]
+def _slot_formats(cell: Graph, pipes: int) -> list[Format]:
+    """The formats of one slot in memory: each pipe's stored values, and whether it is probed.
+
+    That flag travels with the slot, since no table on the chip could hold one for every slot.
+    """
+    return [*stored_formats(cell).values()] * pipes + [BOOL]
 
 
-def _packing(cell: Graph, lanes: int) -> Packing:
-    return Packing(sum(format.width for format in _slot_formats(cell, lanes)))
+def _packing(cell: Graph, pipes: int) -> Packing:
+    return Packing(sum(format.width for format in _slot_formats(cell, pipes)))

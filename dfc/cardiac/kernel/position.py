@@ -1,4 +1,4 @@
-"""Where in a run, and where in the tissue, each tick of a tissue's kernel is."""
+"""The counters of a tissue's kernel, which say at which step and at which cells each tick is."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,12 @@ STEP_FORMAT, REALTIME_STEP_FORMAT = Fix(24, 0, signed=False), Fix(32, 0, signed=
 
 @dataclass(frozen=True)
 class Position:
+    """The streams that say where a tick is in the run and in the tissue."""
+
     slot: Counter
     step: Counter
     address: Stream  # the slot, in no more bits than the slots need
-    busy: Stream  # false on the idle ticks that pad a pass
+    busy: Stream  # false on the idle ticks that pad a sweep
     coordinates: list[Stream]  # of the slot, on each axis
     # For each pipe, whether its cell is the last of a row, and whether it is padding beyond that.
     # None where it never is.
@@ -27,6 +29,7 @@ class Position:
 
 
 def position(k: Scope, layout: Layout, slot: Counter) -> Position:
+    """Builds the counters and the boundary flags that follow from the counter of slots."""
     step_format = REALTIME_STEP_FORMAT if layout.electrodes else STEP_FORMAT
     step = k.counter(enable=slot.wraps, format=step_format)
     address = slot.cast(address_format(layout.slots))

@@ -1,6 +1,7 @@
-"""The current between cells, from offsets in the stream of voltages.
+"""Finite-difference stencils for diffusion, from offsets in the stream of a field's values.
 
-A value from beyond a wall is never used, not even times zero: it may be padding, or not a number.
+The offsets become line buffers. Boundaries are periodic or no-flux (Neumann). A value from beyond a
+boundary is never used, not even times zero: it may be padding, or not a number.
 """
 
 import operator
@@ -18,7 +19,7 @@ GUARD_BITS = 3  # of a flux, since up to 18 are added and a corner's sum counts 
 
 
 @dataclass(frozen=True)
-class Axis:
+class StencilAxis:
     """How to find a cell's two neighbours along one axis."""
 
     stride: int  # places in the stream of cells
@@ -28,29 +29,35 @@ class Axis:
     wrap: int = 0  # places from the first cell to the last, if the axis is periodic
 
 
-def second_difference(voltage: Vector, inside: Vector | None, axis: Axis, format: Format) -> Vector:
-    """V[before] + V[after] - 2 V. A neighbour outside the mask counts as V itself."""
+def second_difference(
+    field: Vector, inside: Vector | None, axis: StencilAxis, format: Format
+) -> Vector:
+    """The three-point stencil along one axis: x[before] + x[after] - 2 x.
+
+    At a Neumann boundary the ghost cell mirrors the inner neighbour. A neighbour outside the mask
+    counts as the cell itself, so that no flux crosses to it.
+    """
 
     def seen(by: int) -> Vector:
-        there = voltage.shift(by)
-        return there if inside is None else select(inside.shift(by), there, voltage)
+        there = field.shift(by)
+        return there if inside is None else select(inside.shift(by), there, field)
 
     behind, ahead = seen(-axis.stride), seen(axis.stride)
     before = _cast(_unless(axis.first, behind, seen(axis.wrap) if axis.wrap else ahead), format)
     after = _cast(_unless(axis.last, ahead, seen(-axis.wrap) if axis.wrap else behind), format)
     if isinstance(format, Float):
-        return (before - voltage) + (after - voltage)  # neighbours are close: both nearly exact
-    return before + after - (_cast(voltage, format) << 1)
+        return (before - field) + (after - field)  # neighbours are close: both nearly exact
+    return before + after - (_cast(field, format) << 1)
 
 
 def net_current(
     k: Scope,
-    voltage: Vector,
+    field: Vector,
     links: Mapping[Direction, Vector],
-    axes: Mapping[int, Axis],
+    axes: Mapping[int, StencilAxis],
     format: Format,
 ) -> Vector:
-    """The sum of conductance × difference over a cell's neighbours, for each unit of its volume.
+    """The finite-volume stencil: the sum of conductance × difference, per unit of volume.
 
     Each flux is computed once and reaches the other cell through an offset. That halves the
     multipliers, and what one cell loses is what the other gains, to the bit.
@@ -59,22 +66,24 @@ def net_current(
     if isinstance(format, Fix):
         gap = Fix(format.integer - 1, format.fraction)
         flow = Fix(format.integer, format.fraction + GUARD_BITS)
-    nothing = Vector([k.constant(0, flow)] * len(voltage))
+    nothing = Vector([k.constant(0, flow)] * len(field))
     gains = []
     for direction, link in links.items():
         forward = [(axes[axis], step) for axis, step in enumerate(direction) if step]
-        rise = _apply("sub", _neighbour(voltage, forward, voltage), voltage, gap)
+        rise = _apply("sub", _neighbour(field, forward, field), field, gap)
         flux = _apply("mul", link, rise, flow)
         gains.append(flux - _neighbour(flux, [(axis, -step) for axis, step in forward], nothing))
     total = Vector(tree(operator.add, pipe) for pipe in zip(*gains, strict=True))
     for axis in (axis for axis in axes.values() if not axis.wrap):
-        on_wall = [*map(_either, axis.first, axis.last)]  # which halves the volume
-        total = _unless(on_wall, total, total * 2 if isinstance(flow, Float) else total << 1)
+        on_boundary = [*map(_either, axis.first, axis.last)]  # its control volume is then halved
+        total = _unless(on_boundary, total, total * 2 if isinstance(flow, Float) else total << 1)
     return _cast(total, format)
 
 
-def _neighbour(x: Vector, path: Sequence[tuple[Axis, int]], beyond: Vector, by: int = 0) -> Vector:
-    """The value one step away along each of those axes, or `beyond` if a wall is in the way."""
+def _neighbour(
+    x: Vector, path: Sequence[tuple[StencilAxis, int]], beyond: Vector, by: int = 0
+) -> Vector:
+    """The value one cell away along each axis of `path`, or `beyond` past a boundary."""
     if not path:
         return x.shift(by)
     (axis, step), *rest = path
@@ -84,6 +93,7 @@ def _neighbour(x: Vector, path: Sequence[tuple[Axis, int]], beyond: Vector, by: 
 
 
 def _unless(at_end: Sequence[Stream | None], usual: Vector, special: Vector) -> Vector:
+    """In each pipe, `special` where its flag in `at_end` is set, and else `usual`."""
     return Vector(
         near if end is None else select(end, far, near)
         for near, far, end in zip(usual, special, at_end, strict=True)
@@ -95,10 +105,10 @@ def _either(a: Stream | None, b: Stream | None) -> Stream | None:
 
 
 def _cast(values: Vector, format: Format) -> Vector:
-    """The format has room for any rounding, so this spares the logic with which `.cast` checks."""
+    """A cast without the overflow check of `.cast`, for a format that has room for any rounding."""
     return Vector(x if x.format == format else derive("cast", [x], format) for x in values)
 
 
 def _apply(op: str, left: Vector, right: Vector, format: Format) -> Vector:
-    """On operands of their own formats, so that a multiplier is no wider than they are."""
+    """An operation on operands in their own formats, so that no multiplier is wider than needed."""
     return Vector(derive(op, pair, format) for pair in zip(left, right, strict=True))

@@ -21,6 +21,7 @@ Setting = Callable[[str, Format], Stream]  # one of a box's bounds, by name
 
 
 def stimulus(k: Scope, format: Format, layout: Layout, at: Position) -> Vector:
+    """Each pipe's stimulus, from the row of the host's pacing table that holds at this step."""
     row_is_over = k.feedback(BOOL)
     row = k.counter(PACING_ROWS, enable=at.slot.wraps & row_is_over.offset(-LOOKUP_TICKS))
     row_is_over.connect(at.step == k.host_rom("last_step", at.step.format, PACING_ROWS)[row])
@@ -31,7 +32,10 @@ def stimulus(k: Scope, format: Format, layout: Layout, at: Position) -> Vector:
 
 
 def stimulus_at_levels(k: Scope, levels: list[Stream], layout: Layout, at: Position) -> Vector:
-    """There is a level for each box, and then for each mask."""
+    """Each pipe's stimulus: the sum of the levels of the regions that hold its cell.
+
+    `levels` has one entry for each box, and then one for each mask.
+    """
     regions = [_inside_box(k, k.scalar, f"box{box}", layout, at) for box in range(layout.boxes)]
     regions += [inside(k, mask, layout, at) for mask in layout.masks]
     parts = (select(within, level, 0) for within, level in zip(regions, levels, strict=True))
@@ -48,6 +52,7 @@ def inside(k: Scope, region: Region, layout: Layout, at: Position) -> Vector:
 
 
 def _inside_box(k: Scope, setting: Setting, name: str, layout: Layout, at: Position) -> Vector:
+    """Whether each pipe's cell is in the box whose bounds `setting` gives."""
     within = Vector([k.constant(True, BOOL)] * layout.pipes)
     for axis in range(len(layout.grid.shape)):
         within &= ~_before(setting, f"{name}_start{axis}", axis, layout, at)

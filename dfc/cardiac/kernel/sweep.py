@@ -1,16 +1,16 @@
-"""The sweep: one step of every cell, as a feed-forward piece of a kernel.
+"""The sweep: one time step of every cell, as a feed-forward piece of a kernel.
 
-Hardware closes the loop round it with a store (`store.py`). Software engines run it one pipe wide,
-once for each step, and keep the states in arrays.
+Hardware closes the loop round it (`on_chip.py`, `external_memory.py`). Software engines run it one
+pipe wide, once for each step, and keep the states in arrays.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dfc.cardiac.jobs.job import Pacing
-from dfc.cardiac.kernel.stencil import Axis, net_current, second_difference
-from dfc.cardiac.model.step import COUPLING, INPUT, OVERFLOW, PARAMETER, STATE, STIMULUS
+from dfc.cardiac.kernel.stencil import StencilAxis, net_current, second_difference
+from dfc.cardiac.model.signature import Field, Kind, Port, Signature
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.surroundings import INSIDE, directions_in, surrounded
 from dfc.ir import Format, Graph, Raw
@@ -32,56 +32,63 @@ def port_formats(block: Graph, op: str, prefix: str = "") -> dict[str, Format]:
 def sweep(
     k: Scope,
     cell: Graph,
-    voltage: str | None,
-    arguments: Mapping[str, Vector],
-    axes: Mapping[int, Axis],
-) -> dict[str, Vector]:
-    """The cell's results in each pipe, given all its arguments but the couplings."""
+    fields: Sequence[Field],
+    arguments: Mapping[Port, Vector],
+    axes: Mapping[int, StencilAxis],
+) -> dict[Port, Vector]:
+    """The cell block's results in each pipe, given all its arguments but the couplings.
+
+    The couplings of each field are computed here, by the stencil.
+    """
     given = dict(arguments)
-    links = {direction: given[label] for label, direction in directions_in(given).items()}
-    for label, format in port_formats(cell, "arg", COUPLING).items():
-        voltages, axis = given[f"{STATE}{voltage}"], axes[int(label.removeprefix(COUPLING))]
-        if links:
-            given[label] = net_current(k, voltages, links, axes, format)
-        else:
-            given[label] = second_difference(voltages, given.get(INSIDE), axis, format)
-    pipes = [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
-    results = [k.call(cell, pipe) for pipe in pipes]
-    return {label: Vector(result[label] for result in results) for label in results[0]}
+    links = {direction: given[port] for port, direction in directions_in(given).items()}
+    for field in fields:
+        values = given[field.state.port]
+        for axis, coupling in field.couplings.items():
+            port, format = coupling.port, coupling.format
+            if links:
+                given[port] = net_current(k, values, links, axes, format)
+            else:
+                given[port] = second_difference(values, given.get(INSIDE), axes[axis], format)
+    pipes = zip(*given.values(), strict=True)
+    results = [k.call(cell, dict(zip(given, pipe, strict=True))) for pipe in pipes]
+    return {Port(label): Vector(result[label] for result in results) for label in results[0]}
 
 
 def make_sweep(cell: Graph, grid: Grid, voltage: str | None) -> Graph:
     """The sweep as a kernel of its own, with one tick for each cell."""
     cell = surrounded(cell, grid, voltage)
+    signature = Signature.of(cell, voltage)
 
     def one_step(k: Scope) -> None:
         arguments = {}
-        for label, format in port_formats(cell, "arg").items():
-            if label.startswith(INPUT):
-                arguments[label] = Vector([k.scalar(label, format)])
-            elif label.startswith((STATE, PARAMETER)) or label == STIMULUS:
-                arguments[label] = Vector([k.input(label, format)])
+        for port, terminal in signature.arguments.items():
+            if port.kind is Kind.INPUT:
+                arguments[port] = Vector([k.scalar(port.label, terminal.format)])
+            elif port.kind is not Kind.COUPLING:
+                arguments[port] = Vector([k.input(port.label, terminal.format)])
         axes = {}
         if grid.weights:
             ends = k.input(WALLS, WALLS_FORMAT)
             for axis in grid.axes:
                 stride, first, last = grid.stride(axis), ends[2 * axis], ends[2 * axis + 1]
-                axes[axis] = Axis(stride, [first], [last], stride * grid.wrap(axis))
-        for label, result in sweep(k, cell, voltage, arguments, axes).items():
-            if label.startswith(OVERFLOW):
-                k.scalar_output(label, result[0], sticky=True)
+                axes[axis] = StencilAxis(stride, [first], [last], stride * grid.wrap(axis))
+        for port, result in sweep(k, cell, signature.fields, arguments, axes).items():
+            if port.kind is Kind.OVERFLOW:
+                k.scalar_output(port.label, result[0], sticky=True)
             else:
-                k.output(label, result[0])
+                k.output(port.label, result[0])
 
     return Kernel(one_step, "sweep").trace()
 
 
 def cell_of(sweep: Graph) -> Graph:
+    """The cell block that a sweep calls."""
     return next(sweep.find("call"))[1]["block"]
 
 
 def walls(grid: Grid) -> Patterns:
-    """The tokens of the sweep's `walls` input."""
+    """The tokens of the sweep's `walls` input: which boundaries of the grid each cell lies on."""
     ends = np.zeros(grid.shape, np.uint64)
     for axis in range(len(grid.shape)):
         along = np.moveaxis(ends, axis, 0)

@@ -1,10 +1,10 @@
-"""Opens a finished step or cell, so that a tissue can add to it."""
+"""Reopens a finished block, so that arguments and results can be added or replaced."""
 
 from dfc.ir import Builder, Graph
 
 
 class Opened:
-    """A builder that holds the block's body, with its arguments and results by label."""
+    """A builder that holds a block's body, with the block's arguments and results by label."""
 
     def __init__(self, block: Graph) -> None:
         self.builder = builder = Builder(block.name)
@@ -19,6 +19,7 @@ class Opened:
             moved.append(builder.give_name(new, node.name))
 
     def finish(self) -> Graph:
+        """The edited block, which returns what `results` holds."""
         for label, value in self.results.items():
             self.builder.origin = self.builder[value].origin
             self.builder.ret(label, value)

@@ -41,12 +41,13 @@ class Mesh:
         self.tag_names = dict(tag_names or {})
         self._weld = bool(weld)
         self._surely_mm = False
+        # `first_copy` gives, for each point, the first point that it is welded to.
         if weld:
             rank, first = geometry.ranks(self.points)
-            self._first_copy = first[rank]
+            self.first_copy = first[rank]
         else:
-            self._first_copy = np.arange(len(self.points), dtype=np.int32)
-        self.tetrahedra = checking.frozen(self._first_copy[corners])
+            self.first_copy = np.arange(len(self.points), dtype=np.int32)
+        self.tetrahedra = checking.frozen(self.first_copy[corners])
 
     def __repr__(self) -> str:
         box = " × ".join(f"{side:.3g}" for side in np.ptp(self._bounds, axis=0))
@@ -84,7 +85,7 @@ class Mesh:
     def near(self, place: Any, *, radius: float = 0.0) -> Array:
         """The tissue's point nearest to `place`, then any others within `radius` mm of `place`."""
         distance = np.linalg.norm(self.points - checking.place(place), axis=1)
-        distance[~self._used] = np.inf
+        distance[~self.used] = np.inf
         within = np.flatnonzero(distance <= not_negative(radius, "radius"))
         if not within.size:
             return distance.argmin(keepdims=True)
@@ -116,7 +117,7 @@ class Mesh:
     def voxelise(self, dx: float) -> Array:
         """A mask for a Tissue: whether `origin + dx * (i, j, k)` is in the mesh."""
         dx = positive(dx, "dx")
-        self._check_units()
+        self.check_units()
         mask = voxelise(self.points - self.origin, self.tetrahedra, dx, self._rounding)
         if not mask.any():
             raise DfcError(f"At dx = {dx:g} mm, no cell is inside {self!r}. Use a smaller dx.")
@@ -159,14 +160,15 @@ class Mesh:
         return self._bounds[0]
 
     @cached_property
-    def _used(self) -> Array:
+    def used(self) -> Array:
+        """Whether each point is a corner of some tetrahedron."""
         used = np.zeros(len(self.points), bool)
         used[self.tetrahedra] = True
         return used
 
     @cached_property
     def _bounds(self) -> Array:
-        points = self.points[self._used]
+        points = self.points[self.used]
         return checking.frozen(np.array([points.min(axis=0), points.max(axis=0)]))
 
     @cached_property
@@ -178,7 +180,11 @@ class Mesh:
         mesh._surely_mm, mesh._rounding = self._surely_mm, self._rounding
         return mesh
 
-    def _check_units(self) -> None:
-        """Where the size is first used, and not on reading, after which it may yet be scaled."""
+    def check_units(self) -> None:
+        """Warns if the mesh's size suggests that it is not in mm.
+
+        It is called where the size is first used, and not on reading, after which the mesh may yet
+        be scaled.
+        """
         if not self._surely_mm:
             warn_if_not_mm(self.points, self.tetrahedra)
