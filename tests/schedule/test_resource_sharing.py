@@ -113,8 +113,8 @@ def test_narrow_lines_share_one_ram(interval, in_block_ram):
         k.output("y", [y, *narrow])
 
     pipeline, _ = same_as_golden(slow.trace(), ECP5, interval)
-    (bank,) = pipeline.ram_shift_registers
-    assert bank.in_block_ram == in_block_ram and len(bank.stretches) >= 5
+    (ram,) = pipeline.ram_shift_registers
+    assert ram.in_block_ram == in_block_ram and len(ram.segments) >= 5
 
 
 @pytest.mark.parametrize(
