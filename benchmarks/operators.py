@@ -16,7 +16,7 @@ from dfc.backends.verilog.verilog import top_name, verilog
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import BOOL, VOID, Builder, Float, Graph
 from dfc.ir.device import Target, find_target
-from dfc.ir.ops import SIGNATURES
+from dfc.ir.ops import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.schedule.scheduler import schedule
 
@@ -34,7 +34,7 @@ PEERS = {
 
 def kernel_of(op: str) -> Graph:
     builder = Builder("bench")
-    always, count = builder.constant(1, BOOL), SIGNATURES[op].least
+    always, count = builder.constant(1, BOOL), OPERATORS[op].least
     token = builder.add("input", [always], VOID, label="x", formats=(BINARY32,) * count)
     operands = [builder.add("pick", [token], BINARY32, index=index) for index in range(count)]
     builder.add("output", [always, builder.add(op, operands, BINARY32)], VOID, label="y")

@@ -13,7 +13,7 @@ from dfc.arith.integers import Int
 from dfc.arith.packing import Unpacked
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.arith.simplify import simplify
-from dfc.ir import Fix, Float, Format, Graph, Node
+from dfc.ir import Fix, Float, Format, Graph, Level, Node, compiler_pass
 from dfc.ir.ops import ARITHMETIC, BITWISE, CHOICES, COMPARISONS, FUNCTIONS
 from dfc.ir.values import as_fix, decode_number, encode_number
 
@@ -24,6 +24,7 @@ _lowered: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 _lowered_plainly: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
 
+@compiler_pass(Level.BITS)
 def lower(graph: Graph) -> Graph:
     """A kernel or block, whose functions are already calls, as integer primitives.
 
@@ -34,6 +35,7 @@ def lower(graph: Graph) -> Graph:
     return _lowered[graph]
 
 
+@compiler_pass(Level.BITS)
 def lower_plainly(graph: Graph) -> Graph:
     """The same for a processor, where shifts cost time and a shorter adder saves none."""
     if graph not in _lowered_plainly:

@@ -7,12 +7,13 @@ from dfc.arith.circuit import Circuit
 from dfc.arith.demand import BY_BIT, MODULAR, demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, primitive, rebuild
-from dfc.ir import Builder, Fix, Graph, Node, rewrite
+from dfc.ir import Builder, Fix, Graph, Level, Node, compiler_pass, rewrite
 from dfc.ir.ops import PRIMITIVES
 
 _WRAPPING = (MODULAR | BY_BIT | {"shr"}) - {"select"}
 
 
+@compiler_pass(Level.BITS)
 def simplify(graph: Graph) -> Graph:
     """Leaves the blocks that it calls as they are."""
     return _narrow(_fold(merge_adders(_fold(graph))))

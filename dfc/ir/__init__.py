@@ -1,11 +1,13 @@
 """The graph that every level of the compiler shares."""
 
+from dfc.ir import elementary as elementary  # completes the operator table
 from dfc.ir.affine import Affine, Length
 from dfc.ir.builder import Builder, rewrite
 from dfc.ir.formats import BOOL, REAL, VOID, Fix, Float, Format, Raw
 from dfc.ir.nodes import Graph, Memory, Node, Origin
+from dfc.ir.operator import Level
 from dfc.ir.text import graph_text
-from dfc.ir.verify import verify
+from dfc.ir.verify import compiler_pass, verify
 
 __all__ = [
     "BOOL",
@@ -18,10 +20,12 @@ __all__ = [
     "Format",
     "Graph",
     "Length",
+    "Level",
     "Memory",
     "Node",
     "Origin",
     "Raw",
+    "compiler_pass",
     "graph_text",
     "rewrite",
     "verify",

@@ -5,8 +5,6 @@ nothing would be saved, and the user would lose sight of it.
 """
 
 import copy
-import math
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -16,22 +14,16 @@ import mpmath
 
 from dfc.ir import BOOL, REAL, Builder, Graph, Node
 from dfc.ir.evaluate import ancestors, apply_precisely, to_mpf
+from dfc.ir.operator import Arithmetic
+from dfc.ir.ops import BITWISE, COMPARISONS, real_meaning
 
 BITS = 128  # kept of a constant that is irrational, or too long to keep exactly
 MAX_MULTIPLIED_POWER = 64
 _LARGEST_DIVISOR = 2**32  # a ratio of larger numbers was not written as one
-_LOGICAL = ("eq", "lt", "le", "and", "or", "not")
-_EXACT = {
-    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "neg", "abs", "eq", "lt", "le")},
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.not_,
-    "div": operator.truediv,
-    "floor": math.floor,
-}
+_LOGICAL = frozenset({*COMPARISONS, *BITWISE})  # on real numbers, these give truth values
 
 
-class Algebra(Builder):
+class Algebra(Builder, Arithmetic[int]):
     """A builder of Step-level blocks."""
 
     def __init__(self, name: str) -> None:
@@ -80,21 +72,6 @@ class Algebra(Builder):
             if found is not None:
                 return found
         return self._plain(op, args)
-
-    def plus(self, a: int, b: int) -> int:
-        return self.apply("add", a, b)
-
-    def minus(self, a: int, b: int) -> int:
-        return self.apply("sub", a, b)
-
-    def times(self, a: int, b: int) -> int:
-        return self.apply("mul", a, b)
-
-    def over(self, a: int, b: int) -> int:
-        return self.apply("div", a, b)
-
-    def scale(self, factor: Fraction | int, a: int) -> int:
-        return self.times(self.number(factor), a)
 
     def total(self, terms: Iterable[int]) -> int:
         return reduce(self.plus, terms, self.number(0))
@@ -161,8 +138,9 @@ class Algebra(Builder):
         if any(value is None for value in values):
             return None
         rational = not any(arg in self._unbounded for arg in args)
-        if rational and op in _EXACT and not (op == "div" and values[1] == 0):
-            result = _EXACT[op](*values)
+        exact = real_meaning(op).exact
+        if rational and exact and not (op == "div" and values[1] == 0):
+            result = exact(*values)
         else:
             # With bits to spare, a result such as 1000^(1/3) is rounded to just what it is.
             with mpmath.workprec(2 * BITS):

@@ -46,8 +46,8 @@ class Builder:
     def call(self, block: Graph, args: Sequence[int], **attrs: Any) -> list[int]:
         """Calls a block and gives its results."""
         call = self.add("call", args, VOID, block=block, **attrs)
-        results = (node.format for _, node in block.find("ret"))
-        return [self.add("pick", [call], format, index=i) for i, format in enumerate(results)]
+        results = enumerate(block.result_formats)
+        return [self.add("pick", [call], format, index=i) for i, format in results]
 
     def inline(self, block: Graph, args: Sequence[int]) -> list[int]:
         """Copies a block's body here and gives its results."""

@@ -2,10 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from fractions import Fraction
+from typing import Any
+
+import numpy as np
 
 from dfc.ir import BOOL, Node
 from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import ancestors
+from dfc.ir.operator import Arithmetic
+from dfc.ir.ops import real_meaning
 
 ONE = -1  # in an affine form, the key of the constant term
 Form = dict[int, Fraction]
@@ -58,55 +63,47 @@ class Forms:
 def derivatives(
     a: Algebra, wanted: Sequence[int], by: int, held: Collection[int] = ()
 ) -> list[int]:
-    """The derivatives of the wanted nodes by the node `by`. Jumps count as flat."""
+    """The derivatives of the wanted nodes by the node `by`, by forward-mode differentiation.
+
+    The `held` nodes count as constants. Jumps count as flat, as do those of a table's entries.
+    """
     zero = a.number(0)
     slopes = {by: a.number(1)}
     for index in ancestors(a.nodes, wanted, [by, *held]):
         node = a[index]
         fixed = index == by or index in held or node.format == BOOL
-        if not fixed and any(arg in slopes for arg in node.args):
+        if not fixed and node.op != "rom" and any(arg in slopes for arg in node.args):
             a.origin = node.origin
-            slope = _slope(a, index, [slopes.get(arg, zero) for arg in node.args])
+            given = [slopes.get(arg, zero) for arg in node.args]
+            slope = real_meaning(node.op).derivative(a, index, node.args, given)
             if slope != zero:
                 slopes[index] = slope
     return [slopes.get(index, zero) for index in wanted]
 
 
-def _slope(a: Algebra, y: int, slopes: list[int]) -> int:
-    op, args = a[y].op, a[y].args
-    match op:
-        case "add" | "sub" | "neg":
-            return a.apply(op, *slopes)
-        case "mul":
-            return a.plus(a.times(slopes[0], args[1]), a.times(args[0], slopes[1]))
-        case "div":
-            return a.over(a.minus(slopes[0], a.times(y, slopes[1])), args[1])
-        case "select":
-            return a.select(args[0], slopes[1], slopes[2])
-        case "pow":
-            lower = a.apply("pow", args[0], a.minus(args[1], a.number(1)))
-            by_base = a.times(a.times(args[1], lower), slopes[0])
-            return a.plus(by_base, a.times(a.times(y, a.apply("log", args[0])), slopes[1]))
-        case "log":
-            return a.over(slopes[0], args[0])
-    return a.times(_outer_slope(a, op, args[0], y), slopes[0])
+def partial_derivatives(op: str, operands: Sequence[Any], result: Any) -> list[Any]:
+    """An operator's derivative by each operand, at arrays of its operands and its result.
+
+    One that is the same everywhere may be a plain number. Where there is none, as at a division by
+    zero, it is infinite or NaN. An operator that declares no derivative is an error.
+    """
+    derivative, places = real_meaning(op).derivative, range(len(operands))
+    with np.errstate(all="ignore"):
+        units = ([float(place == by) for place in places] for by in places)
+        return [derivative(_Arrays(), result, operands, unit) for unit in units]
 
 
-def _outer_slope(a: Algebra, op: str, x: int, y: int) -> int:
-    zero, one = a.number(0), a.number(1)
-    match op:
-        case "exp":
-            return y
-        case "expm1":
-            return a.plus(y, one)
-        case "sqrt":  # upright at zero, where any finite slope serves Newton's method better
-            return a.select(a.apply("eq", y, zero), zero, a.over(a.number(Fraction(1, 2)), y))
-        case "tanh":
-            return a.minus(one, a.times(y, y))
-        case "sin":
-            return a.apply("cos", x)
-        case "cos":
-            return a.scale(-1, a.apply("sin", x))
-        case "abs":
-            return a.select(a.apply("lt", x, zero), a.number(-1), one)
-    return zero  # floor
+class _Arrays(Arithmetic[Any]):
+    """Arithmetic on float64 arrays, which skips the work of a plain 0 or 1."""
+
+    def number(self, value: Fraction | int) -> float:
+        return float(value)
+
+    def apply(self, op: str, *args: Any) -> Any:
+        if op in ("add", "mul"):
+            for one, other in (args, args[::-1]):
+                if type(one) is float and one == (op == "mul"):
+                    return other
+                if type(one) is float and one == 0:
+                    return one
+        return real_meaning(op).numpy(*args)

@@ -4,7 +4,7 @@ Values are given for arguments, or for any nodes that cut the wanted ones off fr
 named by its index or, if it is an argument or a result, by its label.
 """
 
-import operator
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -15,36 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from dfc.ir.formats import BOOL
 from dfc.ir.nodes import Graph, Node
+from dfc.ir.ops import real_meaning
 
 Key = int | str
 Nodes = Sequence[Node]
-
-_SHARED: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "neg": operator.neg,
-    "abs": abs,
-    "eq": operator.eq,
-    "lt": operator.lt,
-    "le": operator.le,
-    "and": operator.and_,
-    "or": operator.or_,
-    "ret": lambda x: x,
-}
-_NAMED = ("sqrt", "floor", "exp", "expm1", "log", "tanh", "sin", "cos")
-_NUMPY: dict[str, Any] = (
-    _SHARED
-    | {name: getattr(np, name) for name in _NAMED}
-    | {"div": np.divide, "pow": np.power, "not": np.logical_not, "select": np.where}
-)
-_MPMATH: dict[str, Any] = (
-    _SHARED
-    | {name: getattr(mpmath, name) for name in _NAMED}
-    | {"div": operator.truediv, "pow": operator.pow, "not": operator.not_}
-    | {"select": lambda condition, yes, no: yes if condition else no}
-)
-_HUGE = 2**64  # mpmath would need memory in proportion to raise e to more than this
 
 
 def evaluate(
@@ -93,14 +67,15 @@ def to_mpf(value: Any) -> Any:
 
 def apply_precisely(op: str, operands: Sequence[Any]) -> Any:
     """One operation on mpmath numbers, at mpmath's working precision."""
-    if op not in ("exp", "expm1", "pow", "sin", "cos") or abs(operands[-1]) < _HUGE:
+    meaning = real_meaning(op)
+    if meaning.mpmath_limit == math.inf or abs(operands[-1]) < meaning.mpmath_limit:
         try:
-            result = _MPMATH[op](*operands)
+            result = meaning.mpmath(*operands)
             return mpmath.nan if isinstance(result, mpmath.mpc) else result
         except ZeroDivisionError:
             pass
     with np.errstate(all="ignore"):
-        return mpmath.mpf(float(_NUMPY[op](*map(float, operands))))
+        return mpmath.mpf(float(meaning.numpy(*map(float, operands))))
 
 
 def _indices(graph: Graph, keys: Iterable[Key]) -> list[int]:
@@ -133,7 +108,7 @@ def _in_numpy(node: Node, operands: list[Any]) -> Any:
     if node.op == "rom":
         address = np.clip(np.nan_to_num(operands[0]), 0, len(node["contents"]) - 1)
         return np.asarray(node["contents"], np.float64)[address.astype(np.intp)]
-    return _NUMPY[node.op](*operands)
+    return real_meaning(node.op).numpy(*operands)
 
 
 def _in_mpmath(node: Node, operands: list[Any]) -> Any:

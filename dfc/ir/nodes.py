@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from dfc.ir.affine import Length
@@ -75,6 +76,14 @@ class Graph:
     def queued_input(self) -> Node | None:
         """The input whose tokens wait in external memory. A kernel has at most one."""
         return next((node for _, node in self.find("input") if "queued" in node.attrs), None)
+
+    @cached_property
+    def argument_formats(self) -> tuple[Format, ...]:
+        return tuple(node.format for _, node in self.find("arg"))
+
+    @cached_property
+    def result_formats(self) -> tuple[Format, ...]:
+        return tuple(node.format for _, node in self.find("ret"))
 
     def operand_formats(self, node: Node) -> list[Format]:
         return [self.nodes[arg].format for arg in node.args]

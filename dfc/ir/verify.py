@@ -1,75 +1,122 @@
-"""Checks that a graph is well formed. A failure is a fault in dfc, or a damaged file."""
+"""The verifier, which checks a graph against the operator table, and does so after every pass.
 
-from collections.abc import Collection, Iterator
+A failure is a fault in dfc, or a damaged file.
+"""
 
-from dfc.ir.formats import BOOL, REAL, VOID, Fix, Float, Format
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+from weakref import WeakKeyDictionary
+
+from dfc.ir.affine import Affine
+from dfc.ir.formats import BOOL, REAL, VOID, Fix, Format
 from dfc.ir.nodes import Graph, Node
-from dfc.ir.ops import ARITHMETIC, COMPARISONS, FUNCTIONS, SIGNATURES
+from dfc.ir.operator import Level, Operator
+from dfc.ir.ops import OPERATORS
 from dfc.ir.text import node_text
 
-_ENABLED = ("input", "output", "send", "status", "counter", "write")
-_KEEP_FORMAT = ("wire", "ret", "offset", "offset_by", "delay", "delay_by")
+Arguments = ParamSpec("Arguments")
+
+# Graphs never change, so each is verified once for each level.
+_verified: WeakKeyDictionary[Graph, set[Level | None]] = WeakKeyDictionary()
 
 
 class MalformedGraph(Exception):
-    pass
+    """A graph that breaks a rule of the operator table."""
 
 
-def verify(graph: Graph, ops: Collection[str] = SIGNATURES.keys()) -> Graph:
-    """Gives the graph back if it and its blocks are sound and use only `ops`."""
-    for part in (*graph.blocks(), graph):
-        for index, node in enumerate(part.nodes):
-            for fault in _faults(part, index, node, ops):
-                raise MalformedGraph(f"{part.name}: {node_text(index, node)}: {fault}")
+def verify(graph: Graph, level: Level | None = None, *, after: str = "") -> Graph:
+    """Gives the graph back if it and its blocks are well formed, and legal at `level` if given.
+
+    `after` names the pass that made the graph, for the error.
+    """
+    if level in _verified.get(graph, ()):
+        return graph
+    for index, node in enumerate(graph.nodes):
+        if fault := _fault(graph, index, node, level):
+            blame = f"The pass {after} made a malformed graph. " if after else ""
+            raise MalformedGraph(f"{blame}{graph.name}: {node_text(index, node)}: {fault}")
+        if node.op == "call":  # a block has no streams, so causality asks nothing more of it
+            verify(node["block"], Level.BITS if level is Level.CAUSAL else level, after=after)
+    _verified.setdefault(graph, {None}).add(level)
     return graph
 
 
-def _faults(graph: Graph, index: int, node: Node, ops: Collection[str]) -> Iterator[str]:
-    if node.op not in ops:
-        yield "this operation does not belong here"
-    signature = SIGNATURES[node.op]
-    if not signature.least <= len(node.args) <= signature.most:
-        yield "wrong number of operands"
-    if not node.attrs.keys() >= set(signature.attrs):
-        yield f"it needs the attributes {signature.attrs}"
-    end = len(graph.nodes) if node.op == "wire" else index
-    if not all(0 <= arg < end for arg in node.args):
-        yield "an operand is not an earlier node"
-    if node.format not in (REAL, VOID) and node.format.width < 1:
-        yield "its format has no bits"
-    if not _formats_agree(graph, node, graph.operand_formats(node)):
-        yield f"it cannot take operands {graph.operand_formats(node)}"
-    if node.op in ("const", "rom") and node.format != REAL:
-        patterns = node["contents"] if node.op == "rom" else [node["value"]]
-        if not all(type(p) is int and 0 <= p < 1 << node.format.width for p in patterns):
-            yield "it holds something other than patterns of its format"
+def compiler_pass(
+    level: Level,
+) -> Callable[[Callable[Arguments, Graph]], Callable[Arguments, Graph]]:
+    """Marks a function that gives a graph of that level. Each graph that it gives is verified.
+
+    A pass that gives more than a graph calls `verify(graph, level, after=its_name)` itself.
+    """
+
+    def decorate(function: Callable[Arguments, Graph]) -> Callable[Arguments, Graph]:
+        @wraps(function)
+        def verified(*args: Arguments.args, **options: Arguments.kwargs) -> Graph:
+            return verify(function(*args, **options), level, after=function.__name__)
+
+        return verified
+
+    return decorate
 
 
-def _formats_agree(graph: Graph, node: Node, operands: list[Format]) -> bool:
-    op, result = node.op, node.format
-    if op in _ENABLED and operands[0] != BOOL:
+def _fault(graph: Graph, index: int, node: Node, level: Level | None) -> str | None:
+    """The first thing that is wrong with a node."""
+    operator, nodes = OPERATORS.get(node.op), graph.nodes
+    if operator is None:
+        return f"there is no operator {node.op!r}"
+    if level and level not in operator.levels:
+        return f"this operator does not belong at the {level.name.title()} level"
+    if not operator.least <= len(node.args) <= operator.most:
+        return "wrong number of operands"
+    if (node.attrs or operator.attrs) and (fault := _attribute_fault(graph, node, operator, level)):
+        return fault
+    end = len(nodes) if node.op == "wire" else index
+    for arg in node.args:
+        if not 0 <= arg < end:
+            return "an operand is not an earlier node"
+    if node.format.width < 1 and node.format not in (REAL, VOID):
+        return "its format has no bits"
+    if level and not _is_legal(node.format, level):
+        return f"its format does not belong at the {level.name.title()} level"
+    operands = [nodes[arg].format for arg in node.args]
+    if not operator.type_rule(graph, node, operands):
+        return f"it cannot take operands {operands}"
+    if node.op in ("const", "rom") and not _holds_patterns(node):
+        return "it holds something other than patterns of its format"
+    return None
+
+
+def _attribute_fault(
+    graph: Graph, node: Node, operator: Operator, level: Level | None
+) -> str | None:
+    for name, value in node.attrs.items():
+        attribute = operator.attrs.get(name)
+        if attribute is None:
+            return f"it has no attribute {name!r}, only {list(operator.attrs)}"
+        if not attribute.accepts(value):
+            return f"its attribute {name} must be {attribute.expected}, not {value!r:.80}"
+        if level and level not in attribute.levels:
+            return f"its attribute {name} does not belong at the {level.name.title()} level"
+        if type(value) is Affine and any(term not in graph.lengths for term, _ in value.terms):
+            return f"its attribute {name} names a length that the graph does not have"
+    for name, attribute in operator.attrs.items():
+        if attribute.required and name not in node.attrs:
+            return f"it needs the attribute {name}"
+    return None
+
+
+def _is_legal(format: Format, level: Level) -> bool:
+    if level is Level.BITS or level is Level.CAUSAL:
+        return format.fraction == 0 if isinstance(format, Fix) else format == VOID
+    return format in (REAL, BOOL) if level is Level.STEP else format != REAL
+
+
+def _holds_patterns(node: Node) -> bool:
+    """Whether a constant or a table holds patterns of its format, or numbers if that is real."""
+    held = node["contents"] if node.op == "rom" else (node["value"],)
+    if node.format == REAL:
+        return node.op == "const" or all(isinstance(x, int | float) for x in held)
+    if not set(map(type, held)) <= {int}:
         return False
-    if op in COMPARISONS:
-        return result == BOOL and _alike(operands)
-    if op == "cast":
-        return all(isinstance(format, Fix | Float) for format in (result, *operands))
-    if op in ARITHMETIC or op in FUNCTIONS:
-        return _alike([result, *operands])
-    if op in _KEEP_FORMAT:
-        return operands[0] == result
-    if op == "select":
-        return operands == [BOOL, result, result]
-    if op == "call":
-        return operands == [arg.format for _, arg in node["block"].find("arg")]
-    if op == "pick":
-        source = graph[node.args[0]]
-        if source.op == "input":
-            return source["formats"][node["index"]] == result
-        return [ret.format for _, ret in source["block"].find("ret")][node["index"]] == result
-    if op in ("read", "write"):
-        return graph.memories[node["memory"]].format == (result if op == "read" else operands[2])
-    return VOID not in operands
-
-
-def _alike(formats: list[Format]) -> bool:
-    return all(isinstance(format, Fix) for format in formats) or len(set(formats)) == 1
+    return not held or (min(held) >= 0 and max(held) >> node.format.width == 0)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dfc.arith.lower import lower
-from dfc.ir import BOOL, Builder, Fix, verify
-from dfc.ir.ops import BLOCKS, COMPARISONS, FUNCTIONS, PRIMITIVES, SIGNATURES, STREAMS
+from dfc.ir import BOOL, Builder, Fix, Level, verify
+from dfc.ir.ops import COMPARISONS, FUNCTIONS, OPERATORS
 from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands
 
-BITS_OPS = {*PRIMITIVES, *BLOCKS, *STREAMS}
 FLOAT_OPS = ["add", "sub", "mul", "div", "sqrt", "neg", "abs", "floor", "eq", "lt", "le"]
 
 
@@ -41,7 +40,7 @@ class Case:
 
 
 def float_case(op, format):
-    return Case(op, [format] * SIGNATURES[op].least, BOOL if op in COMPARISONS else format)
+    return Case(op, [format] * OPERATORS[op].least, BOOL if op in COMPARISONS else format)
 
 
 def block_of(case, constants=None):
@@ -56,7 +55,7 @@ def block_of(case, constants=None):
 
 def bits_of(graph):
     """The lowered graph, once it is seen to be at the Bits level."""
-    bits = verify(lower(graph), BITS_OPS)
+    bits = verify(lower(graph), Level.BITS)
     for part in (bits, *bits.blocks()):
         for node in part.nodes:
             assert not node.attrs.keys() & {"rounding", "overflow"}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from dfc.arith.simplify import simplify
-from dfc.ir import BOOL, Builder, Fix, graph_text, verify
+from dfc.ir import BOOL, Builder, Fix, Level, graph_text, verify
 from dfc.sim.golden import evaluate
 from tests import oracle
-from tests.arith.cases import BITS_OPS, bits_of
+from tests.arith.cases import bits_of
 from tests.arith.random_graphs import RandomBlock
 
 
@@ -15,7 +15,7 @@ def check_random_blocks(seeds, *, fixed):
     for seed in seeds:
         rng = random.Random(seed)
         block = RandomBlock(rng, fixed=fixed).graph
-        smaller = bits_of(block) if fixed else verify(simplify(block), BITS_OPS)
+        smaller = bits_of(block) if fixed else verify(simplify(block), Level.BITS)
         columns = oracle.operands([arg.format for _, arg in block.find("arg")], 100, seed)
         same = map(np.array_equal, evaluate(block, columns), evaluate(smaller, columns))
         assert all(same), f"seed {seed}\n{graph_text(block)}{graph_text(smaller)}"

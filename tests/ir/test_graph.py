@@ -62,9 +62,9 @@ def test_real_constants_are_saved_exactly():
         (0, {"attrs": {"value": 2}}, "other than patterns"),
         (2, {"args": (5,)}, "not an earlier node"),
         (6, {"format": BOOL}, "cannot take operands"),
-        (6, {"attrs": {}}, "needs the attributes"),
+        (6, {"attrs": {}}, "needs the attribute by"),
         (7, {"args": (0,)}, "wrong number of operands"),
-        (7, {"op": "launch"}, "does not belong here"),
+        (7, {"op": "launch"}, "there is no operator 'launch'"),
     ],
 )
 def test_the_verifier_finds_each_fault(index, change, fault):

@@ -3,18 +3,17 @@
 It shares the delay of each operator with the scheduler, and nothing else.
 """
 
-from dfc.ir import verify
-from dfc.ir.ops import BLOCKS, CAUSAL, PRIMITIVES, STREAMS
+from dfc.ir import Level, verify
+from dfc.ir.ops import PRIMITIVES
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 from dfc.schedule.timing import TimingModel, node_timing
 
-ALLOWED = {*PRIMITIVES, *BLOCKS, *STREAMS, *CAUSAL} - {"offset", "offset_by", "output"}
 UNCHANGING = {*PRIMITIVES, "scalar", "length"}
 
 
 def check(pipeline, target, mhz=None, *, timed=True):
-    verify(pipeline.graph, ALLOWED)
+    verify(pipeline.graph, Level.CAUSAL)
     assert all(n.low == n.high for n in pipeline.graph.lengths.values() if n.auto)
     parts = [pipeline]
     for part in parts:

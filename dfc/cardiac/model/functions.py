@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.codegen import cfunctions
 
 from dfc.ir.algebra import Algebra
+from dfc.ir.ops import FUNCTIONS as ELEMENTARY
 
 Rule = Callable[..., int]
 _HALF = Fraction(1, 2)
@@ -165,13 +166,9 @@ def _if(a: Algebra, condition: int, yes: int, no: int) -> int:
     return a.apply("or", a.apply("and", condition, yes), otherwise)
 
 
-FUNCTIONS: dict[Any, Any] = {  # a Rule for each
-    sp.exp: _direct("exp"),
-    sp.tanh: _direct("tanh"),
-    sp.sin: _direct("sin"),
-    sp.cos: _direct("cos"),
+# The rules for all but the elementary functions of the operator table.
+FUNCTIONS: dict[Any, Any] = {
     sp.floor: _direct("floor"),
-    cfunctions.expm1: _direct("expm1"),
     sp.log: _log,
     cfunctions.log10: lambda a, x: _log(a, x, a.number(10)),
     cfunctions.log2: lambda a, x: _log(a, x, a.number(2)),
@@ -218,3 +215,22 @@ FUNCTIONS: dict[Any, Any] = {  # a Rule for each
     sp.Xor: lambda a, *xs: reduce(lambda x, y: _xor(a, x, y), xs),
     sp.ITE: _if,
 }
+
+
+def rule_for(call: sp.Basic) -> Rule | None:
+    """The rule that translates a call of a sympy function, given the nodes of its arguments.
+
+    An elementary function of the operator table stands for the sympy function of the same name.
+    """
+    if call.func in FUNCTIONS:
+        return FUNCTIONS[call.func]
+    function = ELEMENTARY.get(call.func.__name__)
+    if function is None or len(call.args) != function.least:
+        return None
+    return lambda a, *xs: a.apply(function.name, *xs)
+
+
+def function_names() -> list[str]:
+    """The names of the sympy functions that a model may use."""
+    elementary = (name for name in ELEMENTARY if name != "pow")  # which is written x**y
+    return list(dict.fromkeys([*elementary, *(function.__name__ for function in FUNCTIONS)]))

@@ -9,7 +9,7 @@ import sympy as sp
 
 from dfc.cardiac.model.coverage import cover, with_boundary
 from dfc.cardiac.model.expressions import exact
-from dfc.cardiac.model.functions import FUNCTIONS
+from dfc.cardiac.model.functions import function_names, rule_for
 from dfc.ir import Origin
 from dfc.ir.algebra import Algebra
 from dfc.util.errors import ModelError, unknown_name, warn
@@ -54,10 +54,10 @@ class Translator:
             sides = e.args[::-1] if e.func in (sp.Gt, sp.Ge) else e.args
             holds = algebra.apply(_COMPARISONS[e.func], *map(self._node, sides))
             return algebra.apply("not", holds) if e.func is sp.Ne else holds
-        if e.func not in FUNCTIONS:
-            known = ", ".join(function.__name__ for function in FUNCTIONS)
+        if (rule := rule_for(e)) is None:
+            known = ", ".join(function_names())
             raise self._fault(f"dfc has no function {e.func.__name__}. Write it with: {known}.")
-        return FUNCTIONS[e.func](algebra, *map(self._node, e.args))
+        return rule(algebra, *map(self._node, e.args))
 
     def _literal(self, e: sp.Basic) -> int:
         if e in (sp.true, sp.false):

@@ -15,7 +15,7 @@ from dfc.fpga.flow.board import Board
 from dfc.fpga.flow.family import Family, TimedPath
 from dfc.fpga.flow.synthesis import cells_in, run_synthesis
 from dfc.ir.device import Target
-from dfc.ir.ops import SIGNATURES
+from dfc.ir.ops import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.util.cache import cached_build
 from dfc.util.errors import BuildError, missing_extra
@@ -28,7 +28,7 @@ _SUFFIX = re.compile(
 )
 # What dfc adds: the modules round the kernel, a call's number and a stage.
 _ADDED = re.compile(r"^(link\.|core\.)+|_call\d+|_s\d+(_to\d+)?$")
-_OPERATION = re.compile(rf"(^|[._])({'|'.join(SIGNATURES)})\d+$")
+_OPERATION = re.compile(rf"(^|[._])({'|'.join(OPERATORS)})\d+$")
 _GROUND = "$PACKER_GND_NET"  # the "clock" of a multiplier with no registers
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dfc.ir import Affine, Builder, Graph, Node
-from dfc.ir.builder import rewrite
+from dfc.ir import Affine, Builder, Graph, Level, Node, compiler_pass, rewrite
 
 
+@compiler_pass(Level.KERNEL)
 def relabel(
     graph: Graph, name: str, inputs: Mapping[str, str], outputs: Mapping[str, Sequence[str]]
 ) -> Graph:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from dfc.ir import Graph, verify
+from dfc.ir import Graph, Level, verify
 from dfc.ir.builder import UNCONNECTED
 from dfc.ir.lags import causal_lengths
 from dfc.lang.stream.scope import Scope
@@ -52,7 +52,7 @@ class Kernel:
         _name_streams(trace)
         trace.finished = True
         _check_whole(trace)
-        graph = verify(trace.builder.finish())
+        graph = verify(trace.builder.finish(), Level.KERNEL, after="trace")
         # Loops are checked as written, since simplification may hide one from the scheduler.
         return replace(graph, lengths=causal_lengths(graph))
 

@@ -2,7 +2,7 @@ import gmpy2
 import numpy as np
 import pytest
 
-from dfc.arith.functions.blocks import fix_block, float_block
+from dfc.arith.functions import fix_block, float_block
 from dfc.arith.lower import lower
 from dfc.ir import Fix, Float, verify
 from dfc.ir.values import as_fix, encode

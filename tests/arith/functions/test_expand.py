@@ -3,8 +3,7 @@ import math
 import pytest
 
 from dfc.arith.functions import expand_functions
-from dfc.ir import Builder, Fix, Float, Origin, verify
-from dfc.ir.ops import FUNCTIONS, SIGNATURES
+from dfc.ir import Builder, Fix, Float, Level, Origin, verify
 from dfc.ir.values import decode, encode
 from dfc.sim.golden import evaluate
 from dfc.util.errors import FormatError
@@ -29,7 +28,7 @@ def calling(inner):
 
 def test_functions_become_calls_at_every_depth():
     graph = expand_functions(calling(block_of("exp", SINGLE)))
-    verify(graph, SIGNATURES.keys() - FUNCTIONS.keys())
+    verify(graph, Level.EXPANDED)
     assert [block.name for block in graph.blocks()] == ["exp_f8_24", "inner", "log_f8_24"]
     assert [node.attrs.get("function") for _, node in graph.find("call")] == [None, "log"]
     (y,) = evaluate(graph, [encode([3.0, -math.inf], SINGLE)])

@@ -12,7 +12,8 @@ from dfc.backends import maxj
 from dfc.driver.exercise import random_bits, random_inputs
 from dfc.ir import BOOL, VOID, Builder, Fix, Float, Raw, verify
 from dfc.ir.kernel_io import KernelInputs
-from dfc.ir.ops import ARITHMETIC, BITWISE, CAUSAL, SIGNATURES
+from dfc.ir.operator import Level
+from dfc.ir.ops import ARITHMETIC, BITWISE, OPERATORS, legal_at
 from dfc.ir.values import encode, pattern_dtype
 from dfc.lang.manager.labels import relabel
 from dfc.sim import golden
@@ -70,7 +71,7 @@ def test_a_kernel_with_every_operation_of_the_language(server):
     traced = everything.trace()
     graph = expand_functions(traced)
     used = {node.op for part in (traced, graph, *graph.blocks()) for node in part.nodes}
-    assert used >= SIGNATURES.keys() - CAUSAL.keys() - {"overflows"}  # which only tuning makes
+    assert used >= legal_at(Level.KERNEL) - {"overflows"}  # which only tuning makes
     card = card_of(server, [graph])
     for seed, tokens, ticks in [(0, 150, None), (1, 150, 60), (2, 1, None), (3, 0, None)]:
         kernel_inputs = replace(random_inputs(graph, tokens, seed), ticks=ticks)
@@ -105,7 +106,7 @@ def operator_table():
         return choices[random.integers(len(choices))]
 
     for op, first, (rounding, overflow) in itertools.product(ARITHMETIC, FIXES, FITS):
-        args = [x[first], y[any_of(FIXES)]][: SIGNATURES[op].least]
+        args = [x[first], y[any_of(FIXES)]][: OPERATORS[op].least]
         give(op, args, any_of(FIXES), rounding=rounding, overflow=overflow)
     for first in [*FIXES, *FLOATS]:
         second = y[any_of(FIXES) if first in FIXES else first]
@@ -116,11 +117,11 @@ def operator_table():
         for to in [*FLOATS, *(FIXES if first in FLOATS else [])]:
             give("cast", [x[first]], to)
     for op, format in itertools.product([op for op in ARITHMETIC if op != "cast"], FLOATS):
-        give(op, [x[format], y[format]][: SIGNATURES[op].least], format)
+        give(op, [x[format], y[format]][: OPERATORS[op].least], format)
     for op, first in itertools.product(BITWISE, [*FIXES[:2], FIXES[-1], FLOATS[0], Raw(9)]):
         second = y[FIXES[1] if op in ("shl", "shr") else any_of(formats)]
         attrs = {"low": int(random.integers(-12, 12))} if op == "slice" else {}
-        give(op, [x[first], second][: min(SIGNATURES[op].most, 2)], any_of(formats), **attrs)
+        give(op, [x[first], second][: min(OPERATORS[op].most, 2)], any_of(formats), **attrs)
     streams = {name: [edge_values(f, 300, random) for f in formats] for name in "xy"}
     return verify(b.finish()), KernelInputs(streams)
 

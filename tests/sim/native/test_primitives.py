@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dfc.arith.functions.blocks import float_block
+from dfc.arith.functions import float_block
 from dfc.cardiac.jobs.job import Job
 from dfc.cardiac.sim.engines import native as native_tissue
 from dfc.cardiac.sim.engines.golden import tissue_engine

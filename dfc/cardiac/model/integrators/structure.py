@@ -18,7 +18,8 @@ from dfc.cardiac.model.step import INPUT
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import ONE, Forms, Sources, derivatives
 from dfc.ir.evaluate import ancestors, evaluate
-from dfc.ir.intervals import POSITIVE, is_positive, whole_line
+from dfc.ir.interval import POSITIVE
+from dfc.ir.intervals import is_positive, whole_line
 
 _SUMS = ("add", "sub", "neg")
 _JUMPS = ("lt", "le", "eq", "floor")

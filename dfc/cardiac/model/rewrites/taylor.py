@@ -4,14 +4,18 @@ Row k of a series bounds the kth derivative over k!. Column 0 is for the point i
 other column for a window round it. A series is undefined in a window with a jump, a kink or a pole.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import reduce
 
 import numpy as np
 
 from dfc.ir import BOOL, Node
 from dfc.ir.evaluate import ancestors
-from dfc.ir.intervals import UNDEFINED, Interval, bernoulli_operand, bounds, choose, function, point
+from dfc.ir.interval import Interval, choose, point
+from dfc.ir.intervals import bernoulli_operand, bounds
+from dfc.ir.operator import Arithmetic
+from dfc.ir.ops import FUNCTIONS, real_meaning
 
 TERMS = 16
 _SAME = 1e-12  # roots this close, relative to their size, differ only by rounding
@@ -25,6 +29,7 @@ def product_series(
     reach = np.array([_SAME * abs(root), *widths])
     span = Interval(root - reach, root + reach)
     found = {x: _stacked([span, point(1.0)], len(reach))}
+    series = _Series(len(reach))
     with np.errstate(all="ignore"):
         for index in ancestors(nodes, powers, [x]):
             node = nodes[index]
@@ -39,7 +44,7 @@ def product_series(
                 chosen = choose(holds.low == 1, found[node.args[1]], found[node.args[2]])
                 found[index] = chosen.only_where(holds.low == holds.high)
             else:
-                found[index] = _applied(node.op, *(found[arg] for arg in node.args))
+                found[index] = series.apply(node.op, *(found[arg] for arg in node.args))
         above, below = (
             reduce(_product, [found[f] for f, n in powers.items() for _ in range(sign * n)])
             for sign in (1, -1)
@@ -47,44 +52,57 @@ def product_series(
         return _quotient(above, below)[:, 1:]
 
 
-def _applied(op: str, u: Interval, v: Interval = UNDEFINED) -> Interval:
-    start, one = u[0], _stacked([point(1.0)], u.low.shape[1])
-    match op:
-        case "add":
-            return u + v
-        case "sub":
-            return u - v
-        case "neg":
-            return -u
-        case "mul":
-            return _product(u, v)
-        case "div":
-            return _quotient(u, v)
-        case "pow":
-            return _applied("exp", _product(v, _applied("log", u)))
-        case "abs":
-            return choose(start.low > 0, u, -u).only_where(start.excludes_zero())
-        case "floor":
-            whole = function(op, start)
-            return (one * whole).only_where(whole.low == whole.high)
-        case "sin" | "cos":
-            sine, cosine = (one * function(name, start) for name in ("sin", "cos"))
-            for k in range(1, TERMS):
-                _put(sine, k, _chained(u, cosine, k))
-                _put(cosine, k, -_chained(u, sine, k))
-            return sine if op == "sin" else cosine
-    slopes: dict[str, Callable[[Interval], Interval]] = {
-        "exp": lambda y: y,
-        "expm1": lambda y: y + one,
-        "tanh": lambda y: one - _product(y, y),
-    }
-    if op == "sqrt":
-        return _applied("pow", u, one * point(0.5))
-    inverse = _quotient(one, u) if op == "log" else UNDEFINED
-    y = one * function(op, start)
-    for k in range(1, TERMS):
-        _put(y, k, _chained(u, inverse if op == "log" else slopes[op](y), k))
-    return y
+class _Series(Arithmetic[Interval]):
+    """Arithmetic on series with so many columns."""
+
+    def __init__(self, columns: int) -> None:
+        self._one = _stacked([point(1.0)], columns)
+        self._expanding: list[str] = []
+
+    def number(self, value: Fraction | int) -> Interval:
+        return self._one if value == 1 else self._one * point(float(value))
+
+    def apply(self, op: str, *args: Interval) -> Interval:
+        u, v, one = args[0], args[-1], self._one
+        start, bounds_of = u[0], real_meaning(op).bounds
+        match op:
+            case "add" | "sub" | "neg":
+                return bounds_of(*args)
+            case "mul":
+                return _product(u, v)
+            case "div":
+                return _quotient(u, v)
+            case "pow":
+                return self.apply("exp", _product(v, self.apply("log", u)))
+            case "sqrt":
+                return self.apply("pow", u, one * point(0.5))
+            case "abs":
+                return choose(start.low > 0, u, -u).only_where(start.excludes_zero())
+            case "floor":
+                whole = bounds_of(start)
+                return (one * whole).only_where(whole.low == whole.high)
+            case "sin" | "cos":  # each is the other's derivative, so they grow together
+                sine, cosine = (one * real_meaning(name).bounds(start) for name in ("sin", "cos"))
+                for k in range(1, TERMS):
+                    _put(sine, k, _chained(u, cosine, k))
+                    _put(cosine, k, -_chained(u, sine, k))
+                return sine if op == "sin" else cosine
+        if op not in FUNCTIONS or len(args) > 1 or op in self._expanding:
+            return one.only_where(False)  # nothing is proved, which is always sound
+        return self._from_derivative(op, u)
+
+    def times(self, a: Interval, b: Interval) -> Interval:
+        return a if b is self._one else _product(a, b)
+
+    def _from_derivative(self, op: str, u: Interval) -> Interval:
+        """Solves y' = f'(u, y) u' row by row, with the derivative from the operator table."""
+        meaning = real_meaning(op)
+        y = self._one * meaning.bounds(u[0])
+        self._expanding.append(op)
+        for k in range(1, TERMS):
+            _put(y, k, _chained(u, meaning.derivative(self, y, [u], [self._one]), k))
+        self._expanding.pop()
+        return y
 
 
 def _chained(u: Interval, slope: Interval, k: int) -> Interval:

@@ -8,14 +8,18 @@ import math
 from fractions import Fraction
 
 import mpmath as mp
+import numpy as np
 
-from dfc.arith.functions.floating import Scaled, Unpacked, one, pack
-from dfc.arith.functions.signals import Signal
-from dfc.arith.functions.tables import Function, approximate, multiple_of_ln2, over_x
-from dfc.ir import Float
+from dfc.ir.elementary.define import elementary_function
+from dfc.ir.elementary.floating import FloatFields, Scaled, one, pack
+from dfc.ir.elementary.signals import Signal
+from dfc.ir.elementary.tables import Function, approximate, multiple_of_ln2, over_x
+from dfc.ir.formats import Float
+from dfc.ir.interval import increasing, never_zero
+from dfc.ir.operator import chain_rule
 
 
-def exp(x: Unpacked) -> Signal:
+def exp(x: FloatFields) -> Signal:
     format, never = x.format, x.zero.constant(0)
     top, bits = format.exponent - 1, format.mantissa + 1
     fixed = x.fixed(top, bits + 2)
@@ -44,7 +48,7 @@ def _reduce(x: Signal) -> tuple[Signal, Signal]:
     return power, rest.within(0, 0.85)
 
 
-def expm1(x: Unpacked) -> Signal:
+def expm1(x: FloatFields) -> Signal:
     """Below 1/2 it is x times expm1(x) / x, and elsewhere exp(x) - 1. One table holds both."""
     format, bits = x.format, x.format.mantissa + 2
     top = max(format.exponent - 1, bits.bit_length())  # beyond, the result is infinite or -1
@@ -64,7 +68,7 @@ def expm1(x: Unpacked) -> Signal:
     return (huge & x.negative & ~x.nan).choose(one(x.negative, format), result)
 
 
-def tanh(x: Unpacked) -> Signal:
+def tanh(x: FloatFields) -> Signal:
     """Below 1 it is x times tanh(x) / x. Above, the table has a section for each exponent."""
     format, bits = x.format, x.format.mantissa + 2
     top = math.ceil(math.log2(bits * math.log(2) / 2))  # from 2**top on, the result rounds to 1
@@ -80,3 +84,35 @@ def tanh(x: Unpacked) -> Signal:
 
 def _in_binade(function: Function, exponent: int) -> Function:
     return lambda u: function(mp.ldexp(1 + u, exponent))
+
+
+exp_bounds = increasing(lambda x: never_zero(np.exp(x), 1))
+
+EXP = elementary_function(
+    "exp",
+    "e to the power x.",
+    numpy=np.exp,
+    mpmath=mp.exp,
+    derivative=chain_rule(lambda a, x, y: y),
+    bounds=exp_bounds,
+    generator=exp,
+)
+EXPM1 = elementary_function(
+    "expm1",
+    "exp(x) - 1, accurate near zero.",
+    numpy=np.expm1,
+    mpmath=mp.expm1,
+    derivative=chain_rule(lambda a, x, y: a.plus(y, a.number(1))),
+    bounds=increasing(np.expm1),
+    generator=expm1,
+)
+TANH = elementary_function(
+    "tanh",
+    "The hyperbolic tangent.",
+    numpy=np.tanh,
+    mpmath=mp.tanh,
+    mpmath_limit=math.inf,
+    derivative=chain_rule(lambda a, x, y: a.minus(a.number(1), a.times(y, y))),
+    bounds=increasing(np.tanh),
+    generator=tanh,
+)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from dfc.ir import Builder, Fix
-from dfc.ir.formats import integer_format
+from dfc.ir.builder import Builder
+from dfc.ir.formats import Fix, integer_format
 
 _TILE = 17  # the bits that an 18-bit multiplier takes beside a sign
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import mpmath as mp
 
-from dfc.arith.functions.signals import Signal
+from dfc.ir.elementary.signals import Signal
 from dfc.ir.formats import integer_format
 
 Function = Callable[[Any], Any]  # of an mpmath number

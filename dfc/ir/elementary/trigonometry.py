@@ -1,27 +1,33 @@
 """sin and cos, with Payne and Hanek's reduction, which is exact enough for every operand."""
 
+from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import mpmath as mp
+import numpy as np
 
-from dfc.arith.functions.floating import Scaled, Unpacked, one, pack
-from dfc.arith.functions.signals import Signal
-from dfc.arith.functions.tables import RAM_ADDRESS, RAM_WIDTH, approximate
-from dfc.ir import Float
+from dfc.ir.elementary.define import elementary_function
+from dfc.ir.elementary.floating import FloatFields, Scaled, one, pack
+from dfc.ir.elementary.signals import Signal
+from dfc.ir.elementary.tables import RAM_ADDRESS, RAM_WIDTH, approximate
+from dfc.ir.formats import Float
+from dfc.ir.interval import ROUNDING, Interval, rounded
+from dfc.ir.operator import chain_rule
 
 _LOWEST = -2  # up to this exponent an angle is within an eighth of a turn, and needs no reduction
 
 
-def sin(x: Unpacked) -> Signal:
+def sin(x: FloatFields) -> Signal:
     return _sine(x, x.negative, quarters=0)
 
 
-def cos(x: Unpacked) -> Signal:
+def cos(x: FloatFields) -> Signal:
     plus = x.zero.constant(0)
     return x.zero.choose(one(plus, x.format), _sine(x, plus, quarters=1))
 
 
-def _sine(x: Unpacked, negative: Signal, quarters: int) -> Signal:
+def _sine(x: FloatFields, negative: Signal, quarters: int) -> Signal:
     """±sin(|x| + quarters * pi / 2)."""
     format, bits = x.format, x.format.mantissa + 2
     lost = _cancelled_bits(format)
@@ -101,3 +107,31 @@ def _cancelled_bits(format: Float) -> int:
             previous, mantissa = mantissa, previous + times * mantissa
         closest = min(closest, before)
     return places - closest.bit_length() + 1
+
+
+def _wave_bounds(wave: Callable[[Any], Any], x: Interval) -> Interval:
+    """By the mean value theorem: neither sin nor cos is steeper than 1."""
+    middle, radius = x.low / 2 + x.high / 2, x.high / 2 - x.low / 2
+    reach, centre = radius + np.abs(middle) * ROUNDING, wave(middle)
+    y = rounded(centre, centre) + Interval(-reach, reach)
+    return Interval(np.fmax(y.low, -1), np.fmin(y.high, 1)).only_where(x.low <= x.high)
+
+
+SIN = elementary_function(
+    "sin",
+    "The sine of an angle in radians.",
+    numpy=np.sin,
+    mpmath=mp.sin,
+    derivative=chain_rule(lambda a, x, y: a.apply("cos", x)),
+    bounds=partial(_wave_bounds, np.sin),
+    generator=sin,
+)
+COS = elementary_function(
+    "cos",
+    "The cosine of an angle in radians.",
+    numpy=np.cos,
+    mpmath=mp.cos,
+    derivative=chain_rule(lambda a, x, y: a.scale(-1, a.apply("sin", x))),
+    bounds=partial(_wave_bounds, np.cos),
+    generator=cos,
+)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from dfc.arith.functions.signals import Signal
-from dfc.ir import Builder, Float
+from dfc.ir.builder import Builder
+from dfc.ir.elementary.signals import Signal
+from dfc.ir.formats import Float
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Scaled:
 
 
 @dataclass(frozen=True)
-class Unpacked(Scaled):
+class FloatFields(Scaled):
     """An operand. Its mantissa is from 1 to 2 whatever the flags say."""
 
     format: Float
@@ -54,12 +55,12 @@ class Unpacked(Scaled):
     nan: Signal
 
 
-def unpack(builder: Builder, node: int, format: Float) -> Unpacked:
+def unpack(builder: Builder, node: int, format: Float) -> FloatFields:
     places = format.mantissa - 1
     fraction = Signal.field(builder, node, 0, places)
     biased = Signal.field(builder, node, places, format.exponent)
     special, whole = biased.equals(biased.high), fraction.equals(0)
-    return Unpacked(
+    return FloatFields(
         negative=Signal.field(builder, node, format.width - 1, 1),
         mantissa=fraction.constant(1).above(fraction).scaled(-places),
         exponent=biased - format.bias,
