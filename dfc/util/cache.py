@@ -1,6 +1,5 @@
-"""Folders of build results in the user's cache, named by what went into them."""
+"""The user's cache: folders of build results, each named by a key of what went into it."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -14,25 +13,25 @@ from filelock import FileLock, Timeout
 
 from dfc.util.errors import ToolError
 from dfc.util.files import cache_folder
+from dfc.util.hashing import KEY_DIGITS, key_of
 from dfc.util.progress import progress
 
 # Marks in each folder. They also tell dfc's folders from any others in the same place.
 BEGUN, WHOLE = ".dfc-begun", ".whole"
 TOOLS = "tools"
 _DATA = "data.json"
-_DIGEST = "[0-9a-f]" * 32
+_DIGEST = "[0-9a-f]" * KEY_DIGITS
 
 
 def cached_build(
-    kind: str, key: Sequence[str], description: str, build: Callable[[Path], None]
+    kind: str, key: Sequence[object], description: str, build: Callable[[Path], None]
 ) -> Path:
     """The folder that `build` fills, once for each key, however many processes ask."""
-    digest = hashlib.sha256(ascii(list(key)).encode()).hexdigest()[:32]
-    return build_once(cache_folder().absolute() / kind / digest, description, build)
+    return build_once(cache_folder().absolute() / kind / key_of(*key), description, build)
 
 
-def cached_json(kind: str, key: Sequence[str], description: str, make: Callable[[], Any]) -> Any:
-    """The data that `make` gives, once for each key, and again if its file is damaged."""
+def cached_json(kind: str, key: Sequence[object], description: str, make: Callable[[], Any]) -> Any:
+    """The JSON data that `make` gives. It is made once for each key, or again if damaged."""
 
     def build(folder: Path) -> None:
         (folder / _DATA).write_text(json.dumps(make()))
@@ -46,6 +45,7 @@ def cached_json(kind: str, key: Sequence[str], description: str, make: Callable[
 
 
 def read_json(file: Path) -> Any:
+    """Reads a JSON file of the cache, or says how to recover if it is damaged."""
     try:
         return json.loads(file.read_text())
     except (OSError, ValueError) as error:
@@ -53,6 +53,7 @@ def read_json(file: Path) -> Any:
 
 
 def build_once(folder: Path, description: str, build: Callable[[Path], None]) -> Path:
+    """Fills `folder` by calling `build` under a file lock, unless that was done before."""
     # A mark and not a rename, since installed packages hold their own path.
     whole = folder / WHOLE
     if whole.exists():
@@ -85,7 +86,7 @@ def cached_folders() -> dict[str, list[Path]]:
 
 
 def size_of(folder: Path) -> int:
-    """In bytes. Another process may be adding and removing files."""
+    """A folder's size in bytes, even while another process adds and removes files."""
     size = 0
     for place, _, names in os.walk(folder):
         for name in names:
@@ -95,7 +96,7 @@ def size_of(folder: Path) -> int:
 
 
 def remove(folder: Path) -> bool:
-    """Deletes one of `cached_folders`, unless a process is building it."""
+    """Deletes one of `cached_folders`. Gives False, and leaves it, if a process is building it."""
     try:
         with FileLock(f"{folder}.lock", blocking=False):
             # If this is stopped half way, what is left must not pass for whole.

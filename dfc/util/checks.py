@@ -22,22 +22,26 @@ def finite(value: Any, what: str) -> float:
 
 
 def positive(value: Any, what: str) -> float:
+    """The value as a float, if it is finite and greater than 0."""
     if finite(value, what) <= 0:
         raise DfcError(f"{what} must be greater than 0, not {value}.")
     return float(value)
 
 
 def not_negative(value: Any, what: str) -> float:
+    """The value as a float, if it is finite and at least 0."""
     if finite(value, what) < 0:
         raise DfcError(f"{what} must be 0 or more, not {value}.")
     return float(value)
 
 
 def is_whole(value: Any) -> bool:
+    """Whether the value is an integer, of Python's or NumPy's, and not a bool."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def count(value: Any, what: str, most: int) -> int:
+    """The value as an int, if it is a whole number from 1 to `most`."""
     if not is_whole(value) or not 1 <= value <= most:
         raise DfcError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}.")
     return int(value)
@@ -60,7 +64,7 @@ def decimal(value: float) -> Fraction:
 
 
 def round_down(value: float, digits: int = 3) -> float:
-    """A limit shortened for a message, in such a way that it still holds."""
+    """A positive value rounded down to some significant digits, to quote as an upper limit."""
     unit = Fraction(10) ** (math.floor(math.log10(value)) + 1 - digits)
     return float(decimal(value) // unit * unit)
 

@@ -1,4 +1,7 @@
-"""Systems of difference constraints over whole numbers: the earliest solution and the cheapest."""
+"""Systems of difference constraints (SDC): integer variables, and constraints x - y >= gap.
+
+The least solution comes from the Bellman-Ford algorithm, and the cheapest from a linear programme.
+"""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +14,7 @@ PART_SIZE = 6000
 
 
 class Moment(NamedTuple):
-    """A variable plus a constant."""
+    """An integer that a system solves for: one of its variables plus a constant offset."""
 
     variable: int
     offset: int = 0
@@ -20,6 +23,7 @@ class Moment(NamedTuple):
         return Moment(self.variable, self.offset + count)
 
     def at(self, values: list[int]) -> int:
+        """Its value in a solution."""
         return values[self.variable] + self.offset
 
 
@@ -27,7 +31,10 @@ ZERO = Moment(0)
 
 
 class Conflict(Exception):
-    """There is no solution. `cycle` holds (variable, gap to the next), and its gaps exceed zero."""
+    """The system is infeasible, because a cycle of constraints has gaps whose sum is positive.
+
+    `cycle` holds each variable on it, with the gap to the next. `excess` is that sum.
+    """
 
     def __init__(self, cycle: list[tuple[int, int]]) -> None:
         super().__init__(cycle)
@@ -36,7 +43,10 @@ class Conflict(Exception):
 
 
 class System:
-    """Variables that are never below `ZERO`. Constraints stated in forward order solve fastest."""
+    """A system of difference constraints with a linear cost, whose variables are at least 0.
+
+    It solves fastest when constraints are stated in forward order.
+    """
 
     def __init__(self) -> None:
         self.costs = [0.0]
@@ -44,6 +54,7 @@ class System:
         self.gaps: dict[tuple[int, int], int] = {}
 
     def variable(self, cost: float = 0.0) -> Moment:
+        """Adds a variable, each unit of which adds `cost` to the objective."""
         self.places.append(len(self.costs))
         self.costs.append(cost)
         return Moment(len(self.costs) - 1)
@@ -56,11 +67,12 @@ class System:
             self.gaps[pair] = max(gap, self.gaps.get(pair, gap))
 
     def fix(self, moment: Moment, value: int) -> None:
+        """Requires `moment == value`."""
         self.order(ZERO, moment, value)
         self.order(moment, ZERO, -value)
 
     def latest(self, moments: Iterable[Moment]) -> Moment:
-        """A moment that is no earlier than any of these."""
+        """A moment that is constrained to be no earlier than any of these."""
         distinct = list(dict.fromkeys(moments))
         if len(distinct) == 1:
             return distinct[0]
@@ -70,15 +82,15 @@ class System:
             self.order(moment, latest)
         return latest
 
-    def charge(self, first: Moment, lasts: Iterable[Moment], price: float) -> None:
-        """Adds `price` to the cost for each step from `first` to the latest of `lasts`."""
-        if price:
+    def charge(self, first: Moment, lasts: Iterable[Moment], weight: float) -> None:
+        """Adds `weight` to the objective for each unit from `first` to the latest of `lasts`."""
+        if weight:
             last = self.latest(lasts)
-            self.costs[last.variable] += price
-            self.costs[first.variable] -= price
+            self.costs[last.variable] += weight
+            self.costs[first.variable] -= weight
 
     def earliest(self) -> list[int]:
-        """The least solution, by Bellman and Ford's relaxation."""
+        """The least solution, by the Bellman-Ford algorithm. Raises `Conflict` if there is none."""
         values = [0] * len(self.costs)
         causes: list[tuple[int, int] | None] = [None, *[(0, 0)] * (len(values) - 1)]
         changed = True
@@ -94,6 +106,7 @@ class System:
         return values
 
     def conflict(self) -> Conflict | None:
+        """Why the system is infeasible, or None if it has a solution."""
         try:
             self.earliest()
         except Conflict as conflict:
@@ -101,6 +114,7 @@ class System:
         return None
 
     def _greatest(self) -> list[float]:
+        """Each variable's upper bound, which is infinite if nothing limits it."""
         values = [0.0, *[math.inf] * (len(self.costs) - 1)]
         changed = True
         while changed:
@@ -126,7 +140,7 @@ class System:
 
 
 class _Programme:
-    """The linear programme. Its matrix is a network's, so the simplex method gives integers."""
+    """The linear programme. Its matrix is totally unimodular, so simplex gives integers."""
 
     def __init__(
         self,
@@ -146,7 +160,7 @@ class _Programme:
         self.values = earliest.copy()
 
     def parts(self, places: np.ndarray) -> list[np.ndarray]:
-        """The variables that can move, in overlapping runs. Last first, which makes room."""
+        """The free variables in overlapping blocks, the last first, to make room for the others."""
         free = np.flatnonzero(self.bounds[:, 0] < self.bounds[:, 1])
         free = free[np.argsort(places[free], kind="stable")]
         parts, end = [], len(free)

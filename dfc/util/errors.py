@@ -53,7 +53,7 @@ class MismatchError(DfcError):
 
 
 class CoreError(KernelError, MismatchError):
-    """A core that does not keep to its ports' rules, which the golden model always does."""
+    """A Verilog core that breaks its ports' protocol, which the golden model never does."""
 
 
 class BoardError(DfcError):
@@ -88,5 +88,6 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def missing_extra(problem: str, extra: str) -> ToolError:
-    """`problem` is a sentence. dfc is not on PyPI, so its extras come from its folder."""
+    """The error for an optional dependency that is not installed. `problem` is a sentence."""
+    # dfc is not on PyPI, so its extras come from its folder.
     return ToolError(f"{problem} Run `pip install '.[{extra}]'` in dfc's folder.")

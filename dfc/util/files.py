@@ -32,6 +32,7 @@ def cache_folder() -> Path:
 
 
 def read_text(path: Path, remedy: str) -> str:
+    """Reads a user's UTF-8 file. `remedy` ends the error if it cannot be opened."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -42,7 +43,7 @@ def read_text(path: Path, remedy: str) -> str:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` only once it is whole.
+    """Writes a file atomically: yields a path to write to, which replaces `path` at the end.
 
     As with `open`, a symbolic link is followed, and a file that is there keeps its mode.
     """
@@ -97,6 +98,7 @@ def _drafts_in(folder: Path) -> Iterator[str]:
 
 
 def _scratch_in(drafts: Path, prefix: str) -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder inside `drafts`, which other writers may create and remove meanwhile."""
     while True:
         with suppress(FileExistsError):
             drafts.mkdir()
@@ -108,7 +110,7 @@ def _scratch_in(drafts: Path, prefix: str) -> tempfile.TemporaryDirectory[str]:
 
 
 def _abandoned(left: Path, host: str) -> bool:
-    """By its process and not by a lock, which many clusters' file systems do not share."""
+    """Whether a draft's writer has died. It uses no lock, which clusters often do not share."""
     if not (writer := re.match(r"([0-9a-f]{8})-(\d{1,9})-", left.name)):
         return False
     if writer[1] == host:

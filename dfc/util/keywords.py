@@ -1,4 +1,4 @@
-"""A misspelt keyword of a public function gets the right one suggested."""
+"""Suggestions for the misspelt keyword arguments of public functions."""
 
 import difflib
 import inspect
@@ -12,7 +12,7 @@ Public = TypeVar("Public", bound=Callable[..., Any])
 
 
 class UnknownKeyword(DfcError, TypeError):
-    """Also a TypeError, as Python's own is."""
+    """A keyword argument that a function does not take. Like Python's own, it is a TypeError."""
 
     def __init__(self, title: str, name: str, known: Collection[str]) -> None:
         super().__init__(title, name, tuple(known))
@@ -27,7 +27,7 @@ class UnknownKeyword(DfcError, TypeError):
 
 
 def suggests_keywords(public: Public) -> Public:
-    """Decorates a function, or a class for its constructor and its public methods."""
+    """Makes a function, or a class's constructor and public methods, raise `UnknownKeyword`."""
     if not isinstance(public, type):
         return cast(Public, _checking(public, public.__name__))
     for name, member in list(vars(public).items()):
@@ -42,7 +42,7 @@ def suggests_keywords(public: Public) -> Public:
 
 
 def check_keywords(given: Collection[str], known: Collection[str], title: str) -> None:
-    """For a function that hands its `**options` on, or reads them itself."""
+    """Raises `UnknownKeyword` for the first of the `given` names that is not `known`."""
     for name in given:
         if name not in known:
             raise UnknownKeyword(title, name, known)
@@ -62,7 +62,7 @@ def _checking(function: Callable[..., Any], title: str) -> Callable[..., Any]:
 
     @wraps(function)
     def handing_on(*args: Any, **keywords: Any) -> Any:
-        """What takes its `**options` finds the mistake, but does not know this one's names."""
+        """Adds this function's own names to the error of whatever takes its `**options`."""
         missing = [name for name in needed if name not in keywords]
         odd = [name for name in keywords if name not in known and _nearest(name, missing)]
         try:

@@ -7,7 +7,7 @@ from dfc.util.errors import DfcError, unknown_name
 
 
 class UnknownName(DfcError, KeyError):
-    """Also a KeyError, so that `in` and `get` work on the mappings that raise it."""
+    """A name that matches no variable, or several. As a KeyError it suits `in` and `get`."""
 
     __str__ = Exception.__str__
 
@@ -26,7 +26,7 @@ def full_name(name: Any, known: Collection[str], kind: str) -> str:
 
 
 def by_full_name(values: Any, known: Collection[str], kind: str, option: str) -> dict[str, Any]:
-    """An option that maps names to values, with every name in full."""
+    """Checks an option that maps names to values, and gives it with every name in full."""
     if values is None:
         return {}
     if not isinstance(values, Mapping):

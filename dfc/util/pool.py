@@ -5,17 +5,19 @@ An item that fails, or that takes its worker down, costs no other item its resul
 
 import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, Protocol
 
 import cloudpickle
 
@@ -25,7 +27,6 @@ from dfc.util.errors import DfcError, ToolError, missing_extra
 from dfc.util.threads import thread_limit
 
 MAX_WORKERS = 1024
-LOCAL_TRIES = 2  # of an item whose process dies. Dask counts its own.
 IDLE_SECONDS = 30  # after which a process leaves, so that none outlives a parent that was killed
 CONNECT_SECONDS = 10
 
@@ -34,7 +35,7 @@ Outcomes = Generator[tuple[int, Any], None, None]
 
 @dataclass(frozen=True)
 class Failure:
-    """What an item gives in place of a result."""
+    """Stands in for the result of an item that raised an error, or whose workers died."""
 
     message: str
 
@@ -44,12 +45,14 @@ _LOST = Failure("Each worker that tried it died. It may need more memory than a 
 
 @dataclass(frozen=True)
 class Pool:
+    """Where parallel work runs: in some local processes, or on a Dask scheduler's cluster."""
+
     workers: int = 1  # local processes. With one, the work is done in this process.
     scheduler: str | None = None
 
     @staticmethod
     def of(workers: Any, scheduler: Any) -> "Pool":
-        """From the options `workers=` and `scheduler=`."""
+        """The pool that a user's options `workers=` and `scheduler=` ask for."""
         if scheduler is None:
             return Pool(
                 count(thread_limit() if workers is None else workers, "workers", MAX_WORKERS)
@@ -61,18 +64,22 @@ class Pool:
         return Pool(scheduler=scheduler.strip())
 
     def completed(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Outcomes:
-        """Each item's index, and its result or `Failure`, as they finish. Closing it stops them."""
+        """Yields each item's index, with `function(item)` or a `Failure`, as they finish.
+
+        Closing the generator stops the work.
+        """
         if not items:
             return
         if self.scheduler:
-            yield from _on_dask(self.scheduler, _packed(function), items)
+            yield from _with_retry(_DaskWorkers(self.scheduler, _packed(function)), items)
         elif self.workers > 1:
-            yield from _in_processes(min(self.workers, len(items)), _packed(function), items)
+            processes = min(self.workers, len(items))
+            yield from _with_retry(_LocalWorkers(processes, _packed(function)), items)
         else:
             yield from ((index, _tried(function, item)) for index, item in enumerate(items))
 
     def in_order(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Outcomes:
-        """The same, in the items' order."""
+        """Yields what `completed` does, but in the order of the items."""
         early, following = {}, 0
         with closing(self.completed(function, items)) as outcomes:
             for index, outcome in outcomes:
@@ -118,53 +125,121 @@ def _start_worker() -> None:
     progress.silence()
 
 
-def _in_processes(workers: int, packed: bytes, items: Sequence[Any]) -> Outcomes:
-    """Each process has an executor of its own, since an executor breaks whole when one dies."""
-    from loky import ProcessPoolExecutor  # unlike Python's, it serves notebooks and plain scripts
+class _Workers(Protocol):
+    """Somewhere to run items, which answers with the futures of `concurrent.futures`."""
 
-    def executor() -> Any:
-        cores = {"DFC_THREADS": str(max(thread_limit() // workers, 1))}
-        return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start_worker, env=cores)
+    slots: int  # how many items it takes at once
 
-    waiting, deaths = deque(range(len(items))), Counter[int]()
-    idle, busy = [executor() for _ in range(workers)], dict[Future[Any], tuple[int, Any]]()
-    try:
-        while waiting or busy:
-            while waiting and idle:
-                try:
-                    future = idle[-1].submit(_work, packed, items[waiting[0]])
-                    busy[future] = waiting.popleft(), idle.pop()
-                except BrokenExecutor:  # it died between two items
-                    idle[-1] = executor()
-            for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                index, own = busy.pop(future)
-                died = isinstance(future.exception(), BrokenExecutor)
-                idle.append(executor() if died else own)
-                deaths[index] += died
-                if died and deaths[index] < LOCAL_TRIES:
-                    waiting.append(index)
-                else:
-                    yield index, _LOST if died else future.result()
-    finally:
-        for _, own in busy.values():
-            own.shutdown(kill_workers=True)
-        for own in idle:
-            own.shutdown(wait=False)
+    def submit(self, item: Any) -> Future[Any]:
+        """Starts one item."""
+
+    def outcome(self, future: Future[Any]) -> Any:
+        """What a finished item gave, or `_LOST` if its worker died."""
+
+    def close(self) -> None:
+        """Stops whatever still runs."""
 
 
-def _on_dask(address: str, packed: bytes, items: Sequence[Any]) -> Outcomes:
-    """Dask blames a death on all that waited on that worker, so each suspect is tried alone."""
-    with closing(_connect(address)) as client:
-        _wait_for_a_worker(client, address)
-        suspects = []
-        for index, outcome in _mapped(client, address, packed, items):
-            if outcome is _LOST and len(items) > 1:
-                suspects.append(index)
+def _with_retry(workers: _Workers, items: Sequence[Any]) -> Outcomes:
+    """Runs all items, and then once more, one at a time, each whose worker died.
+
+    Alone, an item has all the memory, and cannot be blamed for a death that another one caused.
+    """
+    with closing(workers):
+        lost = []
+        for index, outcome in _attempt(workers, enumerate(items), workers.slots):
+            if outcome is _LOST:
+                lost.append(index)
             else:
                 yield index, outcome
-        for index in sorted(suspects):
-            [(_, outcome)] = _mapped(client, address, packed, [items[index]])
-            yield index, outcome
+        yield from _attempt(workers, ((index, items[index]) for index in sorted(lost)), 1)
+
+
+def _attempt(workers: _Workers, waiting: Iterator[tuple[int, Any]], at_once: int) -> Outcomes:
+    """Tries each numbered item once, with at most `at_once` of them under way."""
+    running, finished = dict[Future[Any], int](), SimpleQueue[Future[Any]]()
+    while True:
+        for index, item in islice(waiting, at_once - len(running)):
+            future = workers.submit(item)
+            running[future] = index
+            future.add_done_callback(finished.put)
+        if not running:
+            return
+        future = finished.get()
+        yield running.pop(future), workers.outcome(future)
+
+
+class _LocalWorkers:
+    """Local processes. Each has its own executor, since an executor breaks whole when one dies."""
+
+    def __init__(self, slots: int, packed: bytes) -> None:
+        self.slots, self._packed = slots, packed
+        self._latest: dict[Any, Future[Any]] = {}  # the last item that each executor was given
+
+    def submit(self, item: Any) -> Future[Any]:
+        # Unlike Python's own, loky's executor serves notebooks and plain scripts.
+        from loky import ProcessPoolExecutor
+
+        for executor in [x for x, future in self._latest.items() if future.done()]:
+            try:
+                return self._give(executor, item)
+            except BrokenExecutor:
+                del self._latest[executor]
+        cores = {"DFC_THREADS": str(max(thread_limit() // self.slots, 1))}
+        fresh = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start_worker, env=cores)
+        return self._give(fresh, item)
+
+    def _give(self, executor: Any, item: Any) -> Future[Any]:
+        self._latest[executor] = executor.submit(_work, self._packed, item)
+        return self._latest[executor]
+
+    def outcome(self, future: Future[Any]) -> Any:
+        return _LOST if isinstance(future.exception(), BrokenExecutor) else future.result()
+
+    def close(self) -> None:
+        for executor, future in self._latest.items():
+            busy = not future.done()
+            executor.shutdown(wait=busy, kill_workers=busy)
+
+
+class _DaskWorkers:
+    """A Dask cluster. It retries lost work itself, up to its own limit of deaths."""
+
+    slots = sys.maxsize  # its scheduler does the queueing
+
+    def __init__(self, address: str, packed: bytes) -> None:
+        self._address, self._client = address, _connect(address)
+        try:
+            _wait_for_a_worker(self._client, address)
+            # A task and not scattered data, so that Dask can make it again if its worker is lost.
+            self._packed = self._client.submit(bytes, packed, pure=False)
+        except BaseException:
+            self.close()
+            raise
+        self._executor = self._client.get_executor(pure=False)
+
+    def submit(self, item: Any) -> Future[Any]:
+        with self._explaining_failure():
+            return self._executor.submit(_work, self._packed, item)
+
+    def outcome(self, future: Future[Any]) -> Any:
+        from distributed import KilledWorker
+
+        with self._explaining_failure():  # what an item raises is a `Failure` already
+            return _LOST if isinstance(future.exception(), KilledWorker) else future.result()
+
+    def close(self) -> None:
+        self._client.close()
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise ToolError(
+                f"The cluster at {self._address} failed: {error!r}. Check that its scheduler still "
+                "runs, and that its workers have the same Python and dfc."
+            ) from error
 
 
 def _connect(address: str) -> Any:
@@ -186,24 +261,3 @@ def _wait_for_a_worker(client: Any, address: str) -> None:
         while not client.nthreads():
             advance(0)
             time.sleep(1)
-
-
-def _mapped(client: Any, address: str, packed: bytes, items: Sequence[Any]) -> Outcomes:
-    from distributed import KilledWorker, as_completed
-
-    # A task and not scattered data, so that Dask can make it again if its worker is lost.
-    shared = client.submit(bytes, packed, pure=False)
-    futures = client.map(_work, [shared] * len(items), items, pure=False)
-    indices = {future.key: index for index, future in enumerate(futures)}
-    for future in as_completed(futures, loop=client.loop):
-        try:
-            outcome = future.result()
-        except KilledWorker:
-            outcome = _LOST
-        except Exception as error:  # what an item raises is a `Failure` already
-            raise ToolError(
-                f"The cluster at {address} failed: {error!r}. Check that its scheduler still "
-                "runs, and that its workers have the same Python and dfc."
-            ) from error
-        future.release()
-        yield indices[future.key], outcome

@@ -25,11 +25,11 @@ def _bars() -> Progress:
 
 
 def silence() -> None:
-    """For a worker, whose parent shows the progress."""
+    """Turns off this process's progress, as in a worker whose parent shows it."""
     _bars().console.quiet = True
 
 
-class _Log:
+class _PlainLog:
     """Plain lines for where a bar cannot be drawn, at most one in `QUIET_SECONDS`."""
 
     last = 0.0
@@ -43,7 +43,7 @@ class _Log:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Shows that work is going on; yields a function that takes the amount just done. Nests."""
+    """Shows a progress bar, and yields a function that advances it by an amount. Bars nest."""
     bars = _bars()
     drawn = bars.console.is_terminal or bars.console.is_jupyter
     outermost = not bars.tasks
@@ -55,10 +55,10 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         done += amount
         bars.advance(task, amount)
         if not drawn:
-            _Log.note(f"{description}: {done / total:.0%}" if total else description)
+            _PlainLog.note(f"{description}: {done / total:.0%}" if total else description)
 
     if outermost:
-        _Log.last = time.monotonic()
+        _PlainLog.last = time.monotonic()
         if drawn:
             bars.start()
     try:

@@ -50,7 +50,7 @@ def limit_advice() -> str:
 
 
 def amaranths_yosys(script: str) -> str:
-    """What the script prints. Always the packaged Yosys, whichever other is installed."""
+    """Runs a script in the Yosys that comes with Amaranth, and gives what it prints."""
     command = tool_command(_AMARANTHS_YOSYS, "-q", "-")
     done = subprocess.run(command, input=script, capture_output=True, text=True)
     if done.returncode:

@@ -100,7 +100,7 @@ def test_dask_outlives_a_worker(cluster, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_sweep_on_dask_with_a_worker_stopped_midway(cluster, tmp_path, monkeypatch):
+def test_an_exploration_on_dask_with_a_worker_stopped_midway(cluster, tmp_path, monkeypatch):
     tissue = dfc.Tissue(plain_cell(), 64, dx=1, diffusion=1)
     options = SMALL | {"pipes": [1, 2, 4, 6, 0]}
     stopped = tmp_path / "stopped"

@@ -1,9 +1,6 @@
-"""Tunings in the user's cache, so that other pipes, clocks and names need no new search."""
+"""Keeps tunings in the user's cache, so that other pipes, clocks and names need no new search."""
 
-import hashlib
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from dfc.cardiac.model.step import Step
@@ -15,10 +12,11 @@ from dfc.cardiac.tuning.own_runs import SMALL, extreme_cells
 from dfc.ir.serial import graph_from_json, graph_to_json
 from dfc.util.cache import cached_json
 from dfc.util.errors import warn
+from dfc.util.hashing import source_key
 
 
 def remembered_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
-    """`choose_precision`, which searches only once for the same inputs and the same dfc."""
+    """Does what `choose_precision` does, but searches once for the same inputs and dfc."""
     tuning = _remembered(tissue, step, setup, options)
     if isinstance(options["precision"], str) and tuning.evidence.note:
         warn(tuning.evidence.note)
@@ -38,15 +36,7 @@ def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any
     if setup.grid.cells > SMALL:  # trials see the range of what varies by region, but not its map
         medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
         seen = replace(seen, grid=replace(setup.grid, mask=None, medium=medium), regional={})
-    inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), repr(options)]
+    inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), options]
     inputs += extreme_cells(setup).values()
-    found = cached_json("tunings", [own_digest(), repr(inputs)], f"Tuning {setup.name}", search)
+    found = cached_json("tunings", [source_key(), inputs], f"Tuning {setup.name}", search)
     return Tuning(graph_from_json(found["cell"]), lambda: Evidence.from_json(found["evidence"]))
-
-
-@cache
-def own_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()

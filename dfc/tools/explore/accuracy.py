@@ -12,16 +12,15 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.tissue.diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.cardiac.tuning.gathering import one_beat
-from dfc.cardiac.tuning.remember import own_digest
 from dfc.cardiac.tuning.scoring import Judge
 from dfc.cardiac.tuning.tolerance import Errors
 from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.watches import LOST
 from dfc.driver.tissues import TissueDesign
 from dfc.ir.serial import graph_to_json
-from dfc.tools.explore.keys import key_of
 from dfc.util.cache import cached_json
 from dfc.util.errors import ToleranceError
+from dfc.util.hashing import source_key
 
 FINER = 8  # how many steps of the reference make one of the design's
 
@@ -34,7 +33,7 @@ def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float
         settable, _ = with_settable_diffusion(tissue, runtime)
         return _measured(_trials(settable, design, runtime), Bench(design._setup, cell), settable)
 
-    key = [own_digest(), key_of(tissue, runtime, design.dt, design.method, graph_to_json(cell))]
+    key = [source_key(), tissue, runtime, design.dt, design.method, graph_to_json(cell)]
     rounding, step = cached_json("errors", key, f"Measuring the error of {design.name}", measure)
     return rounding, step
 

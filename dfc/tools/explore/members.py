@@ -20,9 +20,9 @@ from dfc.cardiac.sim.resuming import continued
 from dfc.cardiac.simulation import simulate, simulator
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.driver.tissues import TissueDesign
-from dfc.tools.explore.keys import key_of
 from dfc.util.errors import DfcError, warn
 from dfc.util.files import save_arrays
+from dfc.util.hashing import key_of
 from dfc.util.keywords import check_keywords, suggests_keywords
 from dfc.util.names import Named
 from dfc.util.pool import Failure, Pool
@@ -68,11 +68,14 @@ def population(
         runs = source.to_json(), source.verilog if options.get("engine") == "verilator" else ""
     else:
         runs = as_tissue(source)
-    # A kept member serves in any population with the same largest diffusion, which dt must suit.
     largest = {name: values.max() for name, values in columns.items()}
     members = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    common = key_of(runs, options, [x for name, x in largest.items() if "diffusion" in str(name)])
-    files = [Path(keep, f"{key_of(common, member)}.npz") for member in members] if keep else []
+    files = []
+    if keep:
+        # A kept member serves any population with the same largest diffusion, which dt must suit.
+        diffusion = [x for name, x in largest.items() if "diffusion" in str(name)]
+        common = key_of(runs, options, diffusion)
+        files = [Path(keep, f"{key_of(common, member)}.npz") for member in members]
     found = {index: kept for index, file in enumerate(files) if (kept := _kept(file))}
 
     missing = [index for index in range(len(members)) if index not in found]

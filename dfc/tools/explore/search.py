@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,15 @@ import numpy as np
 from dfc.cardiac.model.integrators.integrate import known_method
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
-from dfc.cardiac.tuning.remember import own_digest
 from dfc.driver.compiler import compile
 from dfc.ir import Float
 from dfc.ir.device import find_target
 from dfc.tools.explore.exploration import Exploration
-from dfc.tools.explore.keys import key_of
 from dfc.tools.explore.points import Point, figures_of
 from dfc.util.cache import cached_build
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing
+from dfc.util.hashing import key_of, source_key
 from dfc.util.keywords import check_keywords, suggests_keywords
 from dfc.util.pool import Failure, Pool
 from dfc.util.progress import progress
@@ -52,9 +52,9 @@ def designs(
     tissue, pool = as_tissue(source), Pool.of(workers, scheduler)
     axes, fixed = _split(options)
     grid = _combinations(axes, fixed)
-    common = [own_digest(), key_of(tissue, bool(build))]
+    common = [source_key(), tissue, _build_tools() if build else None]
     folder = cached_build("points", common, "Looking for finished points", lambda _: None)
-    files = [folder / f"{key_of(sorted((fixed | swept).items()))}.json" for swept in grid]
+    files = [folder / f"{key}.json" for key in _keys(grid, fixed)]
     found = {index: kept for index, file in enumerate(files) if (kept := _kept(file))}
 
     # Workers begin on different tunings, since those that need the same one wait for each other.
@@ -117,6 +117,27 @@ def _combinations(axes: Mapping[str, list[Any]], fixed: Mapping[str, Any]) -> li
             swept.pop("tolerance", None)  # it would change nothing
         grid[key_of(swept)] = swept
     return list(grid.values())
+
+
+def _keys(grid: list[dict[str, Any]], fixed: Mapping[str, Any]) -> list[str]:
+    """Each point's key. A target counts by its description, which can change under one name."""
+    default = inspect.signature(compile).parameters["target"].default
+    # Each value is read once, however many points share it.
+    shared = {name: _key(name, x) for name, x in {"target": default, **fixed}.items()}
+    own = {(name, id(x)): x for swept in grid for name, x in swept.items()}
+    keys = {place: _key(place[0], x) for place, x in own.items()}
+    points = (shared | {name: keys[name, id(x)] for name, x in swept.items()} for swept in grid)
+    return [key_of(sorted(point.items())) for point in points]
+
+
+def _key(option: str, value: Any) -> str:
+    return key_of(find_target(value) if option == "target" else value)
+
+
+def _build_tools() -> dict[str, str]:
+    """The versions of the installed tools that synthesise, place and route."""
+    found = (x for x in distributions() if x.name.lower().startswith("yowasp"))
+    return dict(sorted((x.name, x.version) for x in found))
 
 
 def _kept(file: Path) -> dict[str, Any] | None:

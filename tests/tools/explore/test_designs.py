@@ -1,5 +1,6 @@
 import csv
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,8 @@ import pytest
 import dfc
 from dfc.tools.cli import main
 from dfc.tools.explore import search
-from dfc.tools.explore.keys import key_of
 from dfc.tools.explore.points import Point, pareto_front
+from dfc.util.hashing import key_of
 from tests.designs import BINARY32, SMALL, plain_cell, small_design
 
 pytestmark = pytest.mark.xdist_group("explore")
@@ -130,6 +131,21 @@ def test_a_key_follows_everything_in_a_tissue():
     changed = [tissue(), tissue(rate=0.5 + 1e-16 * 2), tissue(corner=False), tissue(amplitude=2)]
     assert len(set(map(key_of, changed))) == 4
     assert key_of(tissue()) == key_of(changed[0])
+
+
+def test_a_key_tells_a_models_own_pacing_from_the_same_stimuli_given():
+    model = dfc.models.minimal()
+    own, given = dfc.Tissue(model, 4), dfc.Tissue(model, 4, stimuli=model.stimuli)
+    before = key_of(own)
+    assert own.stable_dt and key_of(own) == before != key_of(given)
+
+
+def test_a_point_is_made_again_when_its_target_is_edited(monkeypatch):
+    grid, find_target = [{"pipes": 1}, {"pipes": 2}], search.find_target
+    before = search._keys(grid, {})
+    assert before == search._keys([{}], {"pipes": 1}) + search._keys([{}], {"pipes": 2})
+    monkeypatch.setattr(search, "find_target", lambda x: replace(find_target(x), clock_mhz=7))
+    assert len({*before, *search._keys(grid, {})}) == 4
 
 
 @pytest.mark.parametrize(
