@@ -51,9 +51,8 @@ def view(
     import threading
     import webbrowser
 
-    from dfc.tools.viewer.server import Server, find_three
+    from dfc.tools.viewer.server import Server
 
-    find_three()  # before any long work
     of_mesh: dict[str, Any] = {"spacing": spacing, "scale": scale, "refine": refine, "tags": tags}
     of_mesh |= {"span": span, "delay_per_mm": delay_per_mm}
     of_design: dict[str, Any] = {"port": port, "on_overflow": on_overflow}

@@ -8,17 +8,15 @@ import warnings
 from contextlib import redirect_stderr
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dfc.tools.viewer.scene import Scene
-from dfc.util.errors import DfcError, DfcWarning, missing_extra
+from dfc.util.errors import DfcError, DfcWarning
 
 PAGE = Path(__file__).with_name("page")
-THREE = "nicegui/elements/scene/dist/index.js"  # three.js and its controls, as one module
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 MAX_REQUEST = 1 << 16  # bytes
 HEADERS = {
@@ -29,23 +27,11 @@ HEADERS = {
 }
 
 
-def find_three() -> Path:
-    """dfc uses this one file of nicegui's, and never imports it."""
-    try:
-        package = distribution("nicegui")
-    except PackageNotFoundError:
-        raise missing_extra("The viewer needs nicegui, for its three.js.", "viewer") from None
-    path = Path(str(package.locate_file(THREE)))
-    if not path.is_file():
-        raise missing_extra(f"The viewer needs another nicegui than {package.version}.", "viewer")
-    return path
-
-
 class Server(ThreadingHTTPServer):
     def __init__(self, scene: Scene, port: int = 0) -> None:
         self.scene = scene
         self.files = {f"/{path.name}": path for path in PAGE.iterdir() if path.suffix in TYPES}
-        self.files |= {"/": PAGE / "index.html", "/three.js": find_three()}
+        self.files["/"] = PAGE / "index.html"
         self._turn = threading.Lock()
         try:
             super().__init__(("127.0.0.1", port), _Handler)

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("browser")
 WIDTH, HEIGHT = 400, 390  # of the 3D view, in the window below
 WINDOW = {"width": 700, "height": 560}
 MIDDLE = WIDTH // 2, HEIGHT // 2
-PATIENCE = 60_000  # ms
+TIMEOUT_MS = 60_000
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -36,7 +36,7 @@ class User:
 
     def play_for_100_ms(self):
         self.page.get_by_role("button", name="Play").click()
-        expect(self.page.locator("#time")).to_have_text(re.compile(r"^\d{3}"), timeout=PATIENCE)
+        expect(self.page.locator("#time")).to_have_text(re.compile(r"^\d{3}"), timeout=TIMEOUT_MS)
         self.press("Pause")
 
     def choose(self, label):
@@ -79,7 +79,7 @@ class User:
 def visit(browser, serve):
     """Opens a scene. The page must raise no error, and ask nothing of any other server."""
     page = browser.new_page(viewport=WINDOW)
-    page.set_default_timeout(PATIENCE)
+    page.set_default_timeout(TIMEOUT_MS)
     faults, urls, servers = [], [], []
     page.on("pageerror", faults.append)
     page.on("console", lambda said: said.type == "error" and faults.append(said.text))
@@ -252,6 +252,39 @@ def test_playback(visit, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_view_pans_zooms_and_outlives_a_lost_context(visit):
+    user = visit(PlaybackScene(ramp_run(), "sheet"))
+    mouse, (x, y) = user.page.mouse, MIDDLE
+
+    def corners():
+        places = np.argwhere(drawn(user.sees()))
+        return np.array([places.min(axis=0), places.max(axis=0)])
+
+    first = corners()
+    mouse.move(x, y)
+    mouse.wheel(0, 1000)
+    user.page.evaluate("new Promise(requestAnimationFrame)")
+    far = corners()
+    assert np.ptp(far, axis=0) / np.ptp(first, axis=0) == pytest.approx(0.95**10, abs=0.03)
+    mouse.down(button="right")
+    mouse.move(x + 40, y - 20)
+    mouse.up(button="right")
+    assert np.abs(corners() - far - (40, -20)).max() <= 2
+    user.press("Reset the view")
+    assert np.array_equal(corners(), first)
+
+    picture = user.sees()
+    user.page.evaluate("""() => new Promise((done) => {
+        const canvas = document.querySelector("#view");
+        const tool = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+        canvas.addEventListener("webglcontextlost", () => setTimeout(() => tool.restoreContext()));
+        canvas.addEventListener("webglcontextrestored", () => requestAnimationFrame(done));
+        tool.loseContext();
+    })""")
+    assert np.array_equal(user.sees(), picture)
+
+
+@pytest.mark.slow
 def test_a_volume_is_sliced(visit):
     user = visit(PlaybackScene(ramp_run((5, 5, 5)), "volume"))
     user.slide("Cut axis 1 from", 2)
@@ -264,7 +297,7 @@ def test_a_volume_is_sliced(visit):
 def test_a_cable_plays_at_once_and_has_a_profile(visit):
     scene = TissueScene(leaky_design((5000,)))
     user = visit(scene, query="")
-    expect(user.page.locator("#time")).not_to_have_text("0.00 ms", timeout=PATIENCE)
+    expect(user.page.locator("#time")).not_to_have_text("0.00 ms", timeout=TIMEOUT_MS)
     user.press("Pause")
     user.press("Restart")
     user.type("Radius", 500)

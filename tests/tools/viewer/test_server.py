@@ -1,5 +1,3 @@
-from importlib.metadata import PackageNotFoundError
-
 import pytest
 
 import dfc
@@ -17,7 +15,7 @@ def server(serve):
 def test_it_listens_on_loopback_and_serves_only_the_page(server):
     assert server.server_address[0] == "127.0.0.1"
     assert b"<title>dfc view" in ask(server, "/?paused")[1]
-    assert b"Three.js Authors" in ask(server, "/three.js")[1]
+    assert b"class Stage" in ask(server, "/stage.js")[1]
     for path in ("/../server.py", "/%2e%2e/server.py", "/page/main.js", "/act"):
         assert ask(server, path)[0] == 404
 
@@ -74,12 +72,3 @@ def test_a_refused_action_changes_nothing(server, action, message):
 def test_a_port_in_use_is_an_error(server):
     with pytest.raises(dfc.DfcError, match="Choose another --http-port"):
         serving.Server(server.scene, server.server_port)
-
-
-def test_a_missing_library_names_its_extra(monkeypatch):
-    def missing(name):
-        raise PackageNotFoundError(name)
-
-    monkeypatch.setattr(serving, "distribution", missing)
-    with pytest.raises(dfc.DfcError, match=r"pip install '\.\[viewer\]'"):
-        serving.find_three()

@@ -6,7 +6,7 @@ import { plot } from "./plot.js";
 import { Stage } from "./stage.js";
 
 const SPEED = { label: "Speed (ms per second)", low: 1, high: 10000, value: 100, logarithmic: true };
-const PATIENCE = 0.25; // seconds that the engine may take before the next frame asks for less
+const FRAME_SECONDS = 0.25; // how long the engine may take before the next frame asks for less
 const NO_VALUE = 255;
 
 const $ = (selector) => document.querySelector(selector);
@@ -89,7 +89,7 @@ async function play() {
   for (;;) {
     await new Promise(requestAnimationFrame);
     const now = performance.now();
-    const seconds = Math.min((now - before) / 1000, PATIENCE);
+    const seconds = Math.min((now - before) / 1000, FRAME_SECONDS);
     before = now;
     owed = state.playing ? Math.min(owed + (state.speed * seconds) / scene.step_ms, most) : 0;
     const steps = Math.floor(owed);
@@ -98,7 +98,7 @@ async function play() {
     const took = await act({ do: "advance", steps });
     // Some of the time does not depend on the steps, and fewer of them would not save it.
     if (took < quickest) quickest = took;
-    if (took > PATIENCE + 2 * quickest) most = Math.ceil(steps / 2);
+    if (took > FRAME_SECONDS + 2 * quickest) most = Math.ceil(steps / 2);
     else if (steps === most) most = Math.min(2 * most, scene.most_steps);
   }
 }

@@ -1,165 +1,153 @@
-// The 3D view. A frame's levels go to the graphics card as a texture, and the geometry says
-// where in it each vertex looks, so a frame costs one byte a point however the solid is cut.
+// The 3D view: draws a solid and its marker with WebGL 2, and finds the place that a click is on.
 
-import { OrbitControls, THREE } from "./three.js";
+import { Camera } from "./camera.js";
+import { pointHits, triangleHits } from "./picking.js";
+import { MARKER, ROW, SOLID, program } from "./shaders.js";
+import { eachTimes, length, minus, plus, scaled } from "./vectors.js";
 
-const ROW = 4096; // levels in a row of the texture
-const FIELD = 30; // degrees
 const CLICK_PIXELS = 4; // a pointer that moves further is dragged
+const [LEVELS, PALETTE] = [0, 1]; // texture units
 
-const SHARED = `
-  uniform sampler2D levels, palette;
-  varying vec3 place, seen, carried;
-  vec3 colourOf(int point) {
-    float level = texelFetch(levels, ivec2(point % ${ROW}, point / ${ROW}), 0).r;
-    return texelFetch(palette, ivec2(round(255.0 * level), 0), 0).rgb;
-  }`;
-
-const VERTEX = `${SHARED}
-  attribute vec3 source;
-  uniform float dotSize;
-  void main() {
-    #ifdef GRID
-      carried = source;
-    #else
-      carried = mix(colourOf(int(source.x)), colourOf(int(source.y)), source.z);
-    #endif
-    place = position;
-    seen = (modelViewMatrix * vec4(position, 1.0)).xyz;
-    gl_Position = projectionMatrix * vec4(seen, 1.0);
-    gl_PointSize = dotSize;
-  }`;
-
-const FRAGMENT = `${SHARED}
-  uniform vec3 low, high, sizes;
-  void main() {
-    #ifdef CLOUD
-      float light = 1.0;
-    #else
-      float light = 0.4 + 0.6 * abs(normalize(cross(dFdx(seen), dFdy(seen))).z);
-    #endif
-    #ifdef GRID
-      ivec3 n = ivec3(sizes), cell = clamp(ivec3(carried), ivec3(0), n - 1);
-      vec3 colour = colourOf((cell.x * n.y + cell.y) * n.z + cell.z);
-    #else
-      if (any(lessThan(place, low)) || any(greaterThan(place, high))) discard;
-      vec3 colour = carried;
-    #endif
-    gl_FragColor = vec4(light * colour, 1.0);
-  }`;
-
-const vector = (numbers) => new THREE.Vector3(...numbers);
-const corners = (box) => [0, 1].map((side) => vector(box.map((ends) => ends[side])));
+const corners = (box) => [0, 1].map((side) => box.map((ends) => ends[side]));
 
 export class Stage {
   constructor(canvas, solid, onClick) {
+    this.gl = canvas.getContext("webgl2", { antialias: false });
+    if (!this.gl) throw new Error("This browser gives no WebGL 2 context.");
     this.solid = solid;
-    this.renderer = new THREE.WebGLRenderer({ canvas, alpha: true });
-    this.scene = new THREE.Scene();
-    this.stretch = vector(solid.stretch);
-    const [low, high] = corners(solid.bounds);
-    this.whole = new THREE.Box3(low.multiply(this.stretch), high.multiply(this.stretch));
-    this.size = this.whole.getSize(new THREE.Vector3()).length();
-    this.shown = new THREE.Box3();
+    const [low, high] = corners(solid.bounds).map((corner) => eachTimes(corner, solid.stretch));
+    this.centre = scaled(plus(low, high), 0.5);
+    this.halfSizes = minus(high, this.centre);
+    this.size = 2 * length(this.halfSizes);
+    this.levels = new Uint8Array(ROW * Math.ceil(solid.points / ROW));
+    this.palette = new Uint8Array(3 * 256);
+    this.prepare();
 
-    const rows = Math.ceil(solid.points / ROW);
-    this.levels = new THREE.DataTexture(new Uint8Array(ROW * rows), ROW, rows, THREE.RedFormat);
-    this.palette = new THREE.DataTexture(new Uint8Array(4 * 256), 256, 1);
-    const material = (defines) => new THREE.ShaderMaterial({
-      defines,
-      vertexShader: VERTEX,
-      fragmentShader: FRAGMENT,
-      side: THREE.DoubleSide,
-      uniforms: {
-        levels: { value: this.levels },
-        palette: { value: this.palette },
-        low: { value: this.shown.min },
-        high: { value: this.shown.max },
-        sizes: { value: corners(solid.bounds)[1] },
-        dotSize: { value: (solid.points > 20000 ? 2 : 4) * devicePixelRatio },
-      },
-    });
-    this.surface = new THREE.Mesh(undefined, material({ GRID: solid.kind === "grid" }));
-    this.surface.scale.copy(this.stretch);
-    this.cloud = new THREE.Points(undefined, material({ CLOUD: true }));
-    this.marker = new THREE.Mesh(
-      new THREE.SphereGeometry(this.size / 150),
-      // A probe lies within its cell, so it is drawn over all else.
-      new THREE.MeshBasicMaterial({ color: 0xff4fd8, depthTest: solid.kind === "mesh" }),
-    );
-    this.marker.renderOrder = 1;
-    this.scene.add(this.surface, this.cloud, this.marker);
-
-    this.camera = new THREE.PerspectiveCamera(FIELD, 1, this.size / 100, this.size * 100);
-    this.camera.up.copy(vector(solid.up));
-    this.orbit = new OrbitControls(this.camera, canvas);
-    this.orbit.addEventListener("change", () => this.redraw());
-    this.resize();
+    this.camera = new Camera(canvas, solid.up);
+    this.camera.listen(() => this.redraw());
     this.home();
-    new ResizeObserver(() => this.resize()).observe(canvas);
+    new ResizeObserver(() => this.redraw()).observe(canvas);
     this.listen(canvas, onClick);
   }
 
-  // Looks from the solid's own side, from just far enough to see every corner.
-  home() {
-    const { camera, whole } = this;
-    const centre = whole.getCenter(this.orbit.target);
-    camera.position.copy(centre).add(vector(this.solid.eye));
-    camera.lookAt(centre);
-    const slope = Math.tan(THREE.MathUtils.degToRad(FIELD / 2));
-    const inverse = camera.quaternion.clone().invert();
-    const half = whole.getSize(new THREE.Vector3()).divideScalar(2);
-    const distances = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => {
-      const signs = vector([1, 2, 4].map((bit) => (bits & bit ? 1 : -1)));
-      const { x, y, z } = signs.multiply(half).applyQuaternion(inverse);
-      return z + Math.max(Math.abs(x) / camera.aspect, Math.abs(y)) / slope;
+  // Makes what lives on the graphics card, at the start and whenever the browser has lost it.
+  prepare() {
+    const { gl } = this;
+    this.useSolid = program(gl, SOLID);
+    this.useMarker = program(gl, MARKER);
+    for (const [textureUnit, format, width, height] of [
+      [LEVELS, gl.R8, ROW, this.levels.length / ROW],
+      [PALETTE, gl.RGB8, 256, 1],
+    ]) {
+      gl.activeTexture(gl.TEXTURE0 + textureUnit);
+      gl.bindTexture(gl.TEXTURE_2D, gl.createTexture());
+      gl.texStorage2D(gl.TEXTURE_2D, 1, format, width, height);
+    }
+    this.attributes = ["positions", "sources"].map((name, location) => {
+      const buffer = gl.createBuffer();
+      gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
+      gl.vertexAttribPointer(location, 3, gl.FLOAT, false, 0, 0);
+      gl.enableVertexAttribArray(location);
+      return [name, buffer];
     });
+    gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
+    gl.depthFunc(gl.LEQUAL);
+    this.noAttributes = gl.createVertexArray();
+    this.stale = { geometry: true, frame: true };
+  }
+
+  // Looks from the solid's own side, from just far enough to see all of it.
+  home() {
     // A mesh seldom reaches the corners of its box, and a grid needs room for the labels.
-    const distance = Math.max(...distances) * (this.solid.kind === "mesh" ? 0.9 : 1.2);
-    camera.position.copy(centre).add(vector(this.solid.eye).setLength(distance));
-    this.orbit.update();
+    const margin = this.solid.kind === "mesh" ? 0.9 : 1.2;
+    this.camera.frame(this.centre, this.halfSizes, this.solid.eye, margin);
     this.redraw();
   }
 
-  resize() {
-    const { clientWidth: width, clientHeight: height } = this.renderer.domElement;
-    this.renderer.setDrawingBufferSize(width, height, devicePixelRatio);
-    this.camera.aspect = width / height;
-    this.camera.updateProjectionMatrix();
-    this.redraw();
-  }
-
-  setGeometry({ positions, sources, triangles }, box, cloud) {
-    const geometry = new THREE.BufferGeometry();
-    geometry.setAttribute("position", new THREE.BufferAttribute(positions, 3));
-    geometry.setAttribute("source", new THREE.BufferAttribute(sources, 3));
-    if (!cloud) geometry.setIndex(new THREE.BufferAttribute(triangles, 1));
-    this.surface.geometry.dispose();
-    this.surface.geometry = this.cloud.geometry = geometry;
-    this.surface.visible = !cloud;
-    this.cloud.visible = cloud;
+  setGeometry(geometry, box, cloud) {
     // The sections lie on the box's sides, and rounding must not clip them.
-    this.shown.set(...corners(box)).expandByScalar(this.size / 1e4);
+    const slack = this.size / 1e4;
+    [this.low, this.high] = corners(box.map(([low, high]) => [low - slack, high + slack]));
+    this.geometry = geometry;
+    this.cloud = cloud;
+    this.stale.geometry = true;
     this.redraw();
   }
 
   setFrame({ levels, palette, marker }) {
-    this.levels.image.data.set(levels);
-    for (let level = 0; level < 256; level++) {
-      this.palette.image.data.set(palette.subarray(3 * level, 3 * level + 3), 4 * level);
-    }
-    this.levels.needsUpdate = this.palette.needsUpdate = true;
-    this.markerPlace = marker && vector(marker);
+    this.levels.set(levels);
+    this.palette.set(palette);
+    this.marker = marker;
+    this.stale.frame = true;
     this.redraw();
+  }
+
+  // Whether a place lies between the planes that cut the solid.
+  shows(place) {
+    return place.every((x, axis) => this.low[axis] <= x && x <= this.high[axis]);
   }
 
   redraw() {
     this.due ||= requestAnimationFrame(() => {
       this.due = null;
-      this.marker.visible = Boolean(this.markerPlace) && this.shown.containsPoint(this.markerPlace);
-      if (this.marker.visible) this.marker.position.copy(this.markerPlace).multiply(this.stretch);
-      this.renderer.render(this.scene, this.camera);
+      if (!this.geometry || this.gl.isContextLost()) return;
+      this.upload();
+      this.draw();
     });
+  }
+
+  upload() {
+    const { gl, geometry, stale } = this;
+    if (stale.geometry) {
+      for (const [name, buffer] of this.attributes) {
+        gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
+        gl.bufferData(gl.ARRAY_BUFFER, geometry[name], gl.STATIC_DRAW);
+      }
+      gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, geometry.triangles, gl.STATIC_DRAW);
+    }
+    if (stale.frame) {
+      for (const [textureUnit, format, width, height, bytes] of [
+        [LEVELS, gl.RED, ROW, this.levels.length / ROW, this.levels],
+        [PALETTE, gl.RGB, 256, 1, this.palette],
+      ]) {
+        gl.activeTexture(gl.TEXTURE0 + textureUnit);
+        gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, width, height, format, gl.UNSIGNED_BYTE, bytes);
+      }
+    }
+    this.stale = {};
+  }
+
+  draw() {
+    const { gl, gl: { canvas }, camera: { eye, axes, lens }, solid, size, geometry } = this;
+    const width = Math.floor(canvas.clientWidth * devicePixelRatio);
+    const height = Math.floor(canvas.clientHeight * devicePixelRatio);
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    gl.viewport(0, 0, gl.drawingBufferWidth, gl.drawingBufferHeight);
+    gl.enable(gl.DEPTH_TEST);
+    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+
+    const view = { eye, axes, lens, stretch: solid.stretch, depths: [size / 100, size * 100] };
+    this.useSolid({
+      ...view,
+      levels: LEVELS,
+      palette: PALETTE,
+      grid: solid.kind === "grid",
+      cloud: this.cloud,
+      low: this.low,
+      high: this.high,
+      sizes: corners(solid.bounds)[1],
+      dotSize: (solid.points > 20000 ? 2 : 4) * devicePixelRatio,
+    });
+    if (this.cloud) gl.drawArrays(gl.POINTS, 0, geometry.positions.length / 3);
+    else gl.drawElements(gl.TRIANGLES, geometry.triangles.length, gl.UNSIGNED_INT, 0);
+
+    if (!this.marker || !this.shows(this.marker)) return;
+    // A probe lies within its cell, so it is drawn over all else.
+    if (solid.kind === "grid") gl.disable(gl.DEPTH_TEST);
+    this.useMarker({ ...view, centre: this.marker, radius: size / 150 });
+    gl.bindVertexArray(this.noAttributes);
+    gl.drawArrays(gl.TRIANGLE_STRIP, 0, 4);
+    gl.bindVertexArray(null);
   }
 
   listen(canvas, onClick) {
@@ -167,28 +155,28 @@ export class Stage {
     canvas.addEventListener("pointerdown", (event) => { pressed = event; });
     canvas.addEventListener("click", (event) => {
       const moved = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY);
-      const place = moved <= CLICK_PIXELS && this.pick(
-        (2 * event.offsetX) / canvas.clientWidth - 1,
-        1 - (2 * event.offsetY) / canvas.clientHeight,
-      );
-      if (place) onClick(place.toArray());
+      const place = moved <= CLICK_PIXELS && this.pick(event.offsetX, event.offsetY);
+      if (place) onClick(place);
+    });
+    // A browser restores a lost context only if the loss is not left to its default.
+    canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
+    canvas.addEventListener("webglcontextrestored", () => {
+      this.prepare();
+      this.redraw();
     });
   }
 
-  // The nearest place that is shown under a point of the screen, if there is one.
+  // The nearest place that is shown under a pixel of the canvas, if there is one.
   pick(x, y) {
-    const caster = new THREE.Raycaster();
-    caster.setFromCamera(new THREE.Vector2(x, y), this.camera);
-    caster.params.Points.threshold = this.size / 80;
-    const { position, source } = this.surface.geometry.attributes;
-    const placeOf = (hit) => {
-      if (this.cloud.visible) return new THREE.Vector3().fromBufferAttribute(position, hit.index);
-      if (this.solid.kind === "mesh") return hit.point;
-      const { a, b, c } = hit.face;
-      const inCell = new THREE.Vector3();
-      return THREE.Triangle.getInterpolatedAttribute(source, a, b, c, hit.barycoord, inCell);
-    };
-    const hits = caster.intersectObject(this.cloud.visible ? this.cloud : this.surface);
-    return hits.map(placeOf).find((place) => this.shown.containsPoint(place));
+    const { camera, geometry, solid } = this;
+    if (!geometry) return undefined;
+    const ray = { eye: camera.eye, direction: camera.ray(x, y) };
+    // A grid's face lies between two cells, and its source within the one that is shown.
+    const places = solid.kind === "grid" ? geometry.sources : geometry.positions;
+    const hits = this.cloud
+      ? pointHits(ray, geometry, this.size / 80)
+      : triangleHits(ray, geometry, solid.stretch, places);
+    const visible = hits.filter(({ distance, place }) => distance > 0 && this.shows(place));
+    return visible.sort((one, other) => one.distance - other.distance)[0]?.place;
   }
 }
