@@ -9,8 +9,9 @@ import numpy as np
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.backends.verilog.verilog import verilog
 from dfc.ir import Fix, Float, Graph
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import Kernel

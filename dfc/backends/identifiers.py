@@ -58,12 +58,13 @@ def top_name(name: str) -> str:
 
 
 class Names:
-    """Gives out names that differ from one another in more than case."""
+    """Gives out unique identifiers, which differ from one another in more than case."""
 
     def __init__(self) -> None:
         self._uses: dict[str, int] = {}
 
     def fresh(self, word: str) -> str:
+        """`word` itself if it is unused, or else `word` with a number."""
         name = word
         while name.lower() in self._uses:
             self._uses[word.lower()] += 1

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
 from dfc.driver.saved_target import SavedTarget
 from dfc.fpga.flow.board import Board
@@ -46,8 +47,6 @@ class Hardware:
         depth: float = 1,
     ) -> "Hardware":
         """With a `depth` above 1, it is scheduled as for a clock that many times as fast."""
-        from dfc.backends.verilog.verilog import top_name
-
         with progress("Scheduling"):
             pipeline = schedule(lower(graph), target, clock_mhz * depth, interval)
         settled = replace(graph, lengths=pipeline.graph.lengths)

@@ -7,8 +7,9 @@ import pytest
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.backends.verilog.verilog import verilog
 from dfc.ir import BOOL, VOID, Builder, Fix, Float
 from dfc.ir.device import find_target
 from dfc.ir.kernel_io import KernelInputs

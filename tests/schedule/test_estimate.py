@@ -4,8 +4,9 @@ import pytest
 
 import dfc
 from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.backends.verilog.verilog import verilog
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import Fix, Float
 from dfc.ir.device import find_target

@@ -1,6 +1,6 @@
 """A design as a MaxCompiler project for the MAX5C card."""
 
-from dfc.backends.maxj.jobs import job_text
+from dfc.backends.maxj.job_file import job_text
 from dfc.backends.maxj.ports import Ports
 from dfc.backends.maxj.project import project_files
 

@@ -1,14 +1,14 @@
-"""A kernel's class: its ports, offsets, loops, counters and memories."""
+"""Writes a kernel's MaxJ class, with its ports, offsets, loops, counters and memories."""
 
 import string as strings
 from collections import defaultdict
 
-from dfc.backends.maxj.bodies import Body
-from dfc.backends.maxj.classes import THIS, Statement, class_text, reference
-from dfc.backends.maxj.library import Library
+from dfc.backends.maxj.java_classes import THIS, Statement, class_text, reference
 from dfc.backends.maxj.literals import java_constant, java_offset, java_type
 from dfc.backends.maxj.names import string
-from dfc.backends.maxj.ports import Ports, Stream
+from dfc.backends.maxj.ports import MaxjStream, Ports
+from dfc.backends.maxj.shared_classes import SharedClasses
+from dfc.backends.maxj.statements import StatementWriter
 from dfc.ir import Affine, Node, Origin
 from dfc.util.errors import DfcError
 
@@ -17,17 +17,20 @@ JAVA_INT = 1 << 31
 FIELDS_IN_LINE = 4
 
 
-def kernel_text(ports: Ports, index: int, library: Library) -> str:
+def kernel_text(ports: Ports, index: int, library: SharedClasses) -> str:
+    """The source of the class of one of a design's kernels."""
     kernel = ports.kernels[index]
-    body = _KernelBody(ports, index, library)
+    body = _KernelWriter(ports, index, library)
     body.write()
     body.do(f"{RUN}.finish()")
     title = f"Kernel {kernel.graph.name}. Written by dfc."
     return class_text(kernel.name, title, body.statements, None)
 
 
-class _KernelBody(Body):
-    def __init__(self, ports: Ports, index: int, library: Library) -> None:
+class _KernelWriter(StatementWriter):
+    """Adds the operations that have state or reach the host, which only a kernel has."""
+
+    def __init__(self, ports: Ports, index: int, library: SharedClasses) -> None:
         kernel = ports.kernels[index]
         super().__init__(kernel.graph, library, [kernel.name])
         self._ports = ports
@@ -119,7 +122,7 @@ class _KernelBody(Body):
             self.do(port + "".join(fields[first : first + FIELDS_IN_LINE]))
 
     def _debug(self, node: Node, enable: str, tick: str, values: list[str]) -> None:
-        """A watch is printed too, since simWatch has no condition."""
+        """Writes a print or a watch as simPrintf, since simWatch has no condition."""
         pieces = strings.Formatter().parse(node["text"])
         text = "".join(
             words.replace("%", "%%") + "%KObj%" * (field is not None) for words, field, *_ in pieces
@@ -137,7 +140,7 @@ class _KernelBody(Body):
         return f"{RUN}.{method}({value}, {self._expression(by)})"
 
     def _expression(self, ticks: Affine) -> str:
-        """Each is made once, so that the offsets which use it share one mask."""
+        """The OffsetExpr for an offset. Each is made once, so that its users share one mask."""
         if ticks not in self._offsets:
             text = java_offset(ticks, self._lengths)
             words = str(ticks).replace("-", " minus ").replace("+", " plus ")
@@ -169,7 +172,7 @@ def _check_step(step: int, origin: Origin) -> None:
         )
 
 
-def _far_end(stream: Stream, enable: str) -> str:
+def _far_end(stream: MaxjStream, enable: str) -> str:
     if stream.in_lmem:
         return "LMem()"
     return f"{'Kernel' if stream.is_link else 'Host'}({enable})"

@@ -1,4 +1,4 @@
-"""Formats and numbers as text."""
+"""Formats and numbers as Java and C literals."""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,6 +9,7 @@ DOUBLE = Float(11, 53)
 
 
 def java_type(format: Format) -> str:
+    """The MaxJ expression for a format."""
     if not isinstance(format, Fix) or format.fraction == 0:
         return repr(format)
     sign = "TWOSCOMPLEMENT" if format.signed else "UNSIGNED"
@@ -33,7 +34,7 @@ def decimal(pattern: int, format: Format) -> str | None:
 
 
 def numbers(patterns: Iterable[int], format: Format) -> list[str]:
-    """All as decimals if they can be, else all as patterns."""
+    """Bit patterns as decimals if all of them can be, and else all in hex."""
     patterns = list(patterns)
     texts = {pattern: decimal(pattern, format) for pattern in dict.fromkeys(patterns)}
     if not all(texts.values()):
@@ -42,6 +43,7 @@ def numbers(patterns: Iterable[int], format: Format) -> list[str]:
 
 
 def java_constant(pattern: int, format: Format, owner: str) -> str:
+    """The MaxJ expression for a constant stream."""
     if format == BOOL:
         return f"constant.var({'true' if pattern else 'false'})"
     if number := decimal(pattern, format):
@@ -61,6 +63,7 @@ def java_offset(ticks: Affine, variables: Mapping[str, str]) -> str:
 
 
 def c_field(format: Format, start: int) -> str:
+    """The C initialiser that describes a field to the host program."""
     if isinstance(format, Float):
         return f"{{FLOAT, {format.width}, {format.mantissa}, {start}}}"
     fix = as_fix(format)
@@ -68,5 +71,6 @@ def c_field(format: Format, start: int) -> str:
 
 
 def in_lines(words: list[str], separator: str, width: int = 84) -> list[str]:
+    """Joins words into lines of at most `width` characters."""
     count = max(width // (max(map(len, words), default=1) + len(separator)), 1)
     return [separator.join(words[i : i + count]) for i in range(0, len(words), count)]

@@ -20,8 +20,8 @@ FLOOR NEAREST FLOOR_SATURATE NEAREST_SATURATE TWOSCOMPLEMENT UNSIGNED
 RESERVED = (*_KEYWORDS.split(), *_USED.split())
 
 
-class Names:
-    """Gives out identifiers, each once. Those that start with dfc are kept for dfc's own."""
+class JavaNames:
+    """Gives out unique Java identifiers. Those that start with dfc are kept for dfc's own."""
 
     def __init__(self, reserved: Iterable[str] = (), *, ignore_case: bool = False) -> None:
         self._key = str.lower if ignore_case else str
@@ -38,14 +38,15 @@ class Names:
 
 
 def camel(text: str) -> str:
-    """With no underscore, since SLiC joins a kernel's name to a port's with one."""
+    """Text in CamelCase. It has no underscore, with which SLiC joins a kernel and a port."""
     return "".join(word[0].upper() + word[1:] for word in plain(text).split("_"))
 
 
 def string(text: str) -> str:
+    """Text as a Java string literal."""
     return json.dumps(text)
 
 
 def comment(text: str) -> str:
-    """One line of ASCII. Backslashes are doubled, as Java reads \\u even in a comment."""
+    """Text as a one-line ASCII comment. Backslashes are doubled, as Java reads \\u even there."""
     return "// " + text.encode("unicode_escape").decode("ascii")

@@ -3,31 +3,35 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dfc.backends.maxj.names import Names, camel
+from dfc.backends.maxj.names import JavaNames, camel
 from dfc.ir import Fix, Format, Graph, Length, Node
 
 WORD = 64  # bits in which the host sets scalars and memories
 TICK_BITS = 48
 ALIGNMENT = 16  # bytes: the card moves whole multiples of this
-QUEUE = 256  # tokens that MaxCompiler's queue between two kernels is taken to hold
+FIFO_TOKENS = 256  # tokens that MaxCompiler's FIFO between two kernels is taken to hold
 
 
 @dataclass(frozen=True)
-class Kernel:
+class MaxjKernel:
+    """A kernel's graph, with the name of its Java class."""
+
     name: str
     graph: Graph
-    paced: bool  # whether a job's ticks limit it
+    tick_limited: bool  # whether a job's ticks limit it
 
 
 @dataclass(frozen=True)
-class Stream:
+class MaxjStream:
+    """A stream between a kernel and the host, LMem or another kernel, with its token's layout."""
+
     name: str
     fields: tuple[tuple[Format, int], ...]  # each with its first byte
     bytes: int
     source: int | None = None  # a kernel, or None for the host
     sink: int | None = None
     steady: bool = True  # enabled on every tick
-    depth: int | None = None  # of the queue that a link was given
+    depth: int | None = None  # of the FIFO that a link was given
     in_lmem: bool = False  # LMem takes the host's place, and a token moves on every tick
 
     @property
@@ -36,12 +40,14 @@ class Stream:
 
     @property
     def relays(self) -> int:
-        """How many kernels must stand in a link, each with a queue of its own, for its depth."""
-        return (self.depth - 1) // QUEUE if self.depth else 0
+        """How many relay kernels, each with a FIFO of its own, a link needs to reach its depth."""
+        return (self.depth - 1) // FIFO_TOKENS if self.depth else 0
 
 
 @dataclass(frozen=True)
-class Value:
+class HostValue:
+    """A scalar, offset, memory or result that the host sets or reads through SLiC."""
+
     name: str
     role: str  # "scalar", "offset", "memory", "result" or "autoloop"
     kernel: int
@@ -53,33 +59,36 @@ class Value:
 
     @property
     def parts(self) -> list[str]:
-        """Its names on the card, one for each word. Ram.java explains the banks."""
+        """The value's names on the card, one for each word. Ram.java explains the banks."""
         bits = self.format.width + (TICK_BITS if self.writers > 1 else 0)
         count = -(-bits // WORD) * max(self.writers, 1)
         return [self.name, *(f"dfc_part{part}_{self.name}" for part in range(1, count))]
 
 
 class Ports:
-    """Of some kernels. A label in `links` is an output of one of them and an input of another.
+    """The streams and host values of a design's kernels.
 
-    `links` gives their depths. `paced` holds the indices of the kernels that a run's ticks limit.
+    `links` gives the depth of each label that is an output of one kernel and an input of another.
+    `tick_limited` holds the indices of the kernels that a run's ticks limit.
     """
 
     def __init__(
         self,
         graphs: Sequence[Graph],
         links: Mapping[str, int] | None = None,
-        paced: Collection[int] = (0,),
+        tick_limited: Collection[int] = (0,),
     ) -> None:
-        classes = Names(ignore_case=True)
+        classes = JavaNames(ignore_case=True)
         self.kernels = [
-            Kernel(classes.fresh(camel(graph.name), "") + "Kernel", graph, index in paced)
+            MaxjKernel(
+                classes.fresh(camel(graph.name), "") + "Kernel", graph, index in tick_limited
+            )
             for index, graph in enumerate(graphs)
         ]
-        self.inputs: dict[str, Stream] = {}  # by label; links are both inputs and outputs
-        self.outputs: dict[str, Stream] = {}
-        self.values: dict[tuple[str, str], Value] = {}  # by role and label
-        self._names = Names(ignore_case=True)
+        self.inputs: dict[str, MaxjStream] = {}  # by label; links are both inputs and outputs
+        self.outputs: dict[str, MaxjStream] = {}
+        self.values: dict[tuple[str, str], HostValue] = {}  # by role and label
+        self._names = JavaNames(ignore_case=True)
         for index, graph in enumerate(graphs):
             for _, node in graph.find("input", "output"):
                 if "text" not in node.attrs:
@@ -87,10 +96,11 @@ class Ports:
             self._add_values(index, graph)
 
     @property
-    def streams(self) -> list[Stream]:
+    def streams(self) -> list[MaxjStream]:
         return [*self.inputs.values(), *(x for x in self.outputs.values() if not x.is_link)]
 
-    def length(self, label: str) -> Value:
+    def length(self, label: str) -> HostValue:
+        """The host value of a named offset or autoloop."""
         return self.values.get(("offset", label)) or self.values["autoloop", label]
 
     def _add_stream(self, kernel: int, node: Node, depth: int | None) -> None:
@@ -98,7 +108,7 @@ class Ports:
         graph, label, taking = self.kernels[kernel].graph, node["label"], node.op == "input"
         formats = node["formats"] if taking else graph.operand_formats(node)[1:]
         other_end = self.inputs.get(label) if linked else None
-        stream = other_end or Stream(self._names.fresh(label), *_layout(formats))
+        stream = other_end or MaxjStream(self._names.fresh(label), *_layout(formats))
         enable = graph[node.args[0]]
         steady = stream.steady and enable.op == "const" and enable["value"] == 1
         queued = graph.queued_input()
@@ -111,8 +121,10 @@ class Ports:
             self.outputs[label] = stream
 
     def _add_values(self, kernel: int, graph: Graph) -> None:
-        def add(role: str, label: str, format: Format) -> Value:
-            value = self.values[role, label] = Value(self._names.fresh(label), role, kernel, format)
+        def add(role: str, label: str, format: Format) -> HostValue:
+            value = self.values[role, label] = HostValue(
+                self._names.fresh(label), role, kernel, format
+            )
             return value
 
         for _, node in graph.find("scalar"):
@@ -133,7 +145,7 @@ class Ports:
 
 
 def _layout(formats: Sequence[Format]) -> tuple[tuple[tuple[Format, int], ...], int]:
-    """Fields lie as in a C struct of unsigned integers, and tokens never straddle 16 bytes."""
+    """A token's fields and bytes: a C struct of unsigned integers that never straddles 16 bytes."""
     fields, end = [], 0
     for format in formats:
         size = _rounded(-(-format.width // 8), WORD // 8)
@@ -144,5 +156,5 @@ def _layout(formats: Sequence[Format]) -> tuple[tuple[tuple[Format, int], ...], 
 
 
 def _rounded(size: int, unit: int) -> int:
-    """Up to a power of two, or beyond `unit` to a multiple of that."""
+    """`size` rounded up to a power of two, or beyond `unit` to a multiple of that."""
     return size + -size % unit if size > unit else 1 << (size - 1).bit_length()

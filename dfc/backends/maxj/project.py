@@ -1,4 +1,4 @@
-"""Every file of the project."""
+"""Assembles a MaxCompiler project: the kernels, the manager, the C host and a Makefile."""
 
 import math
 from importlib import resources
@@ -7,15 +7,15 @@ from typing import Any
 import jinja2
 import networkx as nx
 
-from dfc.backends.maxj.bodies import block_text
 from dfc.backends.maxj.kernels import kernel_text
-from dfc.backends.maxj.library import Library
 from dfc.backends.maxj.literals import c_field, in_lines
 from dfc.backends.maxj.names import camel
-from dfc.backends.maxj.ports import QUEUE, WORD, Ports, Value
+from dfc.backends.maxj.ports import FIFO_TOKENS, WORD, HostValue, Ports
+from dfc.backends.maxj.shared_classes import SharedClasses
+from dfc.backends.maxj.statements import block_text
 from dfc.util.errors import DfcError, warn
 
-MAX_DEPTH = 64 * QUEUE
+MAX_DEPTH = 64 * FIFO_TOKENS
 
 # For each role: SLiC's name for its group, and whether it takes the value's address.
 _ACCESS = {
@@ -27,11 +27,14 @@ _ACCESS = {
 
 
 def project_files(name: str, ports: Ports, clock_mhz: float, job: str) -> dict[str, str]:
-    """Text by relative path. The kernels' autoloops must have the bounds that the user gave."""
+    """The project's files, by relative path.
+
+    Autoloops must still have the bounds that the user gave.
+    """
     _warn_of_rings(ports)
     _check_depths(ports)
     files = _copied("java", "src/dfe") | _copied("host", "host")
-    library = Library()
+    library = SharedClasses()
     for index, kernel in enumerate(ports.kernels):
         files[f"src/dfe/{kernel.name}.java"] = kernel_text(ports, index, library)
     written = 0
@@ -104,7 +107,7 @@ def _rendered(template: str, context: dict[str, Any]) -> str:
     )
 
 
-def _contents(value: Value) -> str:
+def _contents(value: HostValue) -> str:
     """The initialiser of a memory's words, if it has contents."""
     if not any(value.contents):
         return ""

@@ -1,39 +1,43 @@
-"""Blocks, and the parts of a core as plain Amaranth."""
+"""Builds a block's module, and makes a core's submodules as plain Amaranth."""
 
 from amaranth.hdl import Module, Signal, Value
 from amaranth.lib.memory import Memory
 
-from dfc.backends.verilog.circuit import Circuit
+from dfc.backends.verilog.builder import RtlBuilder
 from dfc.backends.verilog.datapath import Datapath
-from dfc.backends.verilog.parts import BLOCK_RAM, Block, Parts, Ram
+from dfc.backends.verilog.submodules import BLOCK_RAM, BlockSpec, RamPorts, SubmoduleFactory
 
 
 def build_block(
-    circuit: Circuit, parts: Parts, block: Block, inputs: list[Value], outputs: list[Signal]
+    rtl: RtlBuilder,
+    factory: SubmoduleFactory,
+    block: BlockSpec,
+    inputs: list[Value],
+    outputs: list[Signal],
 ) -> Module:
-    """A block between signals, which are as `Parts.block` describes."""
+    """Builds a block between signals, which are in the order of `SubmoduleFactory.block`."""
     pipeline, (enable, clear) = block.pipeline, inputs[:2]
     arguments, results = iter(inputs[2:]), iter(outputs)
     shared: dict[int, Memory] = {}
     for _ in range(block.copies):
-        path = Datapath(circuit, parts, pipeline, [enable], clear)
-        path.tables |= shared
+        datapath = Datapath(rtl, factory, pipeline, [enable], clear)
+        datapath.tables |= shared
         for index, _ in pipeline.graph.find("arg"):
-            path.define(index, next(arguments), 0)
+            datapath.define(index, next(arguments), 0)
         for _, node in pipeline.graph.find("ret"):
-            circuit.drive(next(results), path.at(node.args[0], pipeline.latency))
-        path.finish()
-        shared = {index: path.tables[index] for index in block.shared_tables}
-    return circuit.module
+            rtl.drive(next(results), datapath.at(node.args[0], pipeline.latency))
+        datapath.finish()
+        shared = {index: datapath.tables[index] for index in block.shared_tables}
+    return rtl.module
 
 
-class Inlined:
-    """Elaborates every part anew, which any Amaranth backend and its simulator can take."""
+class InlineFactory:
+    """Elaborates every submodule anew, so that any Amaranth backend or simulator can take it."""
 
-    def block(self, block: Block, inputs: list[Value], outputs: list[Signal]) -> Module:
-        return build_block(Circuit(), self, block, inputs, outputs)
+    def block(self, block: BlockSpec, inputs: list[Value], outputs: list[Signal]) -> Module:
+        return build_block(RtlBuilder(), self, block, inputs, outputs)
 
-    def ram(self, ram: Ram) -> Module:
+    def ram(self, ram: RamPorts) -> Module:
         module = Module()
         clocked = ram.read_enable is not None
         attrs = BLOCK_RAM if clocked and not ram.read_first else {}
@@ -53,7 +57,7 @@ class Inlined:
             module.d.comb += read.en.eq(ram.read_enable)
         return module
 
-    def own_register(self, value: Value, held: Value) -> Module:
+    def kept_register(self, value: Value, held: Value) -> Module:
         module = Module()
         module.d.sync += held.eq(value)
         return module

@@ -1,4 +1,4 @@
-"""A kernel's memories, with their writes by the kernel, by the host and at the start of a run."""
+"""A kernel's RAMs and ROMs, and their writes: by the kernel, by the host and before a run."""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +6,10 @@ from amaranth.hdl import Const, Mux, Shape, Value
 from amaranth.lib.memory import Memory as Storage
 
 from dfc.backends.identifiers import plain
-from dfc.backends.verilog.circuit import any_of, fit
-from dfc.backends.verilog.datapath import beyond
-from dfc.backends.verilog.flow import Flow
-from dfc.backends.verilog.parts import BLOCK_RAM, Ram
+from dfc.backends.verilog.builder import any_of, resize
+from dfc.backends.verilog.datapath import out_of_range
+from dfc.backends.verilog.flow_control import FlowControl
+from dfc.backends.verilog.submodules import BLOCK_RAM, RamPorts
 from dfc.ir import Graph
 
 # Past this many entries, the Verilog does not list a blank memory's zeros one by one.
@@ -17,20 +17,21 @@ LARGEST_ZEROED = 1024
 
 
 @dataclass(frozen=True)
-class _Write:
+class _WritePort:
     enable: Value
     address: Value
     data: Value
 
 
-def restoring_clocks(graph: Graph) -> int:
-    """How long it takes to put back the contents of the memories that a run changes."""
+def restore_clocks(graph: Graph) -> int:
+    """The clocks needed to restore the initial contents of the memories that a run changes."""
     written = (graph.memories[node["memory"]] for _, node in graph.find("write"))
     return max((memory.depth + 1 for memory in written if not memory.host), default=0)
 
 
-def build_memory(flow: Flow, label: str) -> None:
-    graph, circuit = flow.pipeline.graph, flow.circuit
+def build_memory(flow: FlowControl, label: str) -> None:
+    """Builds one memory with all its read and write ports."""
+    graph, rtl = flow.pipeline.graph, flow.rtl
     memory = graph.memories[label]
     reads = [index for index, node in graph.find("read") if node["memory"] == label]
     if not reads:
@@ -39,10 +40,12 @@ def build_memory(flow: Flow, label: str) -> None:
     # The host writes only between runs, so without the kernel's writes no read meets one.
     read_first = bool(writes)
     if memory.host:
-        between_runs = _Write(*flow.control.bus.entries(flow.control.ports.memories[label]))
-        writes[:1] = [_either(_inside(between_runs, memory.depth), *writes[:1])]
+        between_runs = _WritePort(
+            *flow.control.bus.memory_writes(flow.control.ports.memories[label])
+        )
+        writes[:1] = [_merged(_in_range(between_runs, memory.depth), *writes[:1])]
     elif writes:
-        writes[0] = _either(_restore(flow, label), writes[0])
+        writes[0] = _merged(_restore(flow, label), writes[0])
     if memory.depth > LARGEST_ZEROED and not any(memory.contents) and len(writes) == 1:
         for index in reads:
             _read_blank(flow, index, writes[0], read_first)
@@ -55,79 +58,81 @@ def build_memory(flow: Flow, label: str) -> None:
         init=memory.contents,
         attrs={} if read_first else BLOCK_RAM if clocked else {"no_rw_check": 1},
     )
-    flow.path.submodule(f"{plain(label)}_memory", storage)
+    flow.datapath.submodule(f"{plain(label)}_memory", storage)
     for write in writes:
-        port = circuit.named(f"{plain(label)}_write", storage.write_port())
-        circuit.drive(port.en, write.enable)
-        circuit.drive(port.addr, write.address)
-        circuit.drive(port.data, write.data)
+        port = rtl.named(f"{plain(label)}_write", storage.write_port())
+        rtl.drive(port.en, write.enable)
+        rtl.drive(port.addr, write.address)
+        rtl.drive(port.data, write.data)
     for index in reads:
-        flow.path.read(index, storage, *flow.path.operands(index))
+        flow.datapath.read(index, storage, *flow.datapath.operands(index))
 
 
-def _read_blank(flow: Flow, index: int, write: _Write, read_first: bool) -> None:
-    """A RAM with no contents at power-up, for one read."""
-    path, circuit, label = flow.path, flow.circuit, flow.pipeline.graph[index]["memory"]
+def _read_blank(flow: FlowControl, index: int, write: _WritePort, read_first: bool) -> None:
+    """Builds a copy of a memory for one read, as a RAM with no contents at power-up."""
+    datapath, rtl, label = flow.datapath, flow.rtl, flow.pipeline.graph[index]["memory"]
     memory, name = flow.pipeline.graph.memories[label], f"{plain(label)}_memory"
-    (address,) = path.operands(index)
+    (address,) = datapath.operands(index)
     addresses = Shape.cast(range(memory.depth))
-    entry = circuit.signal(f"{name}_entry", memory.format.width)
-    ram = Ram(
+    entry = rtl.signal(f"{name}_entry", memory.format.width)
+    ram = RamPorts(
         memory.depth,
         write.enable,
-        fit(write.address, addresses),
-        fit(write.data, entry.shape()),
-        fit(address, addresses),
+        resize(write.address, addresses),
+        resize(write.data, entry.shape()),
+        resize(address, addresses),
         entry,
-        path.read_enable(index),
+        datapath.read_enable(index),
         read_first=read_first,
     )
-    path.submodule(name, path.parts.ram(ram))
-    path.define_entry(index, entry, beyond(address, memory.depth))
+    datapath.submodule(name, datapath.factory.ram(ram))
+    datapath.define_entry(index, entry, out_of_range(address, memory.depth))
 
 
-def _kernel_writes(flow: Flow, label: str) -> list[_Write]:
+def _kernel_writes(flow: FlowControl, label: str) -> list[_WritePort]:
     graph, writes = flow.pipeline.graph, []
     for index, node in graph.find("write"):
         if node["memory"] == label:
-            enable, address, data = flow.path.operands(index)
-            write = _Write(flow.fires(flow.pipeline.start[index]) & enable, address, data)
-            writes.append(_inside(write, graph.memories[label].depth))
+            enable, address, data = flow.datapath.operands(index)
+            write = _WritePort(flow.fires(flow.pipeline.start[index]) & enable, address, data)
+            writes.append(_in_range(write, graph.memories[label].depth))
     return [_unless_overwritten(write, writes[n + 1 :]) for n, write in enumerate(writes)]
 
 
-def _inside(write: _Write, depth: int) -> _Write:
-    outside = beyond(write.address, depth)
+def _in_range(write: _WritePort, depth: int) -> _WritePort:
+    """The write, disabled when its address is past the end."""
+    outside = out_of_range(write.address, depth)
     return write if outside is None else replace(write, enable=write.enable & ~outside)
 
 
-def _unless_overwritten(write: _Write, later: list[_Write]) -> _Write:
+def _unless_overwritten(write: _WritePort, later: list[_WritePort]) -> _WritePort:
+    """The write, disabled when a later one of the same tick has the same address."""
     lost = any_of(other.enable & (other.address == write.address) for other in later)
     return replace(write, enable=write.enable & ~lost)
 
 
-def _either(first: _Write, second: _Write | None = None) -> _Write:
-    """One port for two writers that never write at once."""
+def _merged(first: _WritePort, second: _WritePort | None = None) -> _WritePort:
+    """One write port for two writers that never write at once."""
     if second is None:
         return first
-    return _Write(
+    return _WritePort(
         first.enable | second.enable,
         Mux(first.enable, first.address, second.address),
         Mux(first.enable, first.data, second.data),
     )
 
 
-def _restore(flow: Flow, label: str) -> _Write:
-    """Writes every entry's first contents again, while the run is being cleared."""
-    circuit, memory = flow.circuit, flow.pipeline.graph.memories[label]
+def _restore(flow: FlowControl, label: str) -> _WritePort:
+    """The port that writes every entry's initial contents again, while a run is being cleared."""
+    rtl, memory = flow.rtl, flow.pipeline.graph.memories[label]
     name, clear = f"{plain(label)}_restore", flow.clear
     address = flow.control.clocks[: max(memory.depth - 1, 1).bit_length()]
     if not any(memory.contents):
-        return _inside(_Write(clear, address, Const(0)), memory.depth)
+        return _in_range(_WritePort(clear, address, Const(0)), memory.depth)
     table = Storage(shape=memory.format.width, depth=1 << len(address), init=memory.contents)
-    flow.path.submodule(name, table)
-    port = circuit.named(name, table.read_port())
-    circuit.drive(port.addr, address)
-    enable = circuit.register(f"{name}_enable", clear) & clear
-    late = _Write(enable, circuit.register(f"{name}_address", address), port.data)
-    return _inside(late, memory.depth)
+    flow.datapath.submodule(name, table)
+    port = rtl.named(name, table.read_port())
+    rtl.drive(port.addr, address)
+    enable = rtl.register(f"{name}_enable", clear) & clear
+    late = _WritePort(enable, rtl.register(f"{name}_address", address), port.data)
+    return _in_range(late, memory.depth)

@@ -1,4 +1,4 @@
-"""The outside of a core, as plain data: all that is needed to drive its Verilog.
+"""A core's interface as plain data: its streams, register map and memory windows.
 
 It is saved with a design, so drivers take every address and position from here and assume none.
 """
@@ -68,6 +68,8 @@ def _power_of_two(least: int) -> int:
 
 @dataclass(frozen=True)
 class Field:
+    """The place of one value in a stream's TDATA."""
+
     format: Format
     offset: int  # its first byte in TDATA
     size: int  # bytes; the bits above the format's repeat the sign of fixed point, or are zero
@@ -75,6 +77,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Stream:
+    """One AXI4-Stream port, whose every beat is a token of these fields."""
+
     prefix: str  # of its AXI4-Stream ports
     fields: tuple[Field, ...]
 
@@ -86,7 +90,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Queue:
-    """An output that comes back as an input, through external memory. Both have one label."""
+    """A FIFO in external memory: the output `spill` comes back as the input `fill`."""
 
     label: str
     spill: Stream
@@ -96,6 +100,7 @@ class Queue:
 
     @staticmethod
     def of(kernel: Graph) -> "Queue | None":
+        """The kernel's FIFO in external memory, if it has one."""
         for _, node in kernel.find("input"):
             if "queued" in node.attrs:
                 formats = {node["label"]: node["formats"]}
@@ -119,7 +124,7 @@ class Queue:
 
 @dataclass(frozen=True)
 class Register:
-    """A value in consecutive bus words, the lowest first."""
+    """A memory-mapped register in consecutive bus words, the lowest first."""
 
     name: str  # an identifier
     address: int
@@ -128,7 +133,7 @@ class Register:
 
 @dataclass(frozen=True)
 class Window:
-    """A memory that the host loads. Writing an entry's last word stores the entry."""
+    """The address range of a memory that the host loads. An entry's last word stores the entry."""
 
     name: str
     address: int
@@ -145,7 +150,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Ports:
-    """Every mapping is by the user's label, but `system`."""
+    """All that a driver must know of a core. Every mapping but `system` is by the user's label."""
 
     identity: int
     address_width: int
@@ -227,7 +232,7 @@ class Ports:
 
 
 def _identity(kernel: Graph) -> int:
-    """The graph's text leaves out what its tables hold."""
+    """A checksum of a kernel. It adds the tables' contents, which the graph's text leaves out."""
     tables = [node["contents"] for x in (*kernel.blocks(), kernel) for _, node in x.find("rom")]
     tables += [memory.contents for memory in kernel.memories.values()]
     return zlib.crc32(ascii([graph_text(kernel), tables]).encode())
@@ -248,6 +253,7 @@ def is_signed(format: Format) -> bool:
 
 
 def streams_of(side: str, formats: Mapping[str, Sequence[Format]]) -> dict[str, Stream]:
+    """Lays out a stream for each label, with each field in a power of two of bytes."""
     names = Names()
     streams = {}
     for label, members in formats.items():
@@ -260,12 +266,15 @@ def streams_of(side: str, formats: Mapping[str, Sequence[Format]]) -> dict[str, 
 
 
 def _pause(kernel: Graph) -> int:
+    """The most clocks that a run spends on look-ahead and on restoring memories."""
     ahead = [node["by"].bounds(kernel.lengths)[1] for _, node in kernel.find("offset")]
     ahead += [node["high"] for _, node in kernel.find("offset_by")]
     return sum(max(n, 0) for n in ahead) + sum(m.depth for m in kernel.memories.values())
 
 
 class _AddressSpace:
+    """Allocates aligned addresses and unique names to registers and memory windows."""
+
     def __init__(self) -> None:
         self.end = 0
         self._names = Names()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from amaranth.hdl import Cat, Mux, Value
 
-from dfc.backends.verilog.circuit import fit, shape_of
+from dfc.backends.verilog.builder import resize, shape_of
 from dfc.ir import Node
 
 _DIRECT: dict[str, Callable[..., Value]] = {
@@ -24,6 +24,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
 
 
 def primitive(node: Node, operands: list[Value]) -> Value:
+    """The expression for a primitive node, at its full width."""
     match node.op, operands:
         case "add", [a, b]:
             return a + b
@@ -31,7 +32,7 @@ def primitive(node: Node, operands: list[Value]) -> Value:
             # A bit below both operands brings the carry in, so that there is one adder, not two.
             return (_above(1, a) + _above(carry, b)).shift_right(1)
         case "not", [x]:
-            return ~fit(x, shape_of(node.format))
+            return ~resize(x, shape_of(node.format))
         case "slice", [x]:
             return x.shift_right(node["low"])
         case "shl", [x, n]:

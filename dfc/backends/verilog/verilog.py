@@ -1,4 +1,4 @@
-"""A core as self-contained Verilog.
+"""Emits a core as one self-contained Verilog file.
 
 Amaranth shares nothing between equal submodules, so each block is converted once, to a module of
 its own, and instantiated. Amaranth's own Yosys then prints them all.
@@ -21,15 +21,13 @@ from amaranth.lib.wiring import Component
 
 from dfc.backends.identifiers import Names, plain, top_name
 from dfc.backends.verilog.blocks import build_block
-from dfc.backends.verilog.circuit import ALWAYS, Circuit, shape_of
+from dfc.backends.verilog.builder import ALWAYS, RtlBuilder, shape_of
 from dfc.backends.verilog.core import Core
-from dfc.backends.verilog.parts import Block, Parts, Ram
 from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.submodules import BlockSpec, RamPorts, SubmoduleFactory
 from dfc.schedule.pipeline import Pipeline
 from dfc.util.progress import progress
 from dfc.util.wasm import amaranths_yosys
-
-__all__ = ["component_verilog", "plain_verilog", "top_name", "verilog"]
 
 # Verilator's lint would remark that Yosys leaves it to Verilog's rules to extend operands, that
 # rounding drops bits, that a comparison always has one answer, and that a file has several modules.
@@ -45,7 +43,7 @@ _FILE = """\
 /* verilator lint_restore */
 """
 
-# Amaranth spells out every bit of a memory's contents, which for a tissue would be millions.
+# Amaranth spells out every bit of a memory's contents, which can be millions.
 _RAM = """
 module {name} #(parameter WIDTH = 1, DEPTH = 2, ADDRESS = 1) (
   input clk,
@@ -79,7 +77,7 @@ _RAM_KINDS["lut_ram"] = {
 }
 
 # Yosys heeds the attribute on the process, and vendors' tools the one on the register.
-_OWN_REGISTER = """
+_KEPT_REGISTER = """
 module {name} (input clk, input value, (* keep = "true" *) output reg held);
   (* keep *) always @(posedge clk) held <= value;
 endmodule
@@ -97,7 +95,7 @@ attrmap -modattr -remove top -remove generator
 write_verilog
 """
 
-# As `amaranth.back.verilog` has it, which would start Yosys in its own way.
+# The script of `amaranth.back.verilog`, which is not called since it starts its own Yosys.
 _INTERNAL = (
     "-remove generator -remove top -remove src -remove amaranth.hierarchy -remove amaranth.decoding"
 )
@@ -113,37 +111,38 @@ _Module = tuple[str, list[Signal], list[Signal]]  # a block's name, inputs and o
 
 
 def verilog(pipeline: Pipeline, ports: Ports, name: str) -> str:
-    """The top module is `top_name(name)`, and the name of every other begins with it."""
-    return component_verilog(lambda parts: Core(pipeline, ports, name, parts), name)
+    """The Verilog of a kernel. The top module, `top_name(name)`, prefixes every other's name."""
+    return component_verilog(lambda factory: Core(pipeline, ports, name, factory), name)
 
 
-def component_verilog(make: Callable[[Parts], Component], name: str) -> str:
+def component_verilog(make: Callable[[SubmoduleFactory], Component], name: str) -> str:
+    """The Verilog of the component that `make` builds from a submodule factory."""
     with progress("Writing Verilog"):
-        linked = _Linked(top_name(name))
-        core = make(linked)
+        factory = _InstanceFactory(top_name(name))
+        core = make(factory)
         signals = []
         for path, _, signal in core.signature.flatten(core):
             signal.name = "_".join(path)
             signals.append(signal)
-        linked.convert(core, linked.top, signals, reset=True)
-        modules = _print(linked.modules) + "".join(linked.written.values())
-    return _FILE.format(top=linked.top, modules=modules)
+        factory.convert(core, factory.top, signals, reset=True)
+        modules = _print(factory.modules) + "".join(factory.written.values())
+    return _FILE.format(top=factory.top, modules=modules)
 
 
 def plain_verilog(part: Elaboratable, name: str, ports: list[Signal]) -> str:
-    """Any Amaranth design, with its registers' power-up values and no path of dfc's in it."""
+    """The Verilog of any Amaranth design, with power-up values and without source paths."""
     module = rtlil.convert(part, name, ports=ports, emit_src=False)
     return amaranths_yosys(f"read_rtlil <<rtlil\n{module}\nrtlil{_PLAIN_SCRIPT}").partition("\n")[2]
 
 
-class _Linked:
-    """Parts as instances of modules that are each converted once."""
+class _InstanceFactory:
+    """Makes submodules as instances of modules that are each converted once."""
 
     def __init__(self, top: str) -> None:
         self.top = top
         self.modules: list[str] = []  # in RTLIL
         self.written: dict[str, str] = {}  # in Verilog
-        self._blocks: dict[tuple[Block, bool], _Module] = {}
+        self._blocks: dict[tuple[BlockSpec, bool], _Module] = {}
         self._names = Names()
         for kind in (*_RAM_KINDS, "own_register"):
             self._names.fresh(kind)
@@ -154,35 +153,38 @@ class _Linked:
         clocking = [domain.clk, domain.rst] if reset else [domain.clk]
         self.modules.append(rtlil.convert(module, name, ports=clocking + ports, emit_src=False))
 
-    def block(self, block: Block, inputs: list[Value], outputs: list[Signal]) -> Instance:
-        free = inputs[0] is ALWAYS  # such a module has no enable
-        if (block, free) not in self._blocks:
-            self._blocks[block, free] = self._convert_block(block, free)
-        name, takes, gives = self._blocks[block, free]
+    def block(self, block: BlockSpec, inputs: list[Value], outputs: list[Signal]) -> Instance:
+        always_enabled = inputs[0] is ALWAYS  # such a module has no enable
+        if (block, always_enabled) not in self._blocks:
+            self._blocks[block, always_enabled] = self._convert_block(block, always_enabled)
+        name, takes, gives = self._blocks[block, always_enabled]
         return Instance(
             name,
             ("i", "clk", ClockSignal()),
-            *(("i", port.name, value) for port, value in zip(takes, inputs[free:], strict=True)),
+            *(
+                ("i", port.name, value)
+                for port, value in zip(takes, inputs[always_enabled:], strict=True)
+            ),
             *(("o", port.name, value) for port, value in zip(gives, outputs, strict=True)),
         )
 
-    def _convert_block(self, block: Block, free: bool) -> _Module:
-        circuit, graph = Circuit(), block.pipeline.graph
+    def _convert_block(self, block: BlockSpec, always_enabled: bool) -> _Module:
+        rtl, graph = RtlBuilder(), block.pipeline.graph
 
         def ports(op: str, prefix: str) -> list[Signal]:
             nodes = [node for _, node in graph.find(op)] * block.copies
-            return [circuit.signal(prefix + plain(n["label"]), shape_of(n.format)) for n in nodes]
+            return [rtl.signal(prefix + plain(n["label"]), shape_of(n.format)) for n in nodes]
 
         word = plain(graph.name) + ("_twins" if block.shared_tables else "")
         name = f"{self.top}__{self._names.fresh(word)}"
-        inputs = [ALWAYS if free else circuit.signal("enable"), circuit.signal("clear")]
+        inputs = [ALWAYS if always_enabled else rtl.signal("enable"), rtl.signal("clear")]
         inputs += ports("arg", "in_")
-        takes, gives = inputs[free:], ports("ret", "out_")
-        module = build_block(circuit, self, block, inputs, gives)
+        takes, gives = inputs[always_enabled:], ports("ret", "out_")
+        module = build_block(rtl, self, block, inputs, gives)
         self.convert(module, name, takes + gives, reset=False)
         return name, takes, gives
 
-    def ram(self, ram: Ram) -> Instance:
+    def ram(self, ram: RamPorts) -> Instance:
         clocked = ram.read_enable is not None
         if clocked:
             kind = "read_first_ram" if ram.read_first else "block_ram"
@@ -204,9 +206,9 @@ class _Linked:
             **({"i_read_enable": ram.read_enable} if clocked else {}),
         )
 
-    def own_register(self, value: Value, held: Value) -> Instance:
+    def kept_register(self, value: Value, held: Value) -> Instance:
         name = f"{self.top}__own_register"
-        self.written["own_register"] = _OWN_REGISTER.format(name=name)
+        self.written["own_register"] = _KEPT_REGISTER.format(name=name)
         return Instance(name, i_clk=ClockSignal(), i_value=value, o_held=held)
 
 

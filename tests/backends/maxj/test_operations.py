@@ -30,7 +30,7 @@ FITS = list(itertools.product(["nearest", "floor"], ["wrap", "saturate"]))
 
 
 def card_of(server, graphs, slowness=1):
-    ports = maxj.Ports(graphs, paced=range(len(graphs)))
+    ports = maxj.Ports(graphs, tick_limited=range(len(graphs)))
     return Card(server, maxj.project_files("test", ports, 200, ""), ports, slowness)
 
 

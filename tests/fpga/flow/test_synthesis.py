@@ -83,7 +83,7 @@ def test_each_large_block_keeps_its_own_enable(monkeypatch):
             k.output("y", [x + x.offset(-1) for x in k.input("x", [dfc.dfeFloat(4, 4)] * 3)])
 
     shared = synthesise(dfc.compile(three).verilog, "three", "ulx3s-85f")
-    monkeypatch.setattr("dfc.backends.verilog.datapath.LARGE", 0)
+    monkeypatch.setattr("dfc.backends.verilog.datapath.OWN_ENABLE_NODES", 0)
     design = dfc.compile(three)
     assert design.cosim(ticks=300) == 900
     assert synthesise(design.verilog, "three", "ulx3s-85f").ff == shared.ff + 3

@@ -28,7 +28,7 @@ def late_work(k):
 
 
 @pytest.mark.slow
-def test_state_past_the_release_is_right_under_stalls():
+def test_state_past_the_last_stall_stage_is_right_under_stalls():
     hardware = dfc.compile(late_work)._hardware
     pipeline = hardware.pipeline
     late = {

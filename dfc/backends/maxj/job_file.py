@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dfc.backends.maxj.literals import decimal, in_lines
-from dfc.backends.maxj.ports import Ports, Stream
+from dfc.backends.maxj.ports import MaxjStream, Ports
 from dfc.ir import Float, Format
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.values import Patterns
@@ -18,7 +18,11 @@ def job_text(
     laps: Mapping[str, int] | None = None,
     rooms: Mapping[str, int] | None = None,
 ) -> str:
-    """`laps` adds so many of an autoloop's length to the ticks. `rooms` forecasts outputs."""
+    """The job file for a run.
+
+    `laps` adds so many of each autoloop's length to the ticks. `rooms` gives the tokens to allocate
+    for each output.
+    """
     lines = []
     if inputs.ticks is not None:
         terms = [f"{count}*{ports.length(label).name}" for label, count in (laps or {}).items()]
@@ -29,7 +33,7 @@ def job_text(
         lines.append(f"scalar {value.name} {_number(int(pattern), value.format)}")
     for label, patterns in inputs.memories.items():
         value = ports.values["memory", label]
-        # What the feed leaves out is zero, and not the memory's own contents.
+        # What the inputs leave out is zero, and not the memory's own contents.
         entries = [*patterns.tolist(), *[0] * (len(value.contents) - len(patterns))]
         words = [_number(pattern, value.format) for pattern in entries]
         lines += [f"memory {value.name} {line}" for line in in_lines(words, " ")]
@@ -38,7 +42,7 @@ def job_text(
     return "\n".join([*lines, ""])
 
 
-def _tokens(stream: Stream, fields: Sequence[Patterns]) -> Iterator[str]:
+def _tokens(stream: MaxjStream, fields: Sequence[Patterns]) -> Iterator[str]:
     """One line for each run of equal tokens."""
     count = len(fields[0])
     changes = np.any([field[1:] != field[:-1] for field in fields], axis=0)
@@ -51,7 +55,7 @@ def _tokens(stream: Stream, fields: Sequence[Patterns]) -> Iterator[str]:
 
 
 def _number(pattern: int, format: Format) -> str:
-    """A decimal only where the host, which reads it as a long double, gets the same bits."""
+    """A number as hex, or as a decimal if the host, reading a long double, gets the same bits."""
     if isinstance(format, Float):
         short = format.exponent <= 11 and format.mantissa <= 52
     else:

@@ -1,12 +1,12 @@
-"""A graph's nodes as Java statements. `kernels.py` adds the operations that have state."""
+"""Translates a graph's nodes to MaxJ statements. `kernels.py` adds the operations with state."""
 
 from collections import Counter, defaultdict
 
-from dfc.backends.maxj.classes import THIS, Statement, class_text, reference
-from dfc.backends.maxj.library import Library
+from dfc.backends.maxj.java_classes import THIS, Statement, class_text, reference
 from dfc.backends.maxj.literals import java_constant, java_type
-from dfc.backends.maxj.names import RESERVED, Names
+from dfc.backends.maxj.names import RESERVED, JavaNames
 from dfc.backends.maxj.operators import expression, own_function
+from dfc.backends.maxj.shared_classes import SharedClasses
 from dfc.ir import BOOL, Float, Graph, Node, Origin
 from dfc.util.errors import DfcError
 
@@ -17,27 +17,31 @@ TRUE = java_constant(1, BOOL, THIS)
 
 def result_names(block: Graph) -> list[str]:
     """The fields in which a block's class leaves its results."""
-    names = Names(RESERVED)
+    names = JavaNames(RESERVED)
     return [names.fresh(node["label"]) for _, node in block.find("ret")]
 
 
-def block_text(block: Graph, library: Library) -> str:
+def block_text(block: Graph, library: SharedClasses) -> str:
+    """The source of a block's Java class."""
     name, fields = library.block(block), result_names(block)
-    body = Body(block, library, [name, *fields])
+    body = StatementWriter(block, library, [name, *fields])
     body.write()
     values = (body.terms[node.args[0]] for _, node in block.find("ret"))
     results = [Statement(value, field) for value, field in zip(values, fields, strict=True)]
     return class_text(name, f"Block {block.name}. Written by dfc.", body.statements, results)
 
 
-class Body:
-    """A value with the user's name or several readers gets a variable; others are inlined."""
+class StatementWriter:
+    """Writes the statements of one graph.
 
-    def __init__(self, graph: Graph, library: Library, reserved: list[str]) -> None:
+    A value with a name or several readers gets a variable, and the others are inlined.
+    """
+
+    def __init__(self, graph: Graph, library: SharedClasses, reserved: list[str]) -> None:
         self.graph, self.library = graph, library
         self.statements: list[Statement] = []
         self.terms: dict[int, str] = {}  # by node, the text that stands for it
-        self.names = Names([*RESERVED, *reserved])
+        self.names = JavaNames([*RESERVED, *reserved])
         self.origin = Origin()
         self._pipelining = 1.0
         self._readers: dict[int, list[Node]] = defaultdict(list)
@@ -49,6 +53,7 @@ class Body:
         self._temporaries: Counter[str] = Counter()
 
     def write(self) -> None:
+        """Translates every node, in order."""
         for index, node in enumerate(self.graph.nodes):
             self.origin = node.origin
             _check_format(node)
@@ -57,6 +62,7 @@ class Body:
         self._set_pipelining()
 
     def add(self, index: int, node: Node) -> None:
+        """Translates one node."""
         args = [self.terms[arg] for arg in node.args]
         match node.op:
             case "ret":
@@ -80,6 +86,7 @@ class Body:
                 self.define(index, expression(node, args, self.graph.operand_formats(node)))
 
     def define(self, index: int, text: str) -> None:
+        """Makes an expression a node's value, either inline or through a variable."""
         node, readers = self.graph[index], self._readers[index]
         nearby = len(readers) == 1 and readers[0].origin == node.origin and readers[0].op != "wire"
         free = node.op == "const" or "(" not in text
@@ -89,11 +96,13 @@ class Body:
             self.terms[index] = self.declare(node.name or self._temporary(node), text)
 
     def declare(self, name: str, text: str, type: str = "DFEVar") -> str:
+        """Adds a statement that declares a variable, and returns a reference to it."""
         variable = self.names.fresh(name)
         self._append(Statement(text, variable, type, str(self.origin)))
         return reference(variable)
 
     def do(self, text: str) -> None:
+        """Adds a statement that has no result."""
         self._append(Statement(text, remark=str(self.origin)))
 
     def _append(self, statement: Statement) -> None:
@@ -101,7 +110,7 @@ class Body:
         self.statements.append(statement)
 
     def _set_pipelining(self) -> None:
-        """MaxCompiler's factor goes up to 1, which is its default."""
+        """Pushes or pops MaxCompiler's pipelining factor, which is at most its default of 1."""
         factor, remark = min(self.origin.pipelining, 1.0), str(self.origin)
         calls = ["popPipeliningFactor()"] * (self._pipelining < 1)
         calls += [f"pushPipeliningFactor({factor})"] * (factor < 1)

@@ -1,4 +1,4 @@
-"""Wires, registers and pointers in one Amaranth module, each with a readable name."""
+"""A builder of wires, registers, counters and shift registers, each with a readable name."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,8 +16,8 @@ def shape_of(format: Format) -> Shape:
     return Shape(format.width, is_signed(format))
 
 
-def fit(value: Value, shape: Shape) -> Value:
-    """`value` cut or extended to `shape`."""
+def resize(value: Value, shape: Shape) -> Value:
+    """`value` truncated or extended to `shape`."""
     spare = shape.width - len(value)
     if spare > 0:
         value = Cat(value, value[-1].replicate(spare) if value.shape().signed else Const(0, spare))
@@ -26,12 +26,16 @@ def fit(value: Value, shape: Shape) -> Value:
 
 
 def any_of(bits: Iterable[Value]) -> Value:
+    """The OR of some bits, which is 0 if there are none."""
     listed = list(bits)
     return Cat(listed).any() if listed else Const(0)
 
 
-class Circuit:
-    """Registers are written with `Mux`, which Amaranth elaborates much faster than `If`."""
+class RtlBuilder:
+    """Adds logic to one Amaranth module.
+
+    Registers are written with `Mux`, which Amaranth elaborates much faster than `If`.
+    """
 
     def __init__(self) -> None:
         self.module = Module()
@@ -44,17 +48,19 @@ class Circuit:
         return Signal(shape, name=self.names.fresh(name), reset_less=not reset)
 
     def named(self, name: str, port: Any) -> Any:
-        """A memory's port, with names of its own: Amaranth would tell them apart with a `$`."""
+        """Names the signals of a memory's port, which Amaranth would tell apart with a `$`."""
         for member in port.signature.members:
             if isinstance(signal := getattr(port, member), Signal):
                 signal.name = self.names.fresh(f"{name}_{member}")
         return port
 
     def drive(self, wire: Signal, value: Value | int) -> Signal:
+        """Assigns a signal combinationally, and returns it."""
         self.module.d.comb += wire.eq(value)
         return wire
 
     def wire(self, name: str, value: Value) -> Signal:
+        """Declares a signal that is `value`."""
         return self.drive(self.signal(name, value.shape()), value)
 
     def load(
@@ -66,7 +72,10 @@ class Circuit:
         clear: Value | None = None,
         to: Value | int = 0,
     ) -> Signal:
-        """`clear` comes before `enable`, as in a flip-flop's own synchronous reset."""
+        """Makes a signal a register that loads `value` when enabled, or `to` when cleared.
+
+        `clear` overrides `enable`, as a flip-flop's own synchronous reset does.
+        """
         if enable is not None and enable is not ALWAYS:
             value = Mux(enable, value, register)
         self.module.d.sync += register.eq(value if clear is None else Mux(clear, to, value))
@@ -75,16 +84,18 @@ class Circuit:
     def register(
         self, name: str, value: Value, enable: Value | None = None, *, clear: Value | None = None
     ) -> Signal:
+        """Declares a register that loads `value`."""
         return self.load(self.signal(name, value.shape()), value, enable, clear=clear)
 
     def flag(self, name: str, *, on: Value, off: Value) -> Signal:
-        """A bit that stays set from `on` until `off`, which wins, or until reset."""
+        """A set/reset flip-flop. `off` overrides `on`, and the core's reset clears it too."""
         bit = self.signal(name, reset=True)
         return self.load(bit, (bit | on) & ~off)
 
     def count(
         self, name: str, shape: range | int, enable: Value, *, clear: Value, first: int = 0
     ) -> Signal:
+        """A counter that goes up when enabled, and is cleared to `first`."""
         count = self.signal(name, shape)
         return self.load(count, count + 1, enable, clear=clear, to=first)
 
@@ -97,7 +108,7 @@ class Circuit:
         *,
         clear: Value | None = None,
     ) -> Value:
-        """`value` after `length` registers."""
+        """A shift register: `value` after `length` enabled clocks."""
         # Narrow registers are joined into machine words: fewer to elaborate and to simulate.
         shape, width = value.shape(), len(value)
         while length:
@@ -117,7 +128,7 @@ class Circuit:
         first: Value | int = 0,
         last: Value | int | None = None,
     ) -> tuple[Signal, Value]:
-        """An address that goes round from 0 to `last`, and whether it wraps on this clock."""
+        """A circular buffer's address, from 0 to `last`, and whether it wraps on this clock."""
         address = self.signal(name, range(depth))
         last = depth - 1 if last is None else last
         wraps = enable & (address == last)

@@ -1,4 +1,4 @@
-"""Statements laid out as a Java class, in parts if one method could not hold them."""
+"""Lays statements out as a Java class, split into inner classes if one method cannot hold them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _REFERENCE = re.compile("\0([^\0]+)\0")
 
 
 def reference(variable: str) -> str:
-    """Marks a variable's use, which gets a prefix if the variable is in another part."""
+    """Marks a variable's use, which gets a prefix if the variable is in another inner class."""
     return f"\0{variable}\0"
 
 
@@ -34,6 +34,8 @@ THIS = reference("this")
 
 @dataclass(frozen=True)
 class Statement:
+    """One Java statement, which may declare a variable."""
+
     text: str
     variable: str = ""  # that it declares, if any
     type: str = "DFEVar"
@@ -43,7 +45,7 @@ class Statement:
 def class_text(
     name: str, title: str, statements: Sequence[Statement], results: Sequence[Statement] | None
 ) -> str:
-    """A kernel, or, if it has `results`, a block whose constructor leaves them in fields."""
+    """The source of a kernel's class, or with `results`, of a block's, which has them as fields."""
     if results is None:
         base, signature, owner = "Kernel", "KernelParameters parameters", "parameters"
     else:
@@ -77,7 +79,7 @@ def _cut(statements: Sequence[Statement]) -> Iterator[list[Statement]]:
 def _in_parts(
     name: str, parts: list[list[Statement]], closing: list[Statement], argument: str
 ) -> tuple[list[str], list[str]]:
-    """Each part is an inner class, so that no table of constants overflows either."""
+    """The constructor's body and the inner classes. Each class has its own constant pool."""
     homes = {s.variable: n for n, part in enumerate(parts, 1) for s in part if s.variable}
     shared = {
         variable
@@ -102,7 +104,7 @@ def _in_parts(
 
 
 def _lines(statements: Sequence[Statement], prefixes: dict[str, str]) -> list[str]:
-    """The variables in `prefixes` are fields."""
+    """The statements as lines of Java. The variables in `prefixes` are fields."""
     lines, remark = [], ""
     for statement in statements:
         if statement.remark != remark:
