@@ -11,8 +11,9 @@ import sys
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
+from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import top_name, verilog
+from dfc.backends.verilog.verilog import verilog
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import BOOL, VOID, Builder, Float, Graph
 from dfc.ir.device import Target, find_target

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from dfc.ir import BOOL, VOID, Affine, Builder, Graph, Node
+from dfc.ir import BOOL, VOID, Affine, Builder, Graph, Level, Node, verify
 from dfc.ir.dependence import enable_cone, static_nodes
 from dfc.ir.formats import integer_format
 from dfc.ir.lags import NONE, SINKS, behind_wires, causal_lengths, find_lags, latest_of, reach
@@ -29,7 +29,7 @@ def make_causal(bits: Graph) -> tuple[Graph, Affine]:
     can be evaluated in order. `send`, `status` and `write` come last.
     """
     rebuild = _CausalRewriter(bits)
-    graph = rebuild.finish()
+    graph = verify(rebuild.finish(), Level.CAUSAL, after="make_causal")
     lags = (rebuild.lags[index] for index, _ in bits.find(*SINKS))
     return graph, reduce(lambda a, b: latest_of(a, b, graph.lengths), lags, NONE)
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 
-from dfc.ir import Builder, Graph, Node, Origin
+from dfc.ir import Builder, Graph, Level, Node, Origin, compiler_pass
 from dfc.ir.dependence import static_nodes
 
 TINY = 6  # operations. A Verilog module for so small a block would be longer than its contents
 
 
+@compiler_pass(Level.BITS)
 def inline_blocks(graph: Graph, *, sharing: bool = False) -> Graph:
     """Inlines tiny blocks, calls on static values, and blocks that one other block calls once.
 

@@ -1,4 +1,7 @@
-"""The scheduler's passes, in order: from a Bits graph to a pipeline."""
+"""The scheduler's passes, in order: from a Bits graph to a pipeline.
+
+Each pass that rewrites the graph is verified. The later ones only assign stages and storage.
+"""
 
 import math
 from collections.abc import Mapping

@@ -10,22 +10,29 @@ from dfc.arith.circuit import Circuit, unsigned
 from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int, select
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
-from dfc.ir import Fix, Graph, Node
+from dfc.ir import Fix, Graph, Level, Node, compiler_pass
 from dfc.schedule.products import Multiplier, product
 from dfc.schedule.timing import TimingModel
 
 
+@compiler_pass(Level.BITS)
 def map_to_device(graph: Graph, clock: TimingModel, interval: int = 1) -> Graph:
     """Maps a Bits graph and every block that it calls. Only the graph's own DSPs are shared."""
     mapped: dict[Graph, Graph] = {}
     for each in (*graph.blocks(), graph):
         dsp = Multiplier.of(clock.device, interval if each is graph else 1)
-        mapped[each] = split_slow_operators(_Mapper(each, dsp, mapped).run(), clock)
+        mapped[each] = split_slow_operators(map_products_and_roms(each, dsp, mapped), clock)
     return mapped[graph]
 
 
+@compiler_pass(Level.BITS)
+def map_products_and_roms(graph: Graph, dsp: Multiplier, blocks: dict[Graph, Graph]) -> Graph:
+    """Tiles one graph's products and merges its ROMs. `blocks` has each callee's mapped form."""
+    return _Mapper(graph, dsp, blocks).run()
+
+
 class _Mapper:
-    """Maps one graph's products and ROMs. `blocks` has the mapped form of each that it calls."""
+    """The state of `map_products_and_roms`: the demanded bits, and the ROMs merged so far."""
 
     def __init__(self, graph: Graph, dsp: Multiplier, blocks: dict[Graph, Graph]) -> None:
         self.graph, self.dsp, self.blocks = graph, dsp, blocks
@@ -70,6 +77,7 @@ class _Mapper:
             self.merged_reads[index] = (Int(circuit, table) >> low).wrap(integer_of(node))
 
 
+@compiler_pass(Level.BITS)
 def split_slow_operators(graph: Graph, clock: TimingModel) -> Graph:
     """Splits the adders, comparators and shifters that would not meet the clock."""
     candidates = graph.find("add", "sub", "lt", "eq", "shl", "shr")
