@@ -2,8 +2,7 @@
 
 from dfc.cardiac.analysis.beats import Beat, beats
 from dfc.cardiac.analysis.ecg import pseudo_ecg
-from dfc.cardiac.analysis.exporting import export
-from dfc.cardiac.analysis.fronts import wavefronts
+from dfc.cardiac.analysis.export import export
 from dfc.cardiac.analysis.maps import (
     activation_times,
     apd,
@@ -11,8 +10,9 @@ from dfc.cardiac.analysis.maps import (
     repolarisation_times,
 )
 from dfc.cardiac.analysis.pictures import plot_frame, plot_map, plot_traces
-from dfc.cardiac.analysis.tips import spiral_tips
+from dfc.cardiac.analysis.spiral_tips import spiral_tips
 from dfc.cardiac.analysis.velocity import velocities
+from dfc.cardiac.analysis.wavefronts import wavefronts
 from dfc.cardiac.protocols.restitution import restitution_dynamic, restitution_s1_s2
 
 __all__ = [

@@ -1,4 +1,7 @@
-"""What all plots share. Each goes `into` a file, or some matplotlib axes, or only a new figure."""
+"""The figures, axes and style that all plots share.
+
+A plot goes `into` a file or some matplotlib axes, or with None only into a new figure.
+"""
 
 import os
 from collections.abc import Iterator
@@ -26,7 +29,7 @@ _METADATA: dict[str, Any] = {".png": {}, ".svg": {"Date": None}, ".pdf": {"Creat
 
 @contextmanager
 def new_figure(path: Any, size: tuple[float, float]) -> Iterator["Figure"]:
-    """It is saved at the end, if there is a path."""
+    """Yields a figure in dfc's style, and saves it at the end if there is a path."""
     import matplotlib  # slow to import, and most runs draw nothing
     from matplotlib.figure import Figure
 
@@ -43,6 +46,7 @@ def new_figure(path: Any, size: tuple[float, float]) -> Iterator["Figure"]:
 
 @contextmanager
 def axes_for(into: Any, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Any]:
+    """Yields the axes that `into` is, or else those of a new figure that is saved to it."""
     import matplotlib.axes
 
     if isinstance(into, matplotlib.axes.Axes):
@@ -54,7 +58,7 @@ def axes_for(into: Any, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Any]
 
 
 def lay_out_sheet(axes: Any, shape: tuple[int, ...], dx: float | None, names: str = "xy") -> Any:
-    """The first axis goes to the right and the second up. Gives the extent of an image."""
+    """Sets up axes for a sheet, its first axis to the right. Gives an image's extent."""
     step, unit = (1, "cells") if dx is None else (dx, "mm")
     across, up = ((-step / 2, (size - 0.5) * step) for size in shape)
     axes.set(xlim=across, ylim=up, aspect="equal")
@@ -64,4 +68,5 @@ def lay_out_sheet(axes: Any, shape: tuple[int, ...], dx: float | None, names: st
 
 
 def sheet_size(shape: tuple[int, ...]) -> tuple[float, float]:
+    """The size in inches of a figure that suits a sheet of this shape."""
     return 6.4, min(max(4.6 * shape[1] / shape[0] + 0.8, 2.6), 7)

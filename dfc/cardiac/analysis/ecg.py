@@ -1,4 +1,4 @@
-"""The pseudo-ECG: the potential that the membrane currents set up in a boundless bath."""
+"""The pseudo-ECG: the potential that membrane currents set up in an unbounded volume conductor."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis.drawing import axes_for
-from dfc.cardiac.analysis.movie import Array, Movie
+from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.storage import blocks
 from dfc.cardiac.tissue.grid import Grid
@@ -24,6 +25,8 @@ LOBE = 0.25  # of the T wave's height: a later deflection that is smaller is not
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ecg:
+    """The extracellular potential against time, at one electrode or several."""
+
     t: Array
     potential: Array  # in the voltage's unit: (len(t),), or (len(t), electrodes) for several
     electrodes: Array  # (electrodes, 3), in mm
@@ -42,7 +45,7 @@ class Ecg:
         return np.reshape(times, self.potential.shape[1:])[()]
 
     def plot(self, into: Any = None, *, label: str | None = None) -> Any:
-        """`label` tells this run from others on the same axes."""
+        """Plots each electrode's potential. `label` tells this run from others on the same axes."""
         names = [", ".join(filter(None, (label, name))) for name in self._names()]
         with axes_for(into) as axes:
             axes.plot(self.t, self.potential.reshape(len(self.t), -1), label=names, linewidth=1.3)
@@ -51,6 +54,7 @@ class Ecg:
             return axes.figure
 
     def table(self) -> dict[str, Any]:
+        """The columns that `export` writes: time, and each electrode's potential."""
         leads = self.potential.reshape(len(self.t), -1).T
         return {"t": self.t} | dict(zip(self._names(), leads, strict=True))
 
@@ -62,32 +66,33 @@ class Ecg:
 def pseudo_ecg(
     result: Result, electrodes: Any, *, conductivity: float = 1.0, thickness: float = 1.0
 ) -> Ecg:
-    """At one place or several: x, y and z in mm from the first cell. Those left out are 0.
+    """The pseudo-ECG at one electrode or several, each at x, y and z mm from the first cell.
 
-    `conductivity` is the tissue's greatest over the bath's. A sheet is `thickness` mm thick, and a
-    cable has a square section of that side. An axis of one cell does not count as an axis.
+    Coordinates that are left out are 0. `conductivity` is the tissue's greatest over the bath's. A
+    sheet is `thickness` mm thick, and a cable has a square section of that side. An axis of one
+    cell does not count as an axis.
     """
     if not isinstance(result, Result) or result.grid is None or not result.grid.weights:
         raise DfcError("A pseudo-ECG needs the result of a run of a tissue with diffusion.")
-    movie, grid = Movie.of(result), result.grid
-    dx, places = movie.spacing, _places(electrodes)
+    sampled, grid = SampledVariable.of(result), result.grid
+    dx, places = sampled.spacing, _places(electrodes)
     axes = sum(size > 1 for size in grid.shape)
     # The matrix over grid.strongest is dx² ∇·(σ ∇) / σ, and a cell's volume is dx to each axis.
     scale = positive(conductivity, "conductivity") * positive(thickness, "thickness") ** (3 - axes)
     scale *= dx ** (axes - 2) / (4 * math.pi * grid.strongest)
     nearness = np.stack([_nearness(grid, dx, place) for place in places.reshape(-1, 3)], axis=1)
-    inside = movie.inside.ravel()
+    inside = sampled.inside.ravel()
     leads = scale * (diffusion_matrix(grid).T @ nearness)[inside]
-    potential = np.empty((len(movie.t), leads.shape[1]))
-    with progress("Summing the currents", len(movie.t)) as advance:
-        for start, frames in blocks(movie.values):
+    potential = np.empty((len(sampled.t), leads.shape[1]))
+    with progress("Summing the currents", len(sampled.t)) as advance:
+        for start, frames in blocks(sampled.values):
             potential[start : start + len(frames)] = (
                 frames.reshape(-1, grid.cells)[:, inside] @ leads
             )
             advance(len(frames))
     if not np.isfinite(potential).all():
         raise DfcError("A pseudo-ECG needs a voltage that is finite, within the tissue.")
-    return Ecg(movie.t, potential.reshape(-1, *places.shape[:-1]), places.reshape(-1, 3))
+    return Ecg(sampled.t, potential.reshape(-1, *places.shape[:-1]), places.reshape(-1, 3))
 
 
 def _places(electrodes: Any) -> Array:
@@ -101,7 +106,7 @@ def _places(electrodes: Any) -> Array:
 
 
 def _nearness(grid: Grid, dx: float, place: Array) -> Array:
-    """Each cell's share of a volume, over its distance."""
+    """Each cell's share of a volume, divided by its distance from the electrode."""
     cells: list[Any] = [*np.indices(grid.shape, sparse=True), 0, 0][:3]
     distance = np.sqrt(sum((dx * i - x) ** 2 for i, x in zip(cells, place, strict=True)))
     distance = np.where(grid.inside, distance, np.inf)
@@ -114,6 +119,7 @@ def _nearness(grid: Grid, dx: float, place: Array) -> Array:
 
 
 def _qt(t: Array, lead: Array, qrs: float) -> float:
+    """One lead's QT interval, by the tangent method."""
     size = np.abs(lead)
     before = max(int(np.argmax(size > ONSET * size.max())) - 1, 0)
     onset = t[before]

@@ -26,6 +26,7 @@ SPIKE_MS = 5.0  # a nerve's action potential is shorter, and a heart's diastole 
 
 
 def least_height(baseline: Array) -> Array:
+    """The smallest amplitude of an action potential, in the unit that a baseline implies."""
     least = np.where(np.abs(baseline) > MILLIVOLTS, LEAST_MV, LEAST_DIMENSIONLESS)
     return np.where((VOLTS[0] < baseline) & (baseline < VOLTS[1]), LEAST_MV / 1000, least)
 
@@ -39,14 +40,18 @@ def is_large(baseline: Array, rest: Array, peak: Array) -> Flags:
 
 
 def is_passive(baseline: Array, height: Array, half_gone: Array, gone: Array) -> Flags:
-    """Whether it dies away as a membrane's charge does, given the times from its peak."""
+    """Whether a response decays as a passive membrane does.
+
+    `half_gone` and `gone` are the times from its peak until it has lost 50 % and 90 % of its
+    height.
+    """
     # Near zero, a brief response of some units is in mV, and so too small.
     small = (np.abs(baseline) <= MILLIVOLTS) & (height > MILLIVOLTS) & (height < LEAST_MV)
     return (height < SURE_MV) & (gone < PASSIVE_MS) & (small | (half_gone < PLATEAU * gone))
 
 
 def default_threshold(lows: Array, highs: Array, baselines: Array) -> float:
-    """Half way up the cells' traces, leaving out what a strong stimulus adds at either end."""
+    """The voltage half way up the cells' traces, without the artefacts of a strong stimulus."""
     base, high = baselines.min(), highs.max()
     fired = highs[highs - base >= least_height(base)]
     if len(fired) > 1:
@@ -57,18 +62,21 @@ def default_threshold(lows: Array, highs: Array, baselines: Array) -> float:
 
 
 def repolarised_level(rest: Any, peak: Any, share: float) -> Any:
-    """That share of the way from peak to rest. What a stimulus adds past sodium's is left out."""
+    """The voltage that lies a `share` of the way from peak to rest.
+
+    A peak that a stimulus pushed past sodium's reversal potential counts only up to there.
+    """
     peak = np.where(rest < POLARISED_MV, np.minimum(peak, HIGHEST_PEAK_MV), peak)
     return peak - share * (peak - rest)
 
 
 def may_fire_downwards(start: float, low: float, high: float) -> bool:
-    """As in Hodgkin and Huxley's paper, where rest is 0 and a spike goes to -100 mV."""
+    """Whether these extremes fit Hodgkin and Huxley's sign, with spikes from 0 to -100 mV."""
     return abs(start) < 3 * MILLIVOLTS and high < LEAST_MV and low < -SURE_MV
 
 
 def fires_downwards(blocks: Iterable[Traces]) -> bool:
-    """Whether such traces only visit the lower half, where a heart cell would stay."""
+    """Whether the traces go far below 0 only briefly, as spikes do and a resting cell does not."""
     time, visits = 0.0, 0
     for traces in blocks:
         below, gaps = traces.v < POLARISED_MV, np.diff(traces.t)

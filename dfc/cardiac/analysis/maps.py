@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dfc.cardiac.analysis.beat_detection import ACTIVATION_MS, DetectedBeats, too_coarse
 from dfc.cardiac.analysis.beats import checked_percent
-from dfc.cardiac.analysis.detection import ACTIVATION_MS, Beats, too_coarse
 from dfc.cardiac.analysis.excitation import repolarised_level
-from dfc.cardiac.analysis.sources import Compressed, Recording, Source
+from dfc.cardiac.analysis.trace_sources import CompressedSource, Recording, TraceSource
 from dfc.cardiac.analysis.traces import Array, Flags, Indices
 from dfc.cardiac.sim.result import Result
 from dfc.util.checks import is_whole, positive
@@ -25,10 +25,11 @@ MOST_COARSE = 0.1  # of the cells, which are then NaN; with more, there is no ma
 TRANSIT = 0.02  # how uncertain an arrival may be, as a share of the time to cross a line
 
 # Gives a value for each beat, how far off it may be, and whether that is too far.
-Measure = Callable[[Beats, float], tuple[Array, Array, Flags]]
+Measure = Callable[[DetectedBeats, float], tuple[Array, Array, Flags]]
 
 
 def coarse_samples(what: str) -> DfcError:
+    """The error for a measure that the samples are too far apart to give."""
     return DfcError(
         f"The samples are too far apart to give {what}. Run with a shorter sample=, or pass the "
         "result of a software engine itself, which needs none. In hardware, or past two million "
@@ -42,7 +43,7 @@ class SampledTimes(np.ndarray):
     uncertainty = 0.0  # ms
 
     def __array_finalize__(self, source: Any) -> None:
-        self.uncertainty = getattr(source, "uncertainty", 0.0)
+        self.uncertainty = source.uncertainty if isinstance(source, SampledTimes) else 0.0
 
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
         return super().__array_wrap__(array, context, scalar) if array.ndim else array[()]
@@ -51,6 +52,7 @@ class SampledTimes(np.ndarray):
         return repr(np.asarray(self))
 
     def within(self, uncertainty: float) -> Self:
+        """Sets the times' uncertainty in ms, and gives the array."""
         self.uncertainty = uncertainty
         return self
 
@@ -151,23 +153,24 @@ def _is_timed(run: Any, voltage: Any, threshold: Any, beat: int) -> bool:
     return isinstance(run, Result) and usual and has_timers(run)
 
 
-def _activation(found: Beats, level: float) -> tuple[Array, Array, Flags]:
+def _activation(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:
     time, error = found.activation()
     return time, error, error > ACTIVATION_MS
 
 
-def _arrival(found: Beats, level: float) -> tuple[Array, Array, Flags]:
-    """A velocity is judged as a whole, since a long line needs less of each time."""
+def _arrival(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:
+    """Activation times for a velocity. None is too coarse alone, since a long line averages."""
     time, error = found.activation()
     return time, error, np.zeros(len(time), bool)
 
 
 def _repolarisation(percent: Any, threshold: Any, value: Callable[..., Array]) -> Measure:
+    """The measure that applies `value` to the times of each beat's rise and fall."""
     if threshold is not None and percent is not None:
         raise DfcError("An APD is measured at a percentage or at a threshold. Give only one.")
     share = checked_percent(90 if percent is None else percent) / 100
 
-    def measure(found: Beats, level: float) -> tuple[Array, Array, Flags]:
+    def measure(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:
         levels = np.full(len(found.peak), level)
         if threshold is None:
             levels = repolarised_level(found.rest, found.peak, share)
@@ -181,7 +184,7 @@ def _repolarisation(percent: Any, threshold: Any, value: Callable[..., Array]) -
 def _each_cell(
     recording: Recording, threshold: Any, beat: int, measure: Measure, what: str
 ) -> tuple[Array, float]:
-    """The map, and how far off its values may be on average."""
+    """One beat's measure at each cell, and the mean uncertainty of those values."""
     if not is_whole(beat):
         raise DfcError(f"beat must be a whole number, such as 0 for the first, not {beat!r}.")
     compressed = recording.compressed()
@@ -205,22 +208,25 @@ def _no_room(beat: int) -> DfcError:
     )
 
 
-class _Map(NamedTuple):
+class _MeasuredMap(NamedTuple):
+    """A measure at each cell, with what may be wrong with it."""
+
     values: Array
     errors: Array
     coarse: Flags
     lost: Flags  # the beat may lie among points that there was no room for
 
 
-def _measured(source: Source, threshold: Any, beat: int, measure: Measure) -> _Map:
+def _measured(source: TraceSource, threshold: Any, beat: int, measure: Measure) -> _MeasuredMap:
+    """Applies a measure to the beat of that number in each cell of a source."""
     criteria, size = source.criteria(threshold), math.prod(source.shape)
     values, errors = np.full((2, size), np.nan)
     (coarse, lost), blocks = np.zeros((2, size), bool), source.blocks()
-    if isinstance(source, Compressed):
+    if isinstance(source, CompressedSource):
         lost[source.lost()], blocks = True, source.blocks(half=0 if beat >= 0 else -1)
     with progress("Measuring", size) as advance:
         for cells, traces in blocks:
-            found = Beats(traces, criteria)
+            found = DetectedBeats(traces, criteria)
             if (chosen := _chosen(found.trace, beat)).size:
                 trace, measured = found.trace[chosen], measure(found, criteria.level)
                 places = cells[trace]
@@ -232,7 +238,7 @@ def _measured(source: Source, threshold: Any, beat: int, measure: Measure) -> _M
                     reaches = found.end[chosen] + 1 == traces.edges[trace + 1]
                     lost[places] &= reaches & np.isnan(values[places])
             advance(len(cells))
-    return _Map(*(array.reshape(source.shape) for array in (values, errors, coarse, lost)))
+    return _MeasuredMap(*(array.reshape(source.shape) for array in (values, errors, coarse, lost)))
 
 
 def _chosen(trace: Indices, beat: int) -> Indices:

@@ -1,4 +1,4 @@
-"""What every measurement starts from: a recorded variable, and where its cells lie."""
+"""The samples of one recorded variable, with the layout of its cells. Measurements start here."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.excitation import default_threshold
+from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.storage import blocks, release
 from dfc.cardiac.tissue.grid import Grid
 from dfc.util.checks import finite, is_whole, positive
 from dfc.util.errors import DfcError
 
-Array = NDArray[np.float64]
-
 
 @dataclass(frozen=True)
-class Movie:
+class SampledVariable:
+    """One variable at each sample time and recorded cell."""
+
     t: Array
     values: NDArray[Any]  # with time on the first axis; it may lie on disk
     inside: NDArray[np.bool_]  # which cells are tissue
@@ -29,10 +30,10 @@ class Movie:
     probed: bool = False
 
     @staticmethod
-    def of(run: Any, values: Any = None, dx: Any = None) -> "Movie":
-        """From a result and perhaps a variable's name, or from times and an array."""
+    def of(run: Any, values: Any = None, dx: Any = None) -> "SampledVariable":
+        """Takes the samples from a result and perhaps a variable's name, or from two arrays."""
         if isinstance(run, Result):
-            movie = _recorded(run, values)
+            sampled = _recorded(run, values)
             if len(run.t) < 2:
                 raise DfcError(
                     "This measurement needs two samples or more. Run again with a sample=; or, "
@@ -46,16 +47,21 @@ class Movie:
             array = numbers(values, "The voltage")
             shape = array.shape[1:]
             t, closed = numbers(run, "The times"), (False,) * len(shape)
-            movie = Movie(t, array, np.ones(shape, bool), closed, None)
-        t = movie.t
-        if t.ndim != 1 or movie.values.shape[:1] != t.shape or len(t) < 2 or not movie.inside.size:
+            sampled = SampledVariable(t, array, np.ones(shape, bool), closed, None)
+        t = sampled.t
+        if (
+            t.ndim != 1
+            or sampled.values.shape[:1] != t.shape
+            or len(t) < 2
+            or not sampled.inside.size
+        ):
             raise DfcError(
-                f"The times have shape {t.shape} and the voltage {movie.values.shape}. A "
+                f"The times have shape {t.shape} and the voltage {sampled.values.shape}. A "
                 "measurement needs two samples or more, with time on the first axis."
             )
         if not (t[1:] > t[:-1]).all():
             raise DfcError("A measurement needs times that increase.")
-        return movie if dx is None else replace(movie, dx=positive(dx, "dx"))
+        return sampled if dx is None else replace(sampled, dx=positive(dx, "dx"))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,6 +69,7 @@ class Movie:
 
     @property
     def spacing(self) -> float:
+        """The distance between cells, for a measurement that needs every cell."""
         if self.probed:
             raise DfcError("This needs every cell, and the run recorded only some. Omit probes.")
         if self.dx is None:
@@ -79,13 +86,14 @@ class Movie:
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
+        """The least and the greatest value within the tissue."""
         low, high = float(self._ranges[0].min()), float(self._ranges[1].max())
         if not math.isfinite(high - low):
             raise DfcError(f"A measurement needs a {self.name} that is finite, within the tissue.")
         return low, high
 
     def level(self, threshold: Any) -> float:
-        """By default, half way up the action potentials."""
+        """A user's threshold, or by default the level half way up the action potentials."""
         _, (lows, highs) = self.extremes, self._ranges
         if threshold is None:
             return default_threshold(lows, highs, lows)
@@ -98,14 +106,15 @@ class Movie:
         return values
 
     def nearest(self, time: Any) -> int:
+        """The index of the sample nearest to a time."""
         if not self.t[0] <= finite(time, "time") <= self.t[-1]:
             raise DfcError(
                 f"time = {time:g} ms is outside the recording, {self.t[0]:g} to {self.t[-1]:g} ms."
             )
         return int(np.abs(self.t - time).argmin())
 
-    def sheet(self, plane: Any, what: str) -> "Movie":
-        """Two axes: all that there are, or the plane of a slab that `np.s_[:, :, 0]` picks."""
+    def sheet(self, plane: Any, what: str) -> "SampledVariable":
+        """A sheet: all the cells, or the plane of a slab that `np.s_[:, :, 0]` picks."""
         _ = self.spacing
         whole = slice(None)
         index = plane if isinstance(plane, tuple) else () if plane is None else (plane,)
@@ -125,6 +134,7 @@ class Movie:
 
 
 def numbers(values: Any, what: str) -> Array:
+    """A user's values as an array of float64."""
     try:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError):
@@ -132,13 +142,15 @@ def numbers(values: Any, what: str) -> Array:
         raise DfcError(f"{what} must be an array of numbers, not a {kind}.") from None
 
 
-def _recorded(result: Result, name: Any) -> Movie:
+def _recorded(result: Result, name: Any) -> SampledVariable:
     values = result.voltage if name is None else result[name]
     inside, periodic = geometry(result)
     if result.probes is not None:
         inside, periodic = inside.ravel()[result.probes], (False,)
     label = str(result.voltage_name if name is None else name)
-    return Movie(result.t, values, inside, periodic, result.dx, label, result.probes is not None)
+    return SampledVariable(
+        result.t, values, inside, periodic, result.dx, label, result.probes is not None
+    )
 
 
 def geometry(result: Result) -> tuple[NDArray[np.bool_], tuple[bool, ...]]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis.drawing import axes_for, lay_out_sheet, new_figure, sheet_size
-from dfc.cardiac.analysis.movie import Array, Movie, numbers
+from dfc.cardiac.analysis.movie import SampledVariable, numbers
+from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.sim.result import Result
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError
@@ -28,9 +29,10 @@ def plot_map(
     label: str = "",
     isolines: float | None = None,
 ) -> Any:
-    """A value for each cell, such as its activation time. `isolines` is the step between lines.
+    """Plots a value for each cell, such as its activation time, and gives the figure.
 
-    A slab is seen from three sides, and cut through its middle. Gives the figure.
+    `isolines` is the step between contour lines. A slab is seen from three sides, and cut through
+    its middle.
     """
     array = numbers(values, "A map, such as activation_times(result),")
     if not 1 <= array.ndim <= 3 or not array.size:
@@ -41,51 +43,54 @@ def plot_map(
     ends = float(known.min()), float(known.max())
     levels: Any = [] if isolines is None else _levels(ends, positive(isolines, "isolines"))
     spacing = None if dx is None else positive(dx, "dx")
-    with showing(array, into, spacing, label, ends, MAP_COLOURS, levels) as (figure, _):
+    with plotted_field(array, into, spacing, label, ends, MAP_COLOURS, levels) as (figure, _):
         return figure
 
 
 @suggests_keywords
 def plot_frame(result: Result, into: Any = None, *, time: float, name: str | None = None) -> Any:
-    """The voltage, or another recorded variable, at the sample nearest to `time`."""
-    movie = Movie.of(result, name)
-    index = movie.nearest(time)
-    label = f"{movie.name} at {movie.t[index]:g} ms"
-    with showing_movie(movie, index, into, label) as (figure, _):
+    """Plots the voltage, or another recorded variable, at the sample nearest to `time`."""
+    sampled = SampledVariable.of(result, name)
+    index = sampled.nearest(time)
+    label = f"{sampled.name} at {sampled.t[index]:g} ms"
+    with plotted_sample(sampled, index, into, label) as (figure, _):
         return figure
 
 
 @suggests_keywords
 def plot_traces(result: Result, into: Any = None, *, name: str | None = None) -> Any:
-    """A variable against time, in up to eight cells, spread evenly among those recorded."""
-    movie = Movie.of(result, name)
-    cells = np.flatnonzero(movie.inside)
+    """Plots a variable against time, in up to eight cells spread evenly among those recorded."""
+    sampled = SampledVariable.of(result, name)
+    cells = np.flatnonzero(sampled.inside)
     chosen = cells[np.linspace(0, len(cells) - 1, min(len(cells), MOST_TRACES)).round().astype(int)]
-    traces = movie.values.reshape(len(movie.t), -1)[:, chosen]
+    traces = sampled.values.reshape(len(sampled.t), -1)[:, chosen]
     with axes_for(into) as axes:
-        axes.plot(movie.t, traces, linewidth=1.2)
-        axes.set(xlabel="time (ms)", ylabel=movie.name)
-        if movie.shape:
+        axes.plot(sampled.t, traces, linewidth=1.2)
+        axes.set(xlabel="time (ms)", ylabel=sampled.name)
+        if sampled.shape:
             names = cell_names(result, chosen)
             axes.legend(names, title="cell", loc="upper left", bbox_to_anchor=(1, 1))
         return axes.figure
 
 
 def cell_names(result: Result, columns: Any) -> list[str]:
-    """Such as "[3, 0]", for some of the recorded cells."""
+    """Labels such as "[3, 0]" for some of the recorded cells."""
     cells = columns if result.probes is None else result.probes[columns]
     places = np.unravel_index(cells, result.snapshot.shape or (1,))
     return [str(place) for place in np.transpose(places).tolist()]
 
 
-def showing_movie(movie: Movie, index: int, into: Any, label: str) -> Any:
-    if movie.probed or not movie.shape:
+def plotted_sample(sampled: SampledVariable, index: int, into: Any, label: str) -> Any:
+    """Plots one sample as `plotted_field` does, on a colour scale that suits every sample."""
+    if sampled.probed or not sampled.shape:
         raise DfcError("A picture needs every cell of a tissue. For probes, plot the traces.")
-    return showing(movie.frame(index), into, movie.dx, label, movie.extremes, VOLTAGE_COLOURS, [])
+    return plotted_field(
+        sampled.frame(index), into, sampled.dx, label, sampled.extremes, VOLTAGE_COLOURS, []
+    )
 
 
 @contextmanager
-def showing(
+def plotted_field(
     values: Array,
     into: Any,
     dx: float | None,
@@ -94,7 +99,7 @@ def showing(
     colours: str,
     levels: Any,
 ) -> Iterator[tuple[Any, Redraw]]:
-    """Yields the figure, and a function that shows other values in it."""
+    """Plots a cable, a sheet or a slab. Yields the figure, and a function to change its values."""
     if values.ndim == 1:
         with axes_for(into) as axes:
             (line,) = axes.plot(np.arange(len(values)) * (dx or 1), values)
@@ -133,7 +138,7 @@ def _image(
 
 
 def _views(inside: Any) -> list[tuple[str, str, Callable[[Array], Array]]]:
-    """Along each axis: the first cells of tissue that one meets, and those in the middle."""
+    """Six views of a slab: along each axis its surface, and its section through the middle."""
 
     def view(axis: int, title: str, depth: Any) -> tuple[str, str, Callable[[Array], Array]]:
         name = "xyz"[axis]

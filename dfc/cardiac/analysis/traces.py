@@ -19,7 +19,10 @@ BISECTIONS = 24
 
 @dataclass(frozen=True)
 class Traces:
-    """Time rises within each, and not from the end of one to the start of the next."""
+    """Several cells' points of time and voltage, one trace after another in flat arrays.
+
+    Time rises within each trace, and not from the end of one to the start of the next.
+    """
 
     t: Array
     v: Array
@@ -29,10 +32,12 @@ class Traces:
 
     @staticmethod
     def of_rows(t: Array, rows: Array, exact: bool = False) -> "Traces":
+        """Traces that share their times, from an array with a row for each."""
         times = t if len(rows) == 1 else np.tile(t, len(rows))
         return Traces(times, rows.ravel(), len(t) * np.arange(len(rows) + 1), exact=exact)
 
-    def times(self, sign: float) -> "Traces":
+    def signed(self, sign: float) -> "Traces":
+        """The traces with their voltage multiplied by 1 or -1."""
         return self if sign > 0 else replace(self, v=-self.v)
 
     @cached_property
@@ -45,7 +50,7 @@ class Traces:
 
     @cached_property
     def baselines(self) -> Array:
-        """The lowest level at which each starts or spends time, which a brief dip is not."""
+        """The lowest level at which each trace starts or dwells. A brief dip does not count."""
         start, end = self.t[self.edges[:-1]], self.t[self.edges[1:] - 1]
         times = start[:, None] + _SHARES * (end - start)[:, None]
         if len(start) > 1:  # one after another in time, for a single search
@@ -57,11 +62,14 @@ class Traces:
         return np.minimum(np.partition(found, 2, axis=1)[:, 2], self.v[self.edges[:-1]])
 
     def slope(self, index: Indices) -> Array:
-        """From each of some points to the next."""
+        """The slope from each of some points to the next."""
         return (self.v[index + 1] - self.v[index]) / (self.t[index + 1] - self.t[index])
 
     def crossing(self, index: Any, level: Any) -> Any:
-        """When the trace passes a level between a point and the next."""
+        """When the trace passes a level between a point and the next.
+
+        Samples are interpolated linearly, and compressed traces by a monotone cubic Hermite curve.
+        """
         t, v = self.t, self.v
         part = (level - v[index]) / (v[index + 1] - v[index])
         if self.compressed:
@@ -69,7 +77,7 @@ class Traces:
         return t[index] + part * (t[index + 1] - t[index])
 
     def uncertainty(self, index: Any, height: Any, beside: Any = 0) -> Any:
-        """How far off that time may be, in a beat of that height.
+        """How far off the time of a crossing after `index` may be, in a beat of that height.
 
         An edge that spans many samples is nearly straight between two. One that fits between them,
         with what it covers `beside` them, could be anywhere there.
@@ -80,7 +88,7 @@ class Traces:
         return (self.t[index + 1] - self.t[index]) / 2 * np.minimum(jump / height, 1) ** 3
 
     def duration_uncertainty(self, rise: Any, fall: Any, height: Any) -> Any:
-        """The same of the time between two crossings. The first may lie at an upstroke's foot."""
+        """How far off the time between two crossings may be. The first may be at a beat's foot."""
         beside = np.maximum(*(np.abs(self._beside(rise, side)[1]) for side in (-1, 1)))
         return self.uncertainty(rise, height, beside) + self.uncertainty(fall, height)
 
@@ -111,7 +119,7 @@ def first_from(found: Indices, start: Indices, none: int) -> Indices:
 
 
 def last_until(found: Indices, end: Indices) -> Indices:
-    """The last of them that is at or before each end, or else -1."""
+    """The last of some ascending indices that is at or before each end, or else -1."""
     return np.concatenate([found, [-1]])[found.searchsorted(end, "right") - 1]
 
 
@@ -121,7 +129,7 @@ def over(ufunc: np.ufunc, values: Array, first: Indices, last: Indices) -> Array
 
 
 def spread(first: Indices, last: Indices) -> tuple[Indices, Indices]:
-    """Every index in such ranges, and the number of the range that it belongs to."""
+    """Every index in some ranges that include both ends, and the number of its range."""
     sizes = last - first + 1
     owners = np.repeat(np.arange(len(first)), sizes)
     return np.arange(len(owners)) + np.repeat(last + 1 - np.cumsum(sizes), sizes), owners

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis.drawing import axes_for, sheet_size
-from dfc.cardiac.analysis.maps import coarse_samples
-from dfc.cardiac.analysis.movie import Array
-from dfc.cardiac.analysis.pictures import MAP_COLOURS, showing
+from dfc.cardiac.analysis.maps import SampledTimes, coarse_samples
+from dfc.cardiac.analysis.pictures import MAP_COLOURS, plotted_field
+from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
@@ -20,6 +20,8 @@ SHOWN = 95  # percent of the cells are on the colour scale; speed is unbounded w
 
 @dataclass(frozen=True, eq=False)
 class Velocities:
+    """The speed and direction of a wave at each cell."""
+
     speed: Array  # mm/ms, of the tissue's shape; NaN where there is no slope to measure
     direction: Array  # unit vectors, on a further, last axis
     dx: float
@@ -32,11 +34,11 @@ class Velocities:
         ends = 0, float(np.percentile(known, SHOWN)) * 1.1
         options: Any = self.dx, "speed (mm/ms)", ends, MAP_COLOURS, []
         if self.speed.ndim != 2:
-            with showing(self.speed, into, *options) as (figure, _):
+            with plotted_field(self.speed, into, *options) as (figure, _):
                 return figure
         with (
             axes_for(into, sheet_size(self.speed.shape)) as axes,
-            showing(self.speed, axes, *options),
+            plotted_field(self.speed, axes, *options),
         ):
             step = max(max(self.speed.shape) // ARROWS, 1)
             some = np.s_[:, step // 2 :: step, step // 2 :: step]
@@ -54,7 +56,7 @@ def velocities(activation: Any, dx: float) -> Velocities:
     times, dx = np.asarray(activation, np.float64), positive(dx, "dx")
     slopes = np.stack([_slope(times, axis) for axis in range(times.ndim)], axis=-1) / dx
     slowness = np.linalg.norm(slopes, axis=-1)
-    error = getattr(activation, "uncertainty", 0.0)
+    error = activation.uncertainty if isinstance(activation, SampledTimes) else 0.0
     if error and np.count_nonzero(error > DELAY * dx * slowness) > np.isfinite(times).sum() / 2:
         raise coarse_samples("a velocity at each cell")
     speed = 1 / np.where(slowness > 0, slowness, np.nan)
@@ -62,7 +64,7 @@ def velocities(activation: Any, dx: float) -> Velocities:
 
 
 def _slope(times: Array, axis: int) -> Array:
-    """Central where both neighbours have a time, one-sided where one does, and else 0."""
+    """A finite difference: central where both neighbours have a time, one-sided, or else 0."""
     steps = np.moveaxis(np.diff(times, axis=axis, prepend=np.nan, append=np.nan), axis, 0)
     sides = np.stack([steps[:-1], steps[1:]])
     mean = np.nansum(sides, axis=0) / np.maximum(np.isfinite(sides).sum(axis=0), 1)

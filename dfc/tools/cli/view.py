@@ -89,7 +89,7 @@ def _heart(
 ) -> "Scene":
     from dfc.automaton.automaton import Automaton
     from dfc.cardiac.tissue.meshes.mesh import Mesh
-    from dfc.tools.viewer.heart import HeartScene
+    from dfc.tools.viewer.heart_scene import HeartScene
     from dfc.util.checks import not_negative, positive
     from dfc.util.progress import progress
 
@@ -111,7 +111,7 @@ def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
     from dfc.driver.folder import load_design
     from dfc.driver.tissues import TissueDesign
     from dfc.tools.cli import parsing
-    from dfc.tools.viewer.tissue import TissueScene
+    from dfc.tools.viewer.tissue_scene import TissueScene
 
     design = load_design(folder)
     if not isinstance(design, TissueDesign):
@@ -129,6 +129,6 @@ def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
 
 def _saved_run(path: Path) -> "Scene":
     from dfc.cardiac.sim.saving import load_result
-    from dfc.tools.viewer.playback import PlaybackScene
+    from dfc.tools.viewer.playback_scene import PlaybackScene
 
     return PlaybackScene(load_result(path), path.name)

@@ -1,4 +1,4 @@
-"""One yardstick for every design of a tissue, whatever its precision and its dt."""
+"""Measures the error of a tissue's designs on the same trials, whatever their precision and dt."""
 
 from dataclasses import replace
 from typing import Any
@@ -26,7 +26,7 @@ FINER = 8  # how many steps of the reference make one of the design's
 
 
 def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float, float]:
-    """The error that rounding makes, and the error that the step makes. Pipes share them."""
+    """A design's rounding error and time-step error. Designs with one cell circuit share them."""
     cell = cell_of(design._sweep)
 
     def measure() -> tuple[float, float]:
@@ -45,7 +45,7 @@ def _trials(tissue: Tissue, design: TissueDesign, runtime: Any) -> Trials:
 
 
 def _measured(trials: Trials, actual: Bench, tissue: Tissue) -> tuple[float, float]:
-    """On one beat of an isolated cell, and on one wave along each cable."""
+    """The two errors on one beat of an isolated cell, and on one wave along each cable."""
     cell, setup = trials.physiology, trials.setup
     runs = [one_beat(trials, cell, 1), *(x.paced(setup, cell, (), 1.1) for x in trials.cables)]
 
@@ -63,7 +63,7 @@ def _measured(trials: Trials, actual: Bench, tissue: Tissue) -> tuple[float, flo
 
 
 class _Finer(Bench):
-    """Float64 at a shorter step. It shows the longer one, so that both can take its samples."""
+    """Float64 at a shorter step. It reports the longer step, so that both are sampled alike."""
 
     def __init__(self, trials: Trials, tissue: Tissue) -> None:
         self.setup = setup = trials.setup

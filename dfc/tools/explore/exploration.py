@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dfc.driver.summary import RESOURCES
-from dfc.tools.explore.picture import draw
+from dfc.tools.explore.plot import draw
 from dfc.tools.explore.points import Point, pareto_front
 from dfc.util.files import replacing
 from dfc.util.keywords import suggests_keywords
@@ -22,6 +22,8 @@ _SETTLED = ("target", "method", "dt", "precision", "pipes", "interval", "clock_m
 @suggests_keywords
 @dataclass(frozen=True, repr=False)
 class Exploration:
+    """The designs that `dfc.explore.designs` compiled, in the order of their options."""
+
     name: str
     points: tuple[Point, ...]
 
@@ -31,11 +33,11 @@ class Exploration:
 
     @property
     def front(self) -> tuple[Point, ...]:
-        """The designs that fit, and that no other for the same target beats on all three counts."""
+        """The Pareto front: the designs that fit, and that no other of their target dominates."""
         return tuple(self.points[index] for index in self._best)
 
     def plot(self, into: str | os.PathLike[str] | None = None) -> Any:
-        """Speed and error against size, for each target. Gives the figure."""
+        """Plots speed and error against size, for each target, and gives the figure."""
         return draw(self.name, self.points, self._best, into)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
@@ -69,14 +71,14 @@ class Exploration:
         remarks = [[remark] for remark in self._remarks()]
         return html_table(rows, head) + html_table(remarks) + html_figure(self.plot())
 
-    def _swept(self) -> list[str]:
+    def _varied(self) -> list[str]:
         return list(dict.fromkeys(name for point in self.points for name in point.options))
 
     def _table(self) -> list[list[str]]:
-        swept = self._swept()
-        rows = [["design", *swept, "rounding", "step", "size", "× real time", ""]]
+        varied = self._varied()
+        rows = [["design", *varied, "rounding", "step", "size", "× real time", ""]]
         for index, point in enumerate(self.points):
-            options = [_text(point.options.get(name, "")) for name in swept]
+            options = [_text(point.options.get(name, "")) for name in varied]
             figures = ["", "", "", "", "failed"]
             if not point.failure:
                 verdict = "front" if index in self._best else "" if point.fits else "too large"
@@ -111,7 +113,7 @@ class Exploration:
 
 
 def _remarks_on(point: Point) -> list[str]:
-    """Each begins with a word of ours, so that a spreadsheet takes no user's name for a formula."""
+    """A point's failure or warnings. Each begins with a word, so none is a spreadsheet formula."""
     if point.failure:
         return [f"failed: {point.failure}"]
     return [f"warning: {text}" for text in point.warnings]

@@ -1,4 +1,4 @@
-"""One design of an exploration, and which designs no other beats."""
+"""The figures of one design of an exploration, and the Pareto front of many."""
 
 import math
 import warnings
@@ -18,9 +18,9 @@ from dfc.util.errors import DfcWarning, ToleranceError
 
 @dataclass(frozen=True)
 class Point:
-    """A design's figures. Those of one that failed are NaN."""
+    """One design's error, size and speed. They are NaN for a design that failed."""
 
-    options: Mapping[str, Any]  # those that were swept
+    options: Mapping[str, Any]  # those that were varied
     rounding_error: float = math.nan  # against float64 at the same dt
     step_error: float = math.nan  # of float64, against a shorter dt
     size: float = math.nan  # the share of the device's scarcest resource
@@ -32,26 +32,31 @@ class Point:
 
     @property
     def error(self) -> float:
-        """A sum, so that one error never hides the other."""
+        """The sum of the rounding and step errors, so that one never hides the other."""
         return self.rounding_error + self.step_error
 
     @property
     def speed(self) -> float:
-        """In times real time, which counts a longer dt as faster."""
+        """The speed as a multiple of real time, which counts a longer dt as faster."""
         return float(self.report.get("times_real_time", math.nan))
 
     @property
     def fits(self) -> bool:
+        """Whether the device has enough of every resource."""
         return self.size <= 1
 
 
 def figures_of(
-    tissue: Tissue, fixed: Mapping[str, Any], build: bool, swept: Mapping[str, Any]
+    tissue: Tissue, fixed: Mapping[str, Any], build: bool, varied: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The fields of a point as plain data. It raises what another try might not."""
+    """Compiles and measures one design, and gives the fields of its `Point` as plain data.
+
+    A missed tolerance is a result, which is kept. Other errors are raised, since another try may
+    succeed.
+    """
     with warnings.catch_warnings(record=True, action="always", category=DfcWarning) as caught:
         try:
-            design = compile(tissue, **fixed, **swept)
+            design = compile(tissue, **fixed, **varied)
             rounding, step = errors_of(design, tissue, fixed.get("runtime"))
         except ToleranceError as error:  # slow to find, and certain to come again
             return {"failure": str(error)}
@@ -80,9 +85,9 @@ def _share(used: Mapping[str, int], capacity: Mapping[str, int]) -> float:
 
 
 def pareto_front(points: Sequence[Point]) -> list[int]:
-    """The indices of those that fit, and that no other of their target beats.
+    """The indices of the points that fit, and that no other of their target dominates.
 
-    To beat one is to be as accurate, as small and as fast, and better in one of the three.
+    To dominate one is to be as accurate, as small and as fast, and better in one of the three.
     """
     fitting = [index for index, point in enumerate(points) if point.fits]
     costs = np.array([(points[i].error, points[i].size, -points[i].speed) for i in fitting])

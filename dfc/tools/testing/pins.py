@@ -18,12 +18,15 @@ from dfc.backends.verilog.ports import MEMORY_RESET, Ports
 from dfc.sim.verilator.bench import MEMORY_BASE, misbehaves
 from dfc.sim.verilator.packing import Beats
 
-BUS_TIMEOUT_CLOCKS = 10_000  # clocks
+BUS_TIMEOUT_CLOCKS = 10_000
 LONGEST_PAUSE = 48
 
 
 def pauses(chance: float, seed: str) -> Iterator[bool]:
-    """Mostly for a clock, now and then for long enough to drain a pipeline."""
+    """Yields whether a port applies backpressure at each clock.
+
+    Most pauses last one clock, and a few are long enough to drain a pipeline.
+    """
     dice = random.Random(seed)
     while True:
         if dice.random() < chance:
@@ -32,7 +35,10 @@ def pauses(chance: float, seed: str) -> Iterator[bool]:
 
 
 class Pins:
-    """A `Bench` for a host that runs in a thread of `cocotb.task.bridge`."""
+    """Drives a core's AXI ports for a host that runs in a thread of `cocotb.task.bridge`.
+
+    It is the cocotb counterpart of the Verilator engine's `Bench`, which documents its methods.
+    """
 
     def __init__(self, dut: Any, top: str, ports: Ports, stalls: float, seed: int) -> None:
         warnings.filterwarnings("ignore", category=DeprecationWarning, module="cocotbext")
@@ -73,6 +79,7 @@ class Pins:
         cocotb.start_soon(self._count())
 
     async def _count(self) -> None:
+        """Counts the transfers that each input stream has made."""
         while True:
             await RisingEdge(self._dut.clk)
             for number, source in enumerate(self.sources):
@@ -93,7 +100,7 @@ class Pins:
         resume(self.pulse_reset)()
 
     def flush(self) -> None:
-        """The waveform is cocotb's to write."""
+        """Does nothing, since cocotb writes the waveform."""
 
     @resume
     async def write(self, address: int, word: int) -> None:
@@ -126,7 +133,7 @@ class Pins:
         self._packets[output] = b""
 
     def received(self, output: int) -> Beats:
-        """A sink shows a packet only once it is whole."""
+        """An output's last packet. A sink shows one only once it is whole."""
         return np.frombuffer(self._packets[output], np.uint8).reshape(-1, self._sizes[output])
 
     @resume

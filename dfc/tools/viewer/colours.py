@@ -20,6 +20,8 @@ FRONT = len(REGION_COLOURS)  # the level after the regions', which is white
 
 @dataclass(frozen=True)
 class Picture:
+    """The colour of every point at one moment, with the legend that explains it."""
+
     levels: Levels
     palette: NDArray[np.uint8]  # red, green and blue for each of the 256 levels
     legend: dict[str, Any]

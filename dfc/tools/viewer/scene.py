@@ -1,4 +1,4 @@
-"""What every scene answers to. Time passes only when the page asks for it."""
+"""The interface between the page and what it shows. Time passes only when the page asks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -19,6 +19,8 @@ TRACE_MS = 1000.0  # how far back a live trace goes
 
 @dataclass
 class Slider:
+    """A value that the user can change. `group` is the section of the panel that shows it."""
+
     label: str
     low: float
     high: float
@@ -28,14 +30,16 @@ class Slider:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Curve:
+    """The curve that is plotted below the 3D view."""
+
     title: str
     t: NDArray[np.float64]
     values: NDArray[np.float64]
     window: tuple[float, float]  # the times at the ends of its plot
 
 
-class History:
+class RecentValues:
     """The last `TRACE_MS` of a value."""
 
     def __init__(self) -> None:
@@ -45,17 +49,20 @@ class History:
         self._t, self._values = np.zeros(0), np.zeros(0)
 
     def add(self, t: Any, values: Any) -> None:
-        """The new samples take the place of any from the same time on."""
+        """Appends samples, which take the place of any from the same time on."""
         kept = (self._t >= t[-1] - TRACE_MS) & (self._t < t[0])
         self._t = np.append(self._t[kept], t)
         self._values = np.append(self._values[kept], values)
 
-    def trace(self, title: str, now: float) -> Trace:
+    def trace(self, title: str, now: float) -> Curve:
+        """The samples as a plot whose window follows the present time."""
         end = max(now, TRACE_MS)
-        return Trace(title, self._t, self._values, (end - TRACE_MS, end))
+        return Curve(title, self._t, self._values, (end - TRACE_MS, end))
 
 
 class Scene(ABC):
+    """Something that the viewer shows and steers: a live heart, a live tissue or a saved run."""
+
     title: str
     subtitle: str
     solid: Tetrahedra | Voxels
@@ -68,36 +75,43 @@ class Scene(ABC):
 
     @property
     @abstractmethod
-    def time(self) -> float: ...
+    def time(self) -> float:
+        """The time that is shown, in ms."""
 
     @abstractmethod
-    def advance(self, steps: int) -> None: ...
+    def advance(self, steps: int) -> None:
+        """Moves on by so many steps of `step_ms`."""
 
     @abstractmethod
-    def restart(self) -> None: ...
+    def restart(self) -> None:
+        """Goes back to the start, with the sliders as they are."""
 
     @abstractmethod
-    def click(self, tool: str, place: list[float]) -> None: ...
+    def click(self, tool: str, place: list[float]) -> None:
+        """Uses one of `tools` at a place on the solid."""
 
     @abstractmethod
     def apply(self, name: str, value: float) -> float:
         """Acts on a slider's new value, or refuses it. Gives the value that now holds."""
 
     @abstractmethod
-    def picture(self) -> Picture: ...
+    def picture(self) -> Picture:
+        """The present colour of each point."""
 
     @abstractmethod
-    def trace(self) -> Trace: ...
+    def trace(self) -> Curve:
+        """The curve to plot."""
 
     @abstractmethod
     def marker(self) -> list[float] | None:
         """Where the starting point or the probe is."""
 
     def colour_by(self, name: str) -> None:
+        """Shows another of `colourings`."""
         self.colouring = name
 
     def describe(self) -> dict[str, Any]:
-        """What the page builds itself from."""
+        """The solid and the controls, from which the page builds itself."""
         return {
             "title": self.title,
             "subtitle": self.subtitle,
@@ -111,6 +125,7 @@ class Scene(ABC):
         }
 
     def geometry(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The arrays of vertices and triangles for the cuts that a request gives."""
         bounds = self.solid.bounds
         box = np.reshape(_numbers(request.get("box"), 6, "The cuts"), (3, 2))
         box = np.clip(box, bounds[:, :1], bounds[:, 1:])
@@ -122,6 +137,7 @@ class Scene(ABC):
         }
 
     def act(self, request: dict[str, Any]) -> None:
+        """Checks one request of the page's, and carries it out."""
         match request:
             case {"do": "advance", "steps": steps}:
                 self.advance(count(steps, "The number of steps", MAX_STEPS))
@@ -139,7 +155,7 @@ class Scene(ABC):
                 raise DfcError("The viewer does not know this request. Reload the page.")
 
     def frame(self) -> dict[str, Any]:
-        """All that can change."""
+        """Everything on the page that can change: colours, time, sliders and plot."""
         picture, trace = self.picture(), self.trace()
         return {
             "time": self.time,

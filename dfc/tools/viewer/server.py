@@ -28,6 +28,8 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
+    """Serves the page's files and three calls on a scene: describe, geometry and act."""
+
     def __init__(self, scene: Scene, port: int = 0) -> None:
         self.scene = scene
         self.files = {f"/{path.name}": path for path in PAGE.iterdir() if path.suffix in TYPES}
@@ -50,7 +52,7 @@ class Server(ThreadingHTTPServer):
         return self.scene.geometry(request)
 
     def act(self, request: dict[str, Any]) -> dict[str, Any]:
-        """The frame after an action. One that fails has a frame too, for the run may have moved."""
+        """Carries out a request and gives the next frame, even after an error part of the way."""
         # Every frame is a run, whose progress bar would flicker in the terminal.
         hushed = redirect_stderr(io.StringIO())
         with self._turn, hushed, warnings.catch_warnings(record=True) as caught:
@@ -104,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
         """A line for each frame would bury the address."""
 
     def _is_from_the_page(self) -> bool:
-        """Host stops a site whose name leads to this machine, and Origin every other site."""
+        """Checks Host against DNS rebinding, and Origin against requests from other sites."""
         host = self.headers["Host"]
         return host in self.server.hosts and self.headers["Origin"] in (None, f"http://{host}")
 
@@ -132,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def pack(answer: dict[str, Any]) -> bytes:
-    """The length of a JSON header, the header, and the bytes of each array that it lists."""
+    """Encodes an answer: the length of a JSON header, the header, and each array that it lists."""
     arrays = {name: x for name, x in answer.items() if isinstance(x, np.ndarray)}
     plain = {name: x for name, x in answer.items() if name not in arrays}
     listed = [(name, x.dtype.name, x.nbytes) for name, x in arrays.items()]

@@ -13,7 +13,7 @@ from dfc.util.errors import DfcError
 MAX_POINTS = 1 << 24  # the page counts them in float32
 CABLE_ASPECT = 16  # a cable is drawn as a strip this many times as long as it is high
 
-Box = NDArray[np.float64]  # (3, 2): the lowest and the highest place shown on each axis
+Cuts = NDArray[np.float64]  # (3, 2): the lowest and the highest place shown on each axis
 
 # Where a plane meets a tetrahedron with one, two or three corners below it: triangles of edges.
 SECTIONS = {
@@ -25,7 +25,7 @@ SECTIONS = {
 
 @dataclass(frozen=True)
 class Geometry:
-    """`sources` says where each vertex takes its colour from.
+    """Vertices and triangles to draw. `sources` says where each vertex takes its colour from.
 
     On a mesh it is two points and the share of the second. On a grid it is a place among the cells.
     """
@@ -36,6 +36,8 @@ class Geometry:
 
 
 class Tetrahedra:
+    """A tetrahedral mesh, drawn as its surface and its sections, or as a cloud of points."""
+
     def __init__(self, mesh: Mesh) -> None:
         _check_size(len(mesh.points), "points")
         self.mesh = mesh
@@ -44,6 +46,7 @@ class Tetrahedra:
         self.bounds = np.stack([self._places.min(axis=0), self._places.max(axis=0)], axis=1)
 
     def describe(self) -> dict[str, Any]:
+        """What the page needs to place its camera and its cuts."""
         return {
             "kind": "mesh",
             "points": len(self.mesh.points),
@@ -54,8 +57,8 @@ class Tetrahedra:
             "up": [0, 0, 1],
         }
 
-    def geometry(self, box: Box, cloud: bool) -> Geometry:
-        """The page clips this to the box, and the sections close what that opens."""
+    def geometry(self, box: Cuts, cloud: bool) -> Geometry:
+        """The whole surface, which the page clips to the box, and sections that close the cuts."""
         points = self.mesh.points
         if cloud:
             return Geometry(self._places, _own(self.used), np.zeros((0, 3), int))
@@ -68,7 +71,7 @@ class Tetrahedra:
         return Geometry(first + sources[:, 2:] * (second - first), sources, corners.reshape(-1, 3))
 
     def _section(self, axis: int, level: float) -> NDArray[np.float64]:
-        """The sources of the triangles in which a plane meets the mesh, three rows to each."""
+        """The sources of a plane's section, three rows a triangle, by marching tetrahedra."""
         height = self.mesh.points[:, axis] - level
         below = (height < 0)[self.mesh.tetrahedra].sum(axis=1)
         edges = []
@@ -92,7 +95,7 @@ class Voxels:
         self.bounds = np.array([(0.0, size) for size in self._sizes])
 
     def describe(self) -> dict[str, Any]:
-        """The first axis goes to the right, as in dfc's plots."""
+        """What the page needs to place its camera. The first axis goes right, as in dfc's plots."""
         axes = len(self.shape)
         eye, up = ([0.3, -1, 0.6], [0, 0, 1]) if axes == 3 else ([0, 0, 1], [0, 1, 0])
         return {
@@ -105,7 +108,7 @@ class Voxels:
             "up": up,
         }
 
-    def geometry(self, box: Box, cloud: bool) -> Geometry:
+    def geometry(self, box: Cuts, cloud: bool) -> Geometry:
         """The faces between the cells that are shown and those that are not."""
         shown = np.zeros(self._sizes, bool)
         window = tuple(slice(round(low), round(high)) for low, high in box)
@@ -116,10 +119,12 @@ class Voxels:
         return Geometry(positions, sources, corners.reshape(-1, 3))
 
     def cell(self, place: Any) -> tuple[int, ...]:
+        """The index of the cell nearest to a place."""
         pairs = zip(place, self.shape, strict=False)
         return tuple(min(max(math.floor(x), 0), size - 1) for x, size in pairs)
 
     def centre(self, cell: tuple[int, ...]) -> list[float]:
+        """The place at the middle of a cell."""
         return [index + 0.5 for index in (*cell, 0, 0, 0)[:3]]
 
     def middle(self) -> tuple[int, ...]:

@@ -57,7 +57,7 @@ def test_a_result_brings_its_mask_through_a_file(tmp_path):
     np.testing.assert_array_equal(analysis.activation_times(result), [2, 3, 4, np.nan])
 
 
-def test_timers_need_no_movie_and_survive_a_resume(tmp_path):
+def test_timers_need_no_samples_and_survive_a_resume(tmp_path):
     tissue = filling(activation=1.25)
     dfc.simulate(tissue, duration=2, dt=0.5, sample=None).save(tmp_path / "run.npz")
     result = dfc.simulate(tissue, duration=6, resume=dfc.load_result(tmp_path / "run.npz"))

@@ -13,7 +13,7 @@ from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLImageDataWriter
 import dfc
 from dfc import analysis
 from dfc.analysis import export
-from dfc.cardiac.analysis.formats import paraview
+from dfc.cardiac.analysis.export import paraview
 from tests.cardiac.analysis.test_compressed import run
 from tests.cardiac.analysis.test_exports import MASK, ODD, START, at, ramp
 
@@ -75,7 +75,7 @@ def test_a_series(tmp_path):
         np.testing.assert_equal(read_vti(tmp_path / entry.get("file")), expected)
 
 
-def test_with_no_movie_the_last_state_and_the_timers_are_written(tmp_path):
+def test_with_no_samples_the_last_state_and_the_timers_are_written(tmp_path):
     export(ramp(sample=None, timer=1.5), tmp_path / "last.vti")
     times = np.where(MASK & (START <= 1.5), np.ceil(1.5 - START), np.nan)
     expected = {ODD: at(2), "activation": times, "inside": MASK}
@@ -106,7 +106,7 @@ def test_xdmf(tmp_path, read_xdmf, monkeypatch, most_offset):
 
 def test_xdmf_past_four_gibibytes(tmp_path, read_xdmf, monkeypatch):
     """Holes stand for the samples between, so the files take no room."""
-    add = paraview._Numbers.add
+    add = paraview._BinaryFiles.add
 
     def after_a_hole(numbers, data):
         numbers._file.seek(paraview.MOST_OFFSET - len(paraview.PART_START), os.SEEK_CUR)
@@ -115,7 +115,7 @@ def test_xdmf_past_four_gibibytes(tmp_path, read_xdmf, monkeypatch):
         numbers._file.truncate()
         return found
 
-    monkeypatch.setattr(paraview._Numbers, "add", after_a_hole)
+    monkeypatch.setattr(paraview._BinaryFiles, "add", after_a_hole)
     export(ramp(), tmp_path / "run.xdmf")
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) > 2**32
     for time, (_, arrays) in read_xdmf(tmp_path / "run.xdmf").items():

@@ -65,7 +65,7 @@ def test_a_points_options_give_its_design(found):
     assert dfc.compile(decay(), method="euler", **point.options).report == point.report
 
 
-def test_a_sweep_that_was_stopped_goes_on(found, monkeypatch):
+def test_an_exploration_that_was_stopped_goes_on(found, monkeypatch):
     figures_of, made = search.figures_of, []
 
     def counted(*arguments):
@@ -113,9 +113,15 @@ def test_the_front():
     assert pareto_front(points[-1:]) == []
 
 
-def test_a_tolerance_is_not_swept_for_a_fixed_format():
-    grid = search._combinations({"precision": ["auto", NARROW], "tolerance": [0.1, 0.01]}, {})
-    assert [list(swept.values()) for swept in grid] == [["auto", 0.1], ["auto", 0.01], [NARROW]]
+def test_a_tolerance_is_not_varied_for_a_fixed_format():
+    combinations = search._combinations(
+        {"precision": ["auto", NARROW], "tolerance": [0.1, 0.01]}, {}
+    )
+    assert [list(varied.values()) for varied in combinations] == [
+        ["auto", 0.1],
+        ["auto", 0.01],
+        [NARROW],
+    ]
 
 
 def test_a_key_follows_everything_in_a_tissue():
@@ -141,11 +147,11 @@ def test_a_key_tells_a_models_own_pacing_from_the_same_stimuli_given():
 
 
 def test_a_point_is_made_again_when_its_target_is_edited(monkeypatch):
-    grid, find_target = [{"pipes": 1}, {"pipes": 2}], search.find_target
-    before = search._keys(grid, {})
+    combinations, find_target = [{"pipes": 1}, {"pipes": 2}], search.find_target
+    before = search._keys(combinations, {})
     assert before == search._keys([{}], {"pipes": 1}) + search._keys([{}], {"pipes": 2})
     monkeypatch.setattr(search, "find_target", lambda x: replace(find_target(x), clock_mhz=7))
-    assert len({*before, *search._keys(grid, {})}) == 4
+    assert len({*before, *search._keys(combinations, {})}) == 4
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from itertools import permutations, product
 import numpy as np
 
 import dfc
-from dfc.tools.viewer.heart import HeartScene
+from dfc.tools.viewer.heart_scene import HeartScene
 from tests.cardiac.sim.small import leak
 
 EXACT = {"dt": 0.125, "method": "euler", "precision": dfc.dfeFloat(8, 24), "target": "generic"}

@@ -10,8 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import dfc
-from dfc.tools.viewer.playback import PlaybackScene
-from dfc.tools.viewer.tissue import TissueScene
+from dfc.tools.viewer.playback_scene import PlaybackScene
+from dfc.tools.viewer.tissue_scene import TissueScene
 from tests.tools.viewer.scenes import heart, leaky_design, ramp_run
 
 pytestmark = pytest.mark.xdist_group("browser")

@@ -3,9 +3,9 @@ import pytest
 
 import dfc
 from dfc.tools.viewer import colours
-from dfc.tools.viewer.heart import HeartScene
-from dfc.tools.viewer.playback import PlaybackScene, outline
-from dfc.tools.viewer.tissue import TissueScene
+from dfc.tools.viewer.heart_scene import HeartScene
+from dfc.tools.viewer.playback_scene import PlaybackScene, outline
+from dfc.tools.viewer.tissue_scene import TissueScene
 from tests.cardiac.sim.small import clamp, explosion
 from tests.cardiac.tissue.test_cell_types import mixed
 from tests.tools.viewer.scenes import EXACT, heart, leaky_design, post, ramp_run

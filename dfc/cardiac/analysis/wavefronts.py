@@ -8,7 +8,8 @@ import numpy as np
 
 from dfc.cardiac.analysis.drawing import axes_for, lay_out_sheet, sheet_size
 from dfc.cardiac.analysis.isolines import Isolines
-from dfc.cardiac.analysis.movie import Array, Movie
+from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
@@ -19,6 +20,8 @@ FEWEST_POINTS = 5  # for that fit
 
 @dataclass(frozen=True, eq=False)
 class Wavefront:
+    """One connected front in a sheet, with its curvature."""
+
     points: Array  # (n, 2), in mm and evenly spaced, with the excited tissue on their left
     curvature: Array  # 1/mm at each; positive where the front bulges forward
     length: float  # mm
@@ -71,25 +74,29 @@ def wavefronts(
     span: float | None = None,
     plane: Any = None,
 ) -> Wavefronts:
-    """The fronts in a sheet at the sample nearest to `time`.
+    """Finds the wavefronts in a sheet, at the sample nearest to `time`.
 
     Curvature is fitted over `span` mm of a front, by default twelve cells.
     """
-    movie = Movie.of(t, voltage, dx).sheet(plane, "Wavefronts")
-    index, dx, isolines = movie.nearest(time), movie.spacing, Isolines(movie, threshold, delay)
+    sampled = SampledVariable.of(t, voltage, dx).sheet(plane, "Wavefronts")
+    index, dx, isolines = (
+        sampled.nearest(time),
+        sampled.spacing,
+        Isolines(sampled, threshold, delay),
+    )
     cells = SPAN_CELLS if span is None else positive(span, "span") / dx
     if index not in isolines.searchable:
         raise DfcError(
             f"Fronts are told from backs by a sample {delay:g} ms earlier, and at {time:g} ms "
             "there is none. Use a later time, or a shorter delay."
         )
-    frame, lines = movie.frame(index), (front.points for front in isolines.fronts(index))
+    frame, lines = sampled.frame(index), (front.points for front in isolines.fronts(index))
     found = [_measured(line, cells, dx) for line in lines if np.ptp(line, axis=0).any()]
-    return Wavefronts(float(movie.t[index]), sorted(found, key=lambda x: -x.length), frame, dx)
+    return Wavefronts(float(sampled.t[index]), sorted(found, key=lambda x: -x.length), frame, dx)
 
 
 def _measured(line: Array, span: float, dx: float) -> Wavefront:
-    """`line` and `span` are in cells."""
+    """Resamples a front evenly and fits its curvature. `line` and `span` are in cells."""
     from scipy.signal import savgol_filter
 
     closed = np.array_equal(line[0], line[-1])

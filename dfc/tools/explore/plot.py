@@ -1,4 +1,4 @@
-"""An exploration's picture: speed and error against size, with a row for each target."""
+"""Plots an exploration: speed and error against size, with a row for each target."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ LEAST_ERROR = 1e-9  # where an exact design stands on a logarithmic axis
 
 
 def draw(name: str, points: Sequence[Point], front: Sequence[int], into: Any) -> Any:
+    """Plots the points, with those at the indices `front` marked, and gives the figure."""
     from matplotlib.colors import LogNorm
 
     made = {index: point for index, point in enumerate(points) if np.isfinite(point.size)}
@@ -53,7 +54,7 @@ def _panel(
     best = [index for index in front if index in points]
     kinds: dict[str, tuple[list[int], dict[str, Any]]] = {
         "on the front": (best, {"s": 80, "edgecolors": "black", "zorder": 3}),
-        "beaten": ([i for i, x in points.items() if x.fits and i not in best], {"s": 18}),
+        "dominated": ([i for i, x in points.items() if x.fits and i not in best], {"s": 18}),
         "too large": ([i for i, x in points.items() if not x.fits], {"s": 40, "marker": "x"}),
     }
     for label, (chosen, style) in kinds.items():
@@ -83,7 +84,7 @@ def _plain_ticks(axis: Any) -> None:
 
 
 def _number(axes: Any, places: Mapping[int, tuple[float, float]]) -> None:
-    """Designs that nearly cover each other share one label."""
+    """Labels designs with their numbers. Those that nearly cover each other share one label."""
     spans = np.ptp(np.log([axes.get_xlim(), axes.get_ylim()]), axis=1)
     labels: dict[tuple[float, float], list[int]] = {}
     for number, place in places.items():

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.sim.result import Result
-from dfc.tools.viewer.grids import GridScene, extent
-from dfc.tools.viewer.scene import Slider, Trace
+from dfc.tools.viewer.grid_scene import GridScene, extent
+from dfc.tools.viewer.scene import Curve, Slider
 from dfc.tools.viewer.solids import Voxels
 from dfc.util.errors import DfcError
 
@@ -16,7 +16,7 @@ TRACE_POINTS = 4000
 
 
 class PlaybackScene(GridScene):
-    """A step is a sample. A run that recorded only probes is shown as a row of them."""
+    """Plays a saved run, one sample a step. A run of probes alone is shown as a row of them."""
 
     def __init__(self, result: Result, title: str) -> None:
         if not len(result.t) or not result.traces:
@@ -42,7 +42,7 @@ class PlaybackScene(GridScene):
         return float(self._result.t[self._sample])
 
     def advance(self, steps: int) -> None:
-        """The last sample is always shown, and the first follows it."""
+        """Goes forward, but never skips the last sample. From there it starts again."""
         last = len(self._result.t) - 1
         self._go(0 if self._sample == last else min(self._sample + steps, last))
 
@@ -66,10 +66,10 @@ class PlaybackScene(GridScene):
     def values(self) -> Any:
         return self._result.traces[self.colouring][self._sample]
 
-    def trace(self) -> Trace:
+    def trace(self) -> Curve:
         t = self._result.t
         window = float(t[0]), float(max(t[-1], t[0] + self.step_ms))
-        return Trace(self.probed(), *self._outline, window)
+        return Curve(self.probed(), *self._outline, window)
 
     def _name_of_probe(self) -> tuple[int, ...]:
         probes, shape = self._result.probes, self._result.snapshot.shape
@@ -89,7 +89,7 @@ class PlaybackScene(GridScene):
 
 
 def outline(t: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A long trace as the least and the greatest value of each stretch, so no spike is lost."""
+    """Min-max decimation: a long trace as the extremes of each stretch, so no spike is lost."""
     if len(t) <= TRACE_POINTS:
         return t, values
     starts = np.linspace(0, len(t), TRACE_POINTS // 2, endpoint=False).astype(int)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis import excitation
-from dfc.cardiac.analysis.detection import Criteria
-from dfc.cardiac.analysis.movie import Movie, geometry
+from dfc.cardiac.analysis.beat_detection import Criteria
+from dfc.cardiac.analysis.movie import SampledVariable, geometry
 from dfc.cardiac.analysis.traces import Array, Indices, Traces
 from dfc.cardiac.sim.compressed import CompressedTraces
 from dfc.cardiac.sim.result import Result
@@ -26,7 +26,9 @@ from dfc.util.names import full_name
 BLOCK_POINTS = 1 << 17  # worked on at once, which stay in the cache
 
 
-class Source(ABC):
+class TraceSource(ABC):
+    """The traces of a recording's cells, read a block at a time."""
+
     shape: tuple[int, ...]  # of a map
     name = "voltage"
     is_voltage = True
@@ -34,10 +36,10 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self) -> Iterator[tuple[Indices, Traces]]:
-        """Some cells of the tissue, by their number in a flattened map, and their traces."""
+        """Yields the numbers of some cells in a flattened map, with their traces."""
 
     def criteria(self, threshold: Any) -> Criteria:
-        """What counts as a beat. A threshold that the user gives is the only test."""
+        """Chooses what counts as a beat. A threshold that the user gives is the only test."""
         level = None if threshold is None else finite(threshold, "threshold")
         starts, lows, highs, baselines = self._ranges(1)
         low, high = float(lows.min()), float(highs.max())
@@ -58,7 +60,7 @@ class Source(ABC):
 
     def _ranges(self, sign: float) -> Array:
         """Each cell's first voltage, its lowest, its highest and its baseline."""
-        blocks = (traces.times(sign) for _, traces in self.blocks())
+        blocks = (traces.signed(sign) for _, traces in self.blocks())
         with np.errstate(invalid="ignore"):
             found = [[x.v[x.edges[:-1]], x.lows, x.highs, x.baselines] for x in blocks]
         if not found:
@@ -66,34 +68,38 @@ class Source(ABC):
         return np.concatenate(found, axis=1)
 
 
-class Samples(Source):
+class SampledSource(TraceSource):
+    """Traces from a run's regular samples, or from plain arrays."""
+
     def __init__(
         self,
-        movie: Movie,
+        sampled: SampledVariable,
         every_step: bool = False,
         is_voltage: bool = True,
         rest: float | None = None,
     ) -> None:
-        self.movie, self._every_step, self.rest = movie, every_step, rest
-        self.shape, self.name, self.is_voltage = movie.shape, movie.name, is_voltage
+        self.sampled, self._every_step, self.rest = sampled, every_step, rest
+        self.shape, self.name, self.is_voltage = sampled.shape, sampled.name, is_voltage
 
     def blocks(self) -> Iterator[tuple[Indices, Traces]]:
-        movie = self.movie
+        sampled = self.sampled
         if not self.shape:
             yield np.zeros(1, np.int64), self._one_cell
             return
-        inside, width = movie.inside.ravel(), max(BLOCK_POINTS // len(movie.t), 1)
-        for cells, rows in columns(movie.values):
+        inside, width = sampled.inside.ravel(), max(BLOCK_POINTS // len(sampled.t), 1)
+        for cells, rows in columns(sampled.values):
             kept = np.flatnonzero(inside[cells])
             for some in (kept[start : start + width] for start in range(0, len(kept), width)):
-                yield cells.start + some, Traces.of_rows(movie.t, rows[some], self._every_step)
+                yield cells.start + some, Traces.of_rows(sampled.t, rows[some], self._every_step)
 
     @cached_property
     def _one_cell(self) -> Traces:
-        return Traces.of_rows(self.movie.t, self.movie.values[None], self._every_step)
+        return Traces.of_rows(self.sampled.t, self.sampled.values[None], self._every_step)
 
 
-class Compressed(Source):
+class CompressedSource(TraceSource):
+    """Traces from the points that an engine chose among its steps, to keep each beat's shape."""
+
     def __init__(self, run: Result, kept: CompressedTraces, dt: float) -> None:
         self._kept, self._dt = kept, dt
         self.name, self.rest = str(run.voltage_name), kept.rest
@@ -111,7 +117,10 @@ class Compressed(Source):
         return self._places[self._kept.whole_from[self._columns] > 0]
 
     def blocks(self, half: int | None = None) -> Iterator[tuple[Indices, Traces]]:
-        """With `half` at 0 or -1, a cell that lost points gives only those before or after."""
+        """Yields cells and their traces.
+
+        With `half` at 0 or -1, a cell that lost points gives only those before or after the gap.
+        """
         kept, width = self._kept, max(BLOCK_POINTS // (len(self._kept.points) + 1), 1)
         for start in range(0, len(self._columns), width):
             some = self._columns[start : start + width]
@@ -129,14 +138,14 @@ class Compressed(Source):
 
 @dataclass(frozen=True)
 class Recording:
-    """The first two arguments of a measurement."""
+    """What a measurement was given: a result or several, or times and a voltage."""
 
     t: Any
     voltage: Any
 
     @cached_property
     def runs(self) -> Sequence[Result]:
-        """Plain arrays have none."""
+        """The results that it consists of. Plain arrays have none."""
         if isinstance(self.t, Result):
             return [self.t]
         if not isinstance(self.t, list | tuple) or not self.t or not isinstance(self.t[0], Result):
@@ -154,7 +163,8 @@ class Recording:
         run = self.runs[0]
         return full_name(self.voltage, run.traces, "recorded variable") == run.voltage_name
 
-    def compressed(self) -> Compressed | None:
+    def compressed(self) -> CompressedSource | None:
+        """The compressed traces of the voltage, if there are any and they say more than samples."""
         if not self.runs or not self._is_voltage or self._every_step:
             return None
         # A resumed run may have a shorter step. All are counted in one that divides each.
@@ -164,32 +174,35 @@ class Recording:
         )
         parts = zip((run.compressed for run in self.runs), steps, strict=True)
         kept = CompressedTraces.joined([x and x.in_shorter_steps(step // dt) for x, step in parts])
-        return Compressed(self.runs[0], kept, float(dt)) if kept else None
+        return CompressedSource(self.runs[0], kept, float(dt)) if kept else None
 
     @cached_property
     def _every_step(self) -> bool:
-        """Whether the samples hold all that there is to know."""
+        """Whether there is a sample at every time step."""
         return bool(self.runs) and all(
             len(run.t) > 1 and np.diff(run.t).max() < 1.5 * run.dt for run in self.runs
         )
 
-    def samples(self) -> Samples:
+    def samples(self) -> SampledSource:
+        """The samples of all the runs, joined."""
         if not self.runs:
-            return Samples(Movie.of(self.t, self.voltage))
+            return SampledSource(SampledVariable.of(self.t, self.voltage))
         for before, run in itertools.pairwise(self.runs):
             if len(run.t) or run.compressed:
                 _check_follows(before, run)
-        movie = _joined([Movie.of(run, self.voltage) for run in self.runs])
+        sampled = _joined([SampledVariable.of(run, self.voltage) for run in self.runs])
         kept = self.runs[0].compressed
-        return Samples(movie, self._every_step, self._is_voltage, kept.rest if kept else None)
+        return SampledSource(
+            sampled, self._every_step, self._is_voltage, kept.rest if kept else None
+        )
 
 
-def _joined(movies: Sequence[Movie]) -> Movie:
-    first, *rest = movies
+def _joined(parts: Sequence[SampledVariable]) -> SampledVariable:
+    first, *rest = parts
     if not rest:
         return first
-    t = np.concatenate([first.t, *(movie.t[1:] for movie in rest)])
-    values = np.concatenate([first.values, *(movie.values[1:] for movie in rest)])
+    t = np.concatenate([first.t, *(sampled.t[1:] for sampled in rest)])
+    values = np.concatenate([first.values, *(sampled.values[1:] for sampled in rest)])
     return replace(first, t=t, values=values)
 
 

@@ -1,19 +1,27 @@
-"""Files for other programs. The suffix chooses the format."""
+"""Exports results as files for other programs. The suffix chooses the format."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from dfc.cardiac.analysis.formats.animation import write_gif
-from dfc.cardiac.analysis.formats.paraview import Volume, write_pvd, write_vti, write_xdmf
-from dfc.cardiac.analysis.formats.tables import write_table, write_traces
+from dfc.cardiac.analysis.export.animation import write_gif
+from dfc.cardiac.analysis.export.paraview import Volume, write_pvd, write_vti, write_xdmf
+from dfc.cardiac.analysis.export.tables import write_table, write_traces
 from dfc.cardiac.sim.result import Result
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 
 _VOLUMES = {".vti": write_vti, ".pvd": write_pvd, ".xdmf": write_xdmf}
 SUFFIXES = (".csv", ".gif", *_VOLUMES)
+
+
+@runtime_checkable
+class Tabular(Protocol):
+    """A measurement that can be written as CSV, such as an ECG or a restitution curve."""
+
+    def table(self) -> Mapping[str, Any]:
+        """Its columns, by name."""
 
 
 @suggests_keywords
@@ -39,7 +47,7 @@ def export(
         raise DfcError(f"Cannot export to {file}. End its name with {', '.join(SUFFIXES)}.")
     if suffix not in _VOLUMES and (maps is not None or origin is not None):
         raise DfcError(f"maps and origin are only for {', '.join(_VOLUMES)}. Leave them out.")
-    if suffix == ".csv" and hasattr(result, "table"):
+    if suffix == ".csv" and isinstance(result, Tabular):
         write_table(file, result.table())
     elif not isinstance(result, Result):
         kind = type(result).__name__

@@ -1,16 +1,18 @@
-"""The mesh automaton, live."""
+"""The scene of the mesh automaton, run live."""
 
 import numpy as np
 
 from dfc.automaton.automaton import Automaton
 from dfc.tools.viewer import colours
-from dfc.tools.viewer.scene import History, Scene, Slider, Trace
+from dfc.tools.viewer.scene import Curve, RecentValues, Scene, Slider
 from dfc.tools.viewer.solids import Tetrahedra
 
 FRONT_MS = 8  # how long an excited point is white, where regions are shown
 
 
 class HeartScene(Scene):
+    """A heart mesh on which the automaton runs, and which a click excites."""
+
     solid: Tetrahedra
     step_ms = 1.0
 
@@ -37,7 +39,7 @@ class HeartScene(Scene):
         used = self.solid.used
         self.start = int(used[np.argmin(mesh.points[used, 2])])
         self.live = automaton.open(engine)
-        self._history = History()
+        self._history = RecentValues()
         self.restart()
 
     @property
@@ -77,7 +79,7 @@ class HeartScene(Scene):
         ages = np.where(timers < 0, span + 1, timers)  # a point that waits still looks at rest
         return colours.ramp(ages, 0, span + 1, ("just excited", "at rest"), colours.WAVE)
 
-    def trace(self) -> Trace:
+    def trace(self) -> Curve:
         return self._history.trace(f"Excited points: {self._excited:,}", self.time)
 
     def marker(self) -> list[float]:

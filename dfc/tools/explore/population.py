@@ -1,4 +1,4 @@
-"""Runs and measures each member of a population of models."""
+"""Populations of models: runs and measures each member."""
 
 import inspect
 import math
@@ -103,6 +103,8 @@ def population(
 
 @dataclass
 class _Work:
+    """Runs and measures one member. Each worker gets a copy."""
+
     source: Any  # a tissue, or a saved design and its Verilog
     largest: Mapping[Any, float]
     tried: Sequence[Mapping[Any, Any]]  # the members from which the step is chosen
@@ -111,7 +113,7 @@ class _Work:
 
     @cached_property
     def _run(self) -> Callable[..., Result]:
-        """Made once in each worker."""
+        """The function that runs a member, which each worker compiles once."""
         if not isinstance(self.source, Tissue):
             design = TissueDesign.from_json(*self.source)
             return partial(design.run, **{"check": False, **self.options})
@@ -157,6 +159,7 @@ def _columns(parameters: Any) -> dict[Any, NDArray[np.float64]]:
 
 
 def _kept(file: Path) -> Arrays | None:
+    """A member's measures from an earlier call, or None if its file is missing or damaged."""
     try:
         with np.load(file, allow_pickle=False) as saved:
             return dict(saved)

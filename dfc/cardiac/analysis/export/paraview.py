@@ -44,8 +44,10 @@ Fields = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Volume:
+    """What ParaView's files hold: fields that change with time, fixed maps, and their placing."""
+
     t: list[float]
-    movies: Fields  # with time on the first axis
+    varying: Fields  # with time on the first axis
     maps: Fields
     inside: NDArray[np.bool_]
     dx: float
@@ -53,6 +55,7 @@ class Volume:
 
     @staticmethod
     def of(result: Result, name: str | None, maps: Any, origin: Any) -> "Volume":
+        """Gathers the fields that the options of `export` ask for."""
         inside = geometry(result)[0]
         if not inside.ndim:
             raise DfcError("ParaView's files are for a tissue. For one cell, export to .csv.")
@@ -60,41 +63,42 @@ class Volume:
         if name in MAPS and name not in result:
             if (found := MAPS[name](result)).shape != inside.shape:
                 raise DfcError(f"A map of {name} needs every cell. Run again without probes.")
-            t, movies = [result.snapshot.time], {name: found[None]}
+            t, varying = [result.snapshot.time], {name: found[None]}
         elif result.probes is not None or not t:  # of every cell, only the last state is known
             t, last = [result.snapshot.time], result.final
             names = [x for x in last if x != TIMER] if name is None else [name]
-            movies = {str(x): last[x][None] for x in names}
+            varying = {str(x): last[x][None] for x in names}
         else:
-            movies = dict(result.traces) if name is None else {str(name): result[name]}
+            varying = dict(result.traces) if name is None else {str(name): result[name]}
         fixed = _checked_maps({} if maps is None else maps, inside.shape)
-        if TIMER in result.final and ACTIVATION not in movies:
+        if TIMER in result.final and ACTIVATION not in varying:
             fixed.setdefault(ACTIVATION, activation_times(result))
         if not inside.all():
             fixed.setdefault(INSIDE, inside)
-        if both := sorted(movies.keys() & fixed.keys()):
+        if both := sorted(varying.keys() & fixed.keys()):
             raise DfcError(f"A map and a recorded variable are both {both[0]!r}. Rename the map.")
         given = [0] * inside.ndim if origin is None else np.array(origin, object).ravel().tolist()
         if not inside.ndim <= len(given) <= 3:
             raise DfcError(f"origin must be x, y and z in mm, not {origin!r}.")
         place = [finite(x, "Each part of origin") for x in [*given, 0, 0][:3]]
-        return Volume(t, movies, fixed, inside, result.dx or 1.0, place)
+        return Volume(t, varying, fixed, inside, result.dx or 1.0, place)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (*self.inside.shape, 1, 1)[:3]
 
     def packed(self, values: NDArray[Any]) -> bytes:
-        """With x running fastest."""
+        """A field's bytes as little-endian float32, with x running fastest."""
         shown = values if values is self.inside else np.where(self.inside, values, np.nan)
         data = shown.astype("<f4").tobytes(order="F")
         release(values)
         return data
 
     def frame(self, index: int) -> Fields:
-        return {name: movie[index] for name, movie in self.movies.items()}
+        return {name: sampled[index] for name, sampled in self.varying.items()}
 
     def steps(self, path: Path) -> Iterator[tuple[int, float]]:
+        """Yields each sample's index and time, and shows the progress of writing `path`."""
         with progress(f"Writing {path}", len(self.t)) as advance:
             for step in enumerate(self.t):
                 yield step
@@ -102,7 +106,7 @@ class Volume:
 
 
 def write_vti(path: Path, volume: Volume) -> None:
-    """The last sample, and the maps."""
+    """Writes the last sample and the maps as one VTK image."""
     with replacing(path) as draft:
         _write_xml(draft, _image(volume, -1))
 
@@ -124,7 +128,7 @@ def _image(volume: Volume, index: int) -> Element:
 
 
 def write_pvd(path: Path, volume: Volume) -> None:
-    """A list of times, and a .vti file for each in a folder beside it."""
+    """Writes a list of times, and a .vti file for each in a folder beside it."""
     root, folder = Element("VTKFile", type="Collection", version="1.0"), f"{path.name}.frames"
     collection = SubElement(root, "Collection")
     frames = [path.parent / folder / f"{index:06}.vti" for index in range(len(volume.t))]
@@ -141,7 +145,7 @@ def write_pvd(path: Path, volume: Volume) -> None:
 
 
 def write_xdmf(path: Path, volume: Volume) -> None:
-    """A description, and the numbers in files beside it."""
+    """Writes an XDMF description, and the numbers in binary files beside it."""
     if "|" in path.name:
         raise DfcError(f'ParaView cannot read an .xdmf whose name has a "|". Rename {path.name}.')
     root = Element("Xdmf", Version="2.0")
@@ -150,7 +154,7 @@ def write_xdmf(path: Path, volume: Volume) -> None:
     binary = {"Format": "Binary", "Endian": "Little", "NumberType": "Float", "Precision": "4"}
     inline = {"Format": "XML", "NumberType": "Float", "Precision": "8", "Dimensions": "3"}
     with replacing(path) as draft, ExitStack() as drafts:
-        numbers = _Numbers(path, drafts)
+        numbers = _BinaryFiles(path, drafts)
 
         def stored(fields: Fields) -> dict[str, tuple[str, int]]:
             return {name: numbers.add(volume.packed(values)) for name, values in fields.items()}
@@ -170,8 +174,8 @@ def write_xdmf(path: Path, volume: Volume) -> None:
     _remove_stale(path.parent, rf"{re.escape(path.name)}\.\d+\.bin", numbers.paths, PART_START)
 
 
-class _Numbers:
-    """NAME.xdmf.bin, and when that is full NAME.xdmf.2.bin and so on."""
+class _BinaryFiles:
+    """The binary files of an XDMF export: NAME.xdmf.bin, then NAME.xdmf.2.bin and so on."""
 
     def __init__(self, description: Path, drafts: ExitStack) -> None:
         self._description, self._drafts = description, drafts
@@ -179,7 +183,7 @@ class _Numbers:
         self._file = self._open("bin")
 
     def add(self, data: bytes) -> tuple[str, int]:
-        """Gives the name of the file, and the offset in it."""
+        """Appends some bytes, and gives the name of their file and their offset in it."""
         if self._file.tell() > MOST_OFFSET:
             self._file = self._open(f"{len(self.paths) + 1}.bin")
             self._file.write(PART_START)
@@ -195,7 +199,7 @@ class _Numbers:
 
 
 def _remove_stale(folder: Path, pattern: str, kept: list[Path], start: bytes) -> None:
-    """What a longer export left: only files that have dfc's names, and begin as dfc's do."""
+    """Deletes what a longer export left: only files with dfc's names that begin as dfc's do."""
     for path in {*folder.iterdir()} - {*kept}:
         if re.fullmatch(pattern, path.name) and path.is_file() and not path.is_symlink():
             with suppress(OSError), path.open("rb") as file:  # the new export is whole regardless

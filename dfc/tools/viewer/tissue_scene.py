@@ -1,4 +1,4 @@
-"""A compiled tissue, live."""
+"""The scene of a compiled tissue, run live."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,8 +8,8 @@ import numpy as np
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.timing import times
 from dfc.driver.tissues import TissueDesign
-from dfc.tools.viewer.grids import GridScene, extent
-from dfc.tools.viewer.scene import History, Slider, Trace
+from dfc.tools.viewer.grid_scene import GridScene, extent
+from dfc.tools.viewer.scene import Curve, RecentValues, Slider
 from dfc.tools.viewer.solids import Voxels
 from dfc.util.errors import RunError
 from dfc.util.names import by_full_name
@@ -21,6 +21,8 @@ MODEL = "model."  # before the name of a parameter or an input, which may be `ra
 
 
 class TissueScene(GridScene):
+    """A design that runs on one of its engines, and that a click stimulates."""
+
     def __init__(
         self,
         design: TissueDesign,
@@ -46,7 +48,7 @@ class TissueScene(GridScene):
         if setup.voltage is not None:
             self.tools = {"stimulate": "Stimulate"} | self.tools
             self.sliders |= self._stimulus_sliders(setup.voltage)
-        self._history = History()
+        self._history = RecentValues()
         self.restart()
 
     @property
@@ -107,7 +109,7 @@ class TissueScene(GridScene):
     def values(self) -> Any:
         return self.live.state[self.colouring]
 
-    def trace(self) -> Trace:
+    def trace(self) -> Curve:
         return self._history.trace(self.probed(), self.time)
 
     def _start_trace(self) -> None:
@@ -120,7 +122,7 @@ class TissueScene(GridScene):
             self.widen(self.colouring, stretch[self.colouring])
 
     def _stimulus_sliders(self, voltage: str) -> dict[str, Slider]:
-        """A click gives the run's own pulse, or else half of the voltage's range in 1 ms."""
+        """Sliders for a click's pulse: the run's own, or half the voltage's range in 1 ms."""
         pulses = [*(self._options.get("stimuli") or ()), *self._design._setup.stimuli]
         low, high = self._ranges.get(voltage, (0, 0))
         guess = float(f"{(high - low) / 2 or 1:.2g}"), 1.0
@@ -139,6 +141,7 @@ class TissueScene(GridScene):
 
 
 def _model_sliders(design: TissueDesign, settings: Any) -> dict[str, Slider]:
+    """A slider for each input, and for each run-time parameter that is the same in every cell."""
     setup = design._setup
     ranges = {**setup.ranges, **setup.inputs}
     given = by_full_name(settings, [*ranges, *setup.constants], "parameter or input", "--set")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.movie import Movie
-from dfc.cardiac.analysis.pictures import showing_movie
+from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.pictures import plotted_sample
 from dfc.cardiac.sim.result import Result
 from dfc.util.files import replacing
 from dfc.util.progress import progress
@@ -18,13 +18,14 @@ DPI = 80
 
 
 def write_gif(path: Path, result: Result, name: str | None) -> None:
+    """Writes a recorded variable as an animation of at most `MOST_FRAMES` frames."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from PIL import Image
 
-    movie = Movie.of(result, name)
-    shown = range(0, len(movie.t), -(-len(movie.t) // MOST_FRAMES))
+    sampled = SampledVariable.of(result, name)
+    shown = range(0, len(sampled.t), -(-len(sampled.t) // MOST_FRAMES))
     with (
-        showing_movie(movie, 0, None, movie.name) as (figure, redraw),
+        plotted_sample(sampled, 0, None, sampled.name) as (figure, redraw),
         progress(f"Writing {path}", len(shown)) as advance,
     ):
         canvas, clock = FigureCanvasAgg(figure), figure.suptitle("0 ms")
@@ -34,8 +35,8 @@ def write_gif(path: Path, result: Result, name: str | None) -> None:
 
         def pictures() -> Iterator[Any]:
             for index in shown:
-                redraw(movie.frame(index))
-                clock.set_text(f"{movie.t[index]:g} ms")
+                redraw(sampled.frame(index))
+                clock.set_text(f"{sampled.t[index]:g} ms")
                 canvas.draw()
                 advance(1)
                 yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

@@ -1,4 +1,4 @@
-"""CSV. Numbers are written in full, so they read back exactly."""
+"""CSV files. Numbers are written in full, so they read back exactly."""
 
 import csv
 import math
@@ -22,12 +22,13 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+    """Writes columns of one length under their names."""
     values = (np.asarray(column).tolist() for column in columns.values())
     _write(path, columns, zip(*values, strict=True))
 
 
 def write_traces(path: Path, result: Result, name: str | None) -> None:
-    """A row for each sample, and a column for each variable of each cell of the tissue."""
+    """Writes a row for each sample, with a column for each variable of each cell of the tissue."""
     if not len(result.t):
         raise DfcError("This run recorded no samples to write. Run it again with a sample=.")
     traces = result.traces if name is None else {str(name): result[name]}

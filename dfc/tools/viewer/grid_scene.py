@@ -11,6 +11,8 @@ from dfc.tools.viewer.solids import Voxels
 
 
 class GridScene(Scene):
+    """A tissue's grid, coloured by one variable, with a probe whose trace is plotted."""
+
     solid: Voxels
 
     def __init__(self, solid: Voxels, variables: list[str], first: str | None) -> None:
@@ -22,10 +24,13 @@ class GridScene(Scene):
 
     @abstractmethod
     def values(self) -> Any:
-        """The variable that is shown, in every cell, now."""
+        """The present value, in every cell, of the variable that is shown."""
 
     def widen(self, name: str, values: Any) -> None:
-        """A variable's colours span all the values seen so far, so that they do not flicker."""
+        """Extends a variable's colour scale to these values.
+
+        It never shrinks, so nothing flickers.
+        """
         flat = np.ravel(np.asarray(values, np.float64))
         if (sound := flat[np.isfinite(flat)]).size:
             low, high = self._ranges.get(name, (np.inf, -np.inf))
@@ -42,7 +47,7 @@ class GridScene(Scene):
         return self.solid.centre(self.probe) if self.solid.inside.size > 1 else None
 
     def probed(self) -> str:
-        """What the trace is of, and its value now."""
+        """The trace's caption: the variable, the probe's cell and the value there."""
         where = f" at {list(self._name_of_probe())}" if self.probe else ""
         return f"{self.colouring}{where}: {np.asarray(self.values())[self.probe]:.4g}"
 
@@ -51,4 +56,5 @@ class GridScene(Scene):
 
 
 def extent(shape: tuple[int, ...]) -> str:
+    """A tissue's size in words, for a subtitle."""
     return f"{' × '.join(map(str, shape))} cells" if shape else "one cell"

@@ -1,4 +1,4 @@
-"""Spiral tips: their paths, and their count over time."""
+"""Spiral tips, or phase singularities: their trajectories, and their count over time."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.drawing import axes_for, lay_out_sheet, sheet_size
 from dfc.cardiac.analysis.isolines import Isolines
-from dfc.cardiac.analysis.movie import Array, Movie
+from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import not_negative
 from dfc.util.keywords import suggests_keywords
 from dfc.util.progress import progress
@@ -22,6 +23,8 @@ _TURNS = {1: ("anticlockwise", "C9"), -1: ("clockwise", "C1")}
 
 @dataclass(frozen=True, eq=False)
 class TipPath:
+    """The trajectory of one spiral tip."""
+
     t: Array
     points: Array  # (len(t), 2), in mm
     turn: int  # 1 where the wave goes round it from the first axis towards the second, else -1
@@ -29,6 +32,8 @@ class TipPath:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tips:
+    """The spiral tips of a recording."""
+
     t: Array  # the samples that were searched
     count: NDArray[np.int64]  # of tips at each
     paths: list[TipPath]  # the longest-lived first
@@ -56,6 +61,7 @@ class Tips:
             return axes.figure
 
     def plot_count(self, into: Any = None, *, label: str | None = None) -> Any:
+        """Plots the number of tips against time."""
         with axes_for(into) as axes:
             axes.step(self.t, self.count, where="mid", linewidth=1.2, label=label)
             axes.update_datalim([(self.t[0], 0), (self.t[0], 2)])
@@ -66,6 +72,7 @@ class Tips:
             return axes.figure
 
     def table(self) -> dict[str, Any]:
+        """The columns that `export` writes, with a row for each point of each path."""
         rows = [
             (number, path.turn, t, *point)
             for number, path in enumerate(self.paths)
@@ -90,16 +97,18 @@ def spiral_tips(
 
     A tip continues the nearest path of the same turn, if that was within `reach` mm a sample ago.
     """
-    movie = Movie.of(t, voltage, dx).sheet(plane, "Spiral tips")
-    dx, isolines = movie.spacing, Isolines(movie, threshold, delay)
+    sampled = SampledVariable.of(t, voltage, dx).sheet(plane, "Spiral tips")
+    dx, isolines = sampled.spacing, Isolines(sampled, threshold, delay)
     searched = isolines.searchable
     if reach is None:
-        reach = TIP_SPEED * max(np.diff(movie.t).max(), delay) + PAIR_CELLS * dx
-    tracker = _Tracker(np.where(movie.periodic, movie.shape, 0), not_negative(reach, "reach") / dx)
+        reach = TIP_SPEED * max(np.diff(sampled.t).max(), delay) + PAIR_CELLS * dx
+    tracker = _Tracker(
+        np.where(sampled.periodic, sampled.shape, 0), not_negative(reach, "reach") / dx
+    )
     counts = []
     with progress("Finding tips", len(searched)) as advance:
         for index in searched:
-            counts.append(tracker.add(movie.t[index], *_tips(movie, isolines, index)))
+            counts.append(tracker.add(sampled.t[index], *_tips(sampled, isolines, index)))
             advance(1)
     paths = [
         TipPath(rows[:, 0], dx * rows[:, 1:], turn)
@@ -107,13 +116,15 @@ def spiral_tips(
         for rows in [np.array(listed)]
     ]
     paths.sort(key=lambda path: -len(path.t))
-    return Tips(movie.t[searched], np.array(counts), paths, movie.frame(-1), dx)
+    return Tips(sampled.t[searched], np.array(counts), paths, sampled.frame(-1), dx)
 
 
-def _tips(movie: Movie, isolines: Isolines, index: int) -> tuple[Array, NDArray[np.int64]]:
-    """Their places in cells, and their turns."""
+def _tips(
+    sampled: SampledVariable, isolines: Isolines, index: int
+) -> tuple[Array, NDArray[np.int64]]:
+    """The places in cells, and the senses of rotation, of the tips at one sample."""
     # Across a joined edge, a margin shows enough of each front to tell that it is one.
-    margins = np.where(movie.periodic, np.divide(movie.shape, 4).astype(int) + 1, 0)
+    margins = np.where(sampled.periodic, np.divide(sampled.shape, 4).astype(int) + 1, 0)
     found = [
         (*front.points[end], turn)
         for front in isolines.fronts(index, margins)
@@ -121,7 +132,7 @@ def _tips(movie: Movie, isolines: Isolines, index: int) -> tuple[Array, NDArray[
         if front.tips[end]
     ]
     places, turns = np.hsplit(np.reshape(found, (-1, 3)), [2])
-    own = ((places >= 0) & (places < movie.shape)).all(axis=1)
+    own = ((places >= 0) & (places < sampled.shape)).all(axis=1)
     return places[own], turns[own, 0].astype(np.int64)
 
 
@@ -134,7 +145,7 @@ class _Tracker:
         self.paths: dict[tuple[int, int], list[tuple[float, ...]]] = defaultdict(list)
 
     def add(self, time: float, places: Array, turns: NDArray[np.int64]) -> int:
-        """Gives the number of tips."""
+        """Extends the paths by one sample's tips. Gives their number, without pairs that cancel."""
         ones, others = (places[turns == turn] for turn in _TURNS)
         pairs = np.array([*self._nearest_pairs(ones, others, PAIR_CELLS)], int).reshape(-1, 2)
         for turn, found, paired in zip(_TURNS, (ones, others), pairs.T, strict=True):
@@ -147,7 +158,7 @@ class _Tracker:
         return len(places) - pairs.size
 
     def _nearest_pairs(self, ones: Array, others: Array, reach: float) -> Iterator[tuple[int, int]]:
-        """The closest first, and no point twice."""
+        """Matches two sets of points greedily, the closest first, and gives the pairs' indices."""
         from scipy.spatial import KDTree
 
         if not len(ones) or not len(others):

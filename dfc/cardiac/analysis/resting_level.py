@@ -1,4 +1,4 @@
-"""The resting level that a beat takes off from.
+"""Finds the resting level of each beat: the diastolic potential from which its APD is measured.
 
 It is where the cell was last steady, so it is neither an undershoot that has passed nor what a
 stimulus did. A pacemaker, or a cell that is paced fast, is never steady. Its level is that at which
@@ -32,10 +32,13 @@ KINK, SHARP_KINK, SHARP_MS = 50, 10, 0.25
 LEVELLED, LEVELLED_BELOW_REST = 0.3, 2.0
 
 
-def take_offs(
+def beat_starts(
     traces: Traces, first: Indices, rise: Indices, level: float, baseline: Array, recovered: Array
 ) -> Indices:
-    """For each rise through the level, a point from `first` on. Other arrays go with those."""
+    """The point at which each beat leaves its resting level, between `first` and its `rise`.
+
+    Every array has an entry for each rise through the threshold, `level`.
+    """
     found = _last_steady(traces, first, rise, level - baseline)
     start = np.where(found < 0, rise, found)
     # A high level from which the cell went on to fall was an earlier beat's plateau.
@@ -52,7 +55,7 @@ def take_offs(
 
 
 def _last_steady(traces: Traces, first: Indices, rise: Indices, distance: Array) -> Indices:
-    """-1 where there is none."""
+    """The last point before each rise at which the voltage was steady, or -1 if there is none."""
     t, v = traces.t, traces.v
     # What holds up to one rise starts where the one before ends.
     sizes, end = rise - np.concatenate([[0], rise[:-1]]), rise[-1]

@@ -1,4 +1,4 @@
-"""Finds every beat in some traces."""
+"""Beat detection: finds the action potentials in many cells' traces at once, by a threshold."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis import excitation
-from dfc.cardiac.analysis.take_off import take_offs
+from dfc.cardiac.analysis.resting_level import beat_starts
 from dfc.cardiac.analysis.traces import (
     Array,
     Flags,
@@ -38,17 +38,23 @@ DURATION, SHORT_DURATION = 0.006, 0.05  # of an APD; the second up to ACTIVATION
 
 @dataclass(frozen=True)
 class Criteria:
+    """What counts as a beat in a recording."""
+
     sign: float  # -1 where action potentials go down. The other voltages are times this.
     level: float  # the threshold
     screened: bool  # whether a rise through it must also look like an action potential
     rest: float | None = None  # the model's initial voltage
 
 
-class Beats:
-    """Each array has an entry for every beat, in order of trace and then of time."""
+class DetectedBeats:
+    """The beats in some traces, as arrays with an entry for each, by trace and then by time.
+
+    `rise` is the point before a beat crosses the threshold, `start` and `end` are its first and
+    last points, and `trace` is the number of its trace. `rest` and `peak` are voltages.
+    """
 
     def __init__(self, traces: Traces, criteria: Criteria) -> None:
-        self.traces, self._criteria = traces.times(criteria.sign), criteria
+        self.traces, self._criteria = traces.signed(criteria.sign), criteria
         level, usual = criteria.level, self.traces.baselines
         self._baselines = np.where(usual < level, usual, self.traces.lows)
         self._recovered = level - RECOVERY * (level - self._baselines)
@@ -70,6 +76,7 @@ class Beats:
         return rise[np.append(True, (np.diff(trace) > 0) | (troughs <= self._recovered[trace[1:]]))]
 
     def _divide(self, rise: Indices) -> None:
+        """Cuts the traces into one beat for each of these rises."""
         traces = self.traces
         self.rise, self.trace = rise, np.searchsorted(traces.edges, rise, side="right") - 1
         self._opening, closing = traces.edges[self.trace], traces.edges[self.trace + 1] - 1
@@ -78,12 +85,13 @@ class Beats:
         self.rest = self.peak = np.zeros(0)
         if len(rise):
             lows = self._baselines[self.trace], self._recovered[self.trace]
-            self.start = take_offs(traces, self._first, rise, self._criteria.level, *lows)
+            self.start = beat_starts(traces, self._first, rise, self._criteria.level, *lows)
             self.end = np.minimum(np.append(self.start[1:], len(traces.t)), closing)
             self.rest, self.peak = traces.v[self.start], over(np.maximum, traces.v, rise, self.end)
         vars(self).pop("_layout", None)
 
     def _fired(self) -> Flags:
+        """Which beats are action potentials, and not passive responses to a stimulus."""
         baseline, height = self._reference(), self.peak - self.rest
         rest = self._criteria.rest
         usual = baseline if rest is None else np.full(len(baseline), rest)  # it tells the unit
@@ -113,18 +121,18 @@ class Beats:
         return found
 
     def _reference(self) -> Array:
-        """Where each beat's cell is known to be able to rest."""
+        """For each beat, the lowest voltage at which its cell is known to rest."""
         baseline, rest = self._baselines[self.trace], self._criteria.rest
         return baseline if rest is None else np.minimum(baseline, rest)
 
     def activation(self) -> tuple[Array, Array]:
-        """When it rose through the threshold, and how far off that may be."""
+        """Each beat's time of rising through the threshold, and that time's uncertainty."""
         traces, height = self.traces, self.peak - self.rest
         time = traces.crossing(self.rise, self._criteria.level)
         return time, traces.uncertainty(self.rise, height)
 
     def repolarised(self) -> Flags:
-        """Whether the cell had repolarised before it, so that its own rest means something."""
+        """Whether the cell had repolarised before each beat, without which it has no APD."""
         if not len(self.rise):
             return np.zeros(0, bool)
         traces, criteria, baseline = self.traces, self._criteria, self._baselines[self.trace]
@@ -176,5 +184,6 @@ class Beats:
 
 
 def too_coarse(duration: Any, error: Any) -> Any:
+    """Whether the uncertainty that sampling gives a duration is more than is allowed."""
     allowed = np.maximum(DURATION * duration, np.minimum(SHORT_DURATION * duration, ACTIVATION_MS))
     return error > allowed
