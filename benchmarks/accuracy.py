@@ -16,8 +16,8 @@ import sympy as sp
 from scipy.integrate import solve_ivp
 
 import dfc
-from dfc.cardiac.model.equations import in_order
-from dfc.cardiac.model.importing.timing import behind
+from dfc.cardiac.model.expressions import in_order
+from dfc.cardiac.model.model import dependencies
 from dfc.cardiac.simulation import simulator
 
 FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
@@ -37,7 +37,7 @@ def lsoda(model: dfc.Model) -> dict[str, np.ndarray]:
     def renamed(expression: sp.Expr) -> sp.Expr:
         return expression.xreplace({x: symbols[x.name] for x in expression.free_symbols})
 
-    used = behind(model, *model.rates.values())
+    used = dependencies(model, *model.rates.values())
     steps = [
         (symbols[x], renamed(model.variables[x])) for x in in_order(model.variables) if x in used
     ]

@@ -30,7 +30,7 @@ OWNERS = {
     "model": "dfc:Model",
     "offset": "dfc.lang.stream.offsets:Offset",
     "outputs": "dfc.driver.results:KernelResult",
-    "part": "dfc.cardiac.model.parts:Part",
+    "part": "dfc.cardiac.model.model:Part",
     "ram": "dfc.lang.stream.state:Ram",
     "result": "dfc.cardiac.sim.result:Result",
     "sweep": "dfc.tools.explore.exploration:Exploration",

@@ -1,8 +1,7 @@
-"""Gives a cell's inputs and outputs the formats that the user wants on the core's ports."""
+"""Gives a cell block's inputs and outputs the formats that the user wants on the core's ports."""
 
-from typing import Any
-
-from dfc.cardiac.model.step import CELL_TYPE, INPUT, OUTPUT, OVERFLOW, PARAMETER
+from dfc.cardiac.model.signature import Kind, Port, Signature
+from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.sim.setup import Setup
 from dfc.ir import BOOL, Builder, Fix, Float, Format, Graph
 from dfc.ir.formats import address_format
@@ -10,55 +9,59 @@ from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
 
 
-def chosen_formats(step: Graph, choices: Any) -> dict[str, Format]:
-    """The option `port_formats`, checked, by the labels of the cell's ports."""
-    labels = {name: INPUT + name for name in step.labelled("arg", INPUT)}
-    labels |= {name: OUTPUT + name for name in step.labelled("ret", OUTPUT)}
-    chosen = by_full_name(choices, labels, "input or output", "port_formats")
+def chosen_formats(step: Graph, choices: object) -> dict[Port, Format]:
+    """The option `port_formats`, checked, by port."""
+    signature = Signature.of(step)
+    terminals = signature.inputs | signature.outputs
+    chosen = by_full_name(choices, terminals, "input or output", "port_formats")
     for name, format in chosen.items():
         if not isinstance(format, Fix | Float):
             raise DfcError(f"port_formats: {name} needs a dfeFix or a dfeFloat, not {format!r}.")
-    return {labels[name]: format for name, format in chosen.items()}
+    return {terminals[name].port: format for name, format in chosen.items()}
 
 
-def type_format(setup: Setup) -> dict[str, Format]:
-    """A cell's type is stored in no more bits than its number needs."""
+def type_format(setup: Setup) -> dict[Port, Format]:
+    """The format of the parameter that holds a cell's type: as few bits as its number needs."""
     types = len(setup.type_states)
-    return {PARAMETER + CELL_TYPE: address_format(types)} if types else {}
+    return {Port.parameter(CELL_TYPE): address_format(types)} if types else {}
 
 
-def with_port_formats(cell: Graph, formats: dict[str, Format]) -> Graph:
-    """A cast to fixed point saturates, and raises the overflow flag of that input or output."""
+def with_port_formats(cell: Graph, formats: dict[Port, Format]) -> Graph:
+    """The cell block, with casts to and from these formats at its ports.
+
+    A cast to fixed point saturates, and raises the overflow flag of that input or output.
+    """
     if not formats:
         return cell
     b = Builder(cell.name)
-    flags: dict[str, int] = {}
+    flags: dict[Port, int] = {}
 
-    def flag(label: str, raised: int) -> None:
-        flags[label] = b.add("or", [flags[label], raised], BOOL) if label in flags else raised
+    def flag(port: Port, raised: int) -> None:
+        flags[port] = b.add("or", [flags[port], raised], BOOL) if port in flags else raised
 
-    def cast(value: int, to: Format, label: str) -> int:
+    def cast(value: int, to: Format, port: Port) -> int:
         if b[value].format == to:
             return value
         if isinstance(to, Fix):
-            flag(OVERFLOW + label.partition(":")[2], b.add("overflows", [value], BOOL, to=to))
+            flag(Port.overflow(port.name), b.add("overflows", [value], BOOL, to=to))
             if isinstance(b[value].format, Fix):
                 return b.add("cast", [value], to, overflow="saturate")
         return b.add("cast", [value], to)
 
     moved: list[int] = []
     for node in cell.nodes:
-        b.origin, label = node.origin, node.attrs.get("label", "")
+        b.origin = node.origin
+        port = Port(node["label"]) if node.op in ("arg", "ret") else None
         args = [moved[arg] for arg in node.args]
-        if label.startswith(OVERFLOW):
-            flag(label, new := args[0])
-        elif label not in formats:
+        if port and port.kind is Kind.OVERFLOW:
+            flag(port, new := args[0])
+        elif port is None or port not in formats:
             new = b.copy(node, args)
         elif node.op == "arg":
-            new = cast(b.add("arg", [], formats[label], label=label), node.format, label)
+            new = cast(b.add("arg", [], formats[port], label=port.label), node.format, port)
         else:
-            new = b.ret(label, cast(args[0], formats[label], label))
+            new = b.ret(port.label, cast(args[0], formats[port], port))
         moved.append(b.give_name(new, node.name))
-    for label, raised in flags.items():
-        b.ret(label, raised)
+    for port, raised in flags.items():
+        b.ret(port.label, raised)
     return b.finish()

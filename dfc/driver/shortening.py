@@ -1,4 +1,4 @@
-"""The first cells of a cable, as a cable of their own."""
+"""Shortens a compiled cable to its first cells."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from dfc.cardiac.tissue.regions import place
 
 
 def shortened(setup: Setup, layout: Layout, cells: int) -> tuple[Setup, Layout]:
-    """Each stimulus keeps those of its cells that are left."""
+    """The setup and layout of a cable's first cells. Stimuli keep the cells that are left."""
     grid, stimuli = replace(setup.grid, shape=(cells,)), []
     for stimulus in setup.stimuli:
         left = place(stimulus.region, setup.grid).cells(setup.grid)[:cells]

@@ -1,4 +1,4 @@
-"""Remembers work done on a model. A model can change, so it is known by what it holds."""
+"""Caches the results of functions of a model. A model can change, so its contents are the key."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class _Key:
 
 
 def remembered(function: Function) -> Function:
-    """For a function of a model and of hashable arguments, whose result nobody changes."""
+    """Caches a function of a model and hashable arguments. Callers must not change the result."""
     cached = lru_cache(maxsize=16)(lambda key, *args: function(key.model, *args))
 
     @wraps(function)

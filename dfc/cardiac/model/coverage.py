@@ -1,4 +1,4 @@
-"""Whether the conditions of a piecewise with no otherwise leave a gap, or only boundaries."""
+"""Decides whether the conditions of a piecewise with no otherwise leave a gap."""
 
 import math
 from collections import defaultdict
@@ -17,9 +17,10 @@ _MAX_CASES = 1 << 16
 
 
 def cover(a: Algebra, conditions: Sequence[int], *, boundaries: bool) -> bool:
-    """Whether it is proved that one holds everywhere; without `boundaries`, between thresholds.
+    """Whether some condition is proved to hold everywhere, thresholds aside unless `boundaries`.
 
-    Comparisons of one quantity cut its line into cases, and every combination of cases is tried.
+    The thresholds that one quantity is compared with cut its axis into cases, and every combination
+    of cases is tried.
     """
     real = {index for index in ancestors(a.nodes, conditions) if a[index].format == REAL}
     tests = [index for index in ancestors(a.nodes, conditions, real) if a[index].op in _COMPARE]
@@ -46,7 +47,7 @@ def cover(a: Algebra, conditions: Sequence[int], *, boundaries: bool) -> bool:
 
 
 def with_boundary(a: Algebra, condition: int, included: bool = True) -> int:
-    """The condition, made to hold on its boundary too; or else made to fail there."""
+    """The condition, changed to hold on its own boundary, or to fail there if not `included`."""
     node = a[condition]
     match node.op:
         case "not":

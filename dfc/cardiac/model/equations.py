@@ -2,38 +2,41 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
-
-import sympy as sp
 
 from dfc.cardiac.model.caching import remembered
-from dfc.cardiac.model.expressions import exact
+from dfc.cardiac.model.expressions import exact, in_order
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.probing import DIMENSIONLESS, MILLIVOLTS, Probes, Range, voltage_range
+from dfc.cardiac.model.probing import DIMENSIONLESS, MILLIVOLTS, Range, SamplePoints, voltage_range
 from dfc.cardiac.model.rewrites.domains import within_domains
 from dfc.cardiac.model.rewrites.overflow import without_overflow
 from dfc.cardiac.model.rewrites.patches import patched
 from dfc.cardiac.model.rewrites.singular import take_limits
-from dfc.cardiac.model.step import INPUT, OUTPUT, PARAMETER, RATE, STATE, STIMULUS, TIME
+from dfc.cardiac.model.signature import Kind, Port
+from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.translate import Translator
 from dfc.ir import Graph, Origin
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources, derivatives
 from dfc.util.errors import ModelError
 
+# Labels of placeholder arguments, which no finished block has.
 _DRIVE = "drive"  # what is added to the model's stimulus variable
-_UNCOUNTED = "uncounted"  # time, in a file whose rates were found not to need it
+_UNCOUNTED = "uncounted"  # the time, in a file whose rates were found not to need it
 
 
 @remembered
 def equations(model: Model, runtime: tuple[str, ...]) -> Graph:
-    """Its results are each state's rate, and an output for every variable and declared output."""
-    graph, probes = patched(take_limits(_as_written(model, runtime))), probes_for(model)
-    return within_domains(without_overflow(graph, probes), probes)
+    """The block of a model's rates and of all its variables, after the rewrites.
+
+    The parameters in `runtime` are arguments, and the others are constants.
+    """
+    graph, samples = patched(take_limits(_as_written(model, runtime))), sample_points(model)
+    return within_domains(without_overflow(graph, samples), samples)
 
 
 @remembered
 def _as_written(model: Model, runtime: tuple[str, ...]) -> Graph:
+    """The same block before any rewrite."""
     translation = Translation(model, runtime)
     a, results = translation.a, translation.results
     final = Algebra(model.name)
@@ -44,40 +47,49 @@ def _as_written(model: Model, runtime: tuple[str, ...]) -> Graph:
     values = dict(zip(results, final.replay(a.nodes, given, list(results.values())), strict=True))
     if model.voltage is not None and model.stimulus_variable is None:
         final.origin = Origin(model.voltage)
-        label = RATE + model.voltage
-        values[label] = final.plus(values[label], final.argument(STIMULUS))
-    for label, value in values.items():
-        final.ret(label, value)
+        port = Port.rate(model.voltage)
+        values[port] = final.plus(values[port], final.argument(Port.stimulus()))
+    for port, value in values.items():
+        final.ret(port, value)
     return final.finish()
 
 
-def probes_for(model: Model, ranges: Mapping[str, Range | None] = {}) -> Probes:
-    """`ranges` has the least and the greatest value that runs give to some parameters."""
-    known = {PARAMETER + name: ends for name, ends in ranges.items() if ends is not None}
-    return replace(_probes(model), ranges=known)
+def sample_points(model: Model, ranges: Mapping[str, Range | None] = {}) -> SamplePoints:
+    """The points at which the model's equations are sampled.
+
+    `ranges` has the least and the greatest value that runs give to some parameters.
+    """
+    known = {Port.parameter(name): ends for name, ends in ranges.items() if ends is not None}
+    return replace(_sample_points(model), ranges=known)
 
 
 @remembered
-def _probes(model: Model) -> Probes:
+def _sample_points(model: Model) -> SamplePoints:
     typical = {
-        STIMULUS: 0.0,
-        **{STATE + name: value for name, value in model.initial.items()},
-        **{PARAMETER + name: value for name, value in model.parameters.items()},
-        **{INPUT + name: sum(ends or (0,)) / 2 for name, ends in model.inputs.items()},
+        Port.stimulus(): 0.0,
+        **Kind.STATE.by_port(model.initial),
+        **Kind.PARAMETER.by_port(model.parameters),
+        **{Port.input(name): sum(ends or (0,)) / 2 for name, ends in model.inputs.items()},
     }
     # An input with no range may be a clamped voltage.
-    swept = {INPUT + name: ends or MILLIVOLTS for name, ends in model.inputs.items()}
+    spanned = {Port.input(name): ends or MILLIVOLTS for name, ends in model.inputs.items()}
     if model.voltage is None:
-        return Probes(typical, None, swept)
-    label = STATE + model.voltage
-    probes = Probes(typical, label, swept | {label: MILLIVOLTS})
-    if abs(typical[label]) > DIMENSIONLESS:
-        return probes
-    return replace(probes, swept=swept | {label: voltage_range(_as_written(model, ()), probes)})
+        return SamplePoints(typical, None, spanned)
+    port = Port.state(model.voltage)
+    samples = SamplePoints(typical, port, spanned | {port: MILLIVOLTS})
+    if abs(typical[port]) > DIMENSIONLESS:
+        return samples
+    return replace(
+        samples, spanned=spanned | {port: voltage_range(_as_written(model, ()), samples)}
+    )
 
 
 class Translation:
-    """A model's equations as nodes of `a`, just as they are written."""
+    """A model's equations as nodes of the builder `a`, just as they are written.
+
+    `results` has the node of each rate and output, `bound` has that of each name, and
+    `of(expression, place)` translates one more expression.
+    """
 
     def __init__(self, model: Model, runtime: Iterable[str] = ()) -> None:
         _check_complete(model)
@@ -87,23 +99,23 @@ class Translation:
         self.of = Translator(self.a, self.bound).translate
         for name in in_order(model.variables):
             self._define(name, self.of(model.variables[name], name))
-        self.results = {RATE + name: self.of(model.rates[name], name) for name in model.initial}
+        self.results = {Port.rate(name): self.of(model.rates[name], name) for name in model.initial}
         for name, expression in model.outputs.items():
-            self.results[OUTPUT + name] = self.a.give_name(self.of(expression, name), name)
+            self.results[Port.output(name)] = self.a.give_name(self.of(expression, name), name)
         self._check_settable(settable)
         sources, time = Sources(self.a.nodes), self.a.argument(_UNCOUNTED)
         for name in model.variables:
             if time not in sources[self.bound[name]]:
-                self.results[OUTPUT + name] = self.bound[name]
+                self.results[Port.output(name)] = self.bound[name]
 
     def gain(self) -> int:
-        """How much dV/dt rises with the stimulus variable."""
+        """The node of the derivative of dV/dt with respect to the stimulus variable."""
         a, drive = self.a, self.a.argument(_DRIVE)
-        slope = derivatives(a, [self.results[f"{RATE}{self.model.voltage}"]], drive)
+        slope = derivatives(a, [self.results[Port.rate(str(self.model.voltage))]], drive)
         return a.replay(a.nodes, {drive: a.number(0)}, slope)[0]
 
     def drive(self) -> int:
-        """What the stimulus variable must gain, for dV/dt to gain the stimulus."""
+        """The node of what is added to the stimulus variable so that dV/dt gains the stimulus."""
         a, model = self.a, self.model
         if model.stimulus_variable is None:
             return a.number(0)
@@ -114,7 +126,7 @@ class Translation:
                 f"{model.voltage}. Name another with dfc.load(path, stimulus=...)."
             )
         a.origin = Origin(model.stimulus_variable)
-        return a.over(a.argument(STIMULUS), gain)
+        return a.over(a.argument(Port.stimulus()), gain)
 
     def _arguments(self, settable: Collection[str]) -> dict[str, int]:
         a, model = self.a, self.model
@@ -122,10 +134,13 @@ class Translation:
         if model.derive is not None:
             bound[TIME] = a.argument(_UNCOUNTED)
         live = [name for name in model.parameters if name in settable]
-        for prefix, names in ((STATE, model.initial), (INPUT, model.inputs), (PARAMETER, live)):
-            for name in names:
-                a.origin = Origin(name)
-                bound[name] = a.argument(prefix + name, name)
+        for port in (
+            *map(Port.state, model.initial),
+            *map(Port.input, model.inputs),
+            *map(Port.parameter, live),
+        ):
+            a.origin = Origin(port.name)
+            bound[port.name] = a.argument(port, port.name)
         if model.stimulus_variable in model.parameters:
             bound[model.stimulus_variable] = a.plus(
                 bound[model.stimulus_variable], a.argument(_DRIVE)
@@ -145,30 +160,6 @@ class Translation:
                 f"With {' or '.join(settable)} set for a run, the equations depend on time. "
                 "Use model.with_parameters."
             )
-
-
-def names_in(expression: sp.Expr) -> list[str]:
-    found, level = set(), [expression]
-    while level:  # by levels, since sympy's own walk repeats itself on shared parts
-        found |= {part.name for part in level if part.is_Symbol}
-        level = list({id(arg): arg for part in level for arg in part.args}.values())
-    return sorted(found)
-
-
-def in_order(variables: Mapping[str, sp.Expr]) -> list[str]:
-    """Each variable after those that it uses."""
-    uses = {name: [n for n in names_in(e) if n in variables] for name, e in variables.items()}
-    try:
-        return list(TopologicalSorter(uses).static_order())
-    except CycleError as error:
-        raise algebraic_loop(reversed(error.args[1])) from None
-
-
-def algebraic_loop(names: Iterable[str]) -> ModelError:
-    return ModelError(
-        f"There is an algebraic loop: {' uses '.join(names)}. "
-        "Solve it for one of them, or make one a state."
-    )
 
 
 def _check_complete(model: Model) -> None:

@@ -1,4 +1,4 @@
-"""Rates that are linear in their own state."""
+"""Recognises rates that are linear in their own state, as those of Hodgkin-Huxley gates are."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,11 @@ from dfc.ir.evaluate import ancestors
 
 @dataclass(frozen=True)
 class Relaxation:
-    """A value as gain - rate × x, and so as rate × (target - x). All are nodes free of x."""
+    """A linear function of x, as gain - rate × x and as rate × (target - x).
+
+    The three are nodes that do not depend on x. For a gate, `target` is its steady state and `rate`
+    is 1 / τ.
+    """
 
     gain: int
     rate: int
@@ -18,7 +22,7 @@ class Relaxation:
 
 
 def relaxation(a: Algebra, value: int, x: int) -> Relaxation | None:
-    """None unless the value depends on x, and linearly."""
+    """A value as a linear function of x. None if it is not linear in x, or is free of x."""
     zero = a.number(0)
     forms = {x: Relaxation(zero, a.number(-1), zero)}
     for index in ancestors(a.nodes, [value]):
@@ -51,7 +55,7 @@ def _scaled(a: Algebra, form: Relaxation, op: str, by: int) -> Relaxation:
 
 
 def _joined(a: Algebra, node: Node, forms: list[Relaxation | None]) -> Relaxation:
-    """A sum or a choice of two values, of which one may be free of x."""
+    """The linear form of a sum or a choice of two values, of which one may be free of x."""
     zero = a.number(0)
     condition, operands = node.args[:-2], node.args[-2:]
     gains = [f.gain if f else operand for f, operand in zip(forms, operands, strict=True)]

@@ -1,4 +1,4 @@
-"""A cell model: states, parameters and the equations between them."""
+"""A cell model as the user describes it: states, parameters, equations, and swappable parts."""
 
 import math
 import numbers
@@ -8,23 +8,59 @@ from typing import Any, Final, Protocol
 
 import sympy as sp
 
-from dfc.cardiac.model.display import model_html
-from dfc.cardiac.model.expressions import as_expression, symbol
-from dfc.cardiac.model.parts import Part, remove_part, renew_derivatives, sum_of
-from dfc.cardiac.model.sending import verbatim
+from dfc.cardiac.model.expressions import as_expression, names_in, pickle_unevaluated, symbol
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.util.errors import ModelError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import full_name
+from dfc.util.notebook import html_section, html_table, html_text
 
 FIRST_STATE: Final[Any] = ...
+MOST_UNFOLDED = 12  # the most rows of a table that a notebook shows unfolded
 
 
 class Derivation(Protocol):
+    """What a model file computes from its parameters. Calling it updates a model to match them."""
+
     def __call__(self, model: "Model") -> None: ...
 
     def without_part(self, name: str) -> "Derivation": ...
+
+
+@suggests_keywords
+class Part:
+    """A named subsystem of a model. Whatever it defines is named `part.name` in the model."""
+
+    def __init__(self, model: "Model", name: str) -> None:
+        self._model, self._name = model, name
+
+    def state(self, name: str, initial: float) -> sp.Symbol:
+        """Adds a state to the part."""
+        return self._model.state(f"{self._name}.{name}", initial)
+
+    def parameter(self, name: str, value: float) -> sp.Symbol:
+        """Adds a parameter to the part."""
+        return self._model.parameter(f"{self._name}.{name}", value)
+
+    def variable(self, name: str, expression: Any) -> sp.Symbol:
+        """Adds a named value to the part."""
+        return self._model.variable(f"{self._name}.{name}", expression)
+
+    def ode(self, state: sp.Symbol, rate: Any) -> None:
+        """Gives a state its rate of change, per ms."""
+        self._model.ode(state, rate)
+
+    def shared(self, name: str) -> sp.Symbol:
+        """The symbol for a name outside the part, given in full. It may be defined later."""
+        return symbol(name)
+
+    def add_to(self, total: str, term: Any) -> None:
+        """Adds a term, such as a current, to one of the model's totals."""
+        model = self._model
+        total = model.resolve(total, model.totals, "total")
+        term = as_expression(term, f"What {self._name} adds to {total}")
+        _set_terms(model, total, (*model.totals[total], (self._name, term)))
 
 
 @suggests_keywords
@@ -47,7 +83,7 @@ class Model:
         self.derivatives: dict[str, sp.Expr] = {}
         # The variable through which a stimulus enters. Without one it is added to dV/dt alone.
         self.stimulus_variable: str | None = None
-        self.stimuli: tuple[Stimulus, ...] = ()  # its own pacing, for runs that are given none
+        self.stimuli: tuple[Stimulus, ...] = ()  # its own pacing, for runs that give none
         # A file derives its pacing from parameters. `derive` does so again when they change.
         self.derive: Derivation | None = None
         self.file_stimuli: tuple[Stimulus, ...] = ()
@@ -57,10 +93,11 @@ class Model:
         return f"<Model {self.name}: {len(self.initial)} states, {len(self.parameters)} parameters>"
 
     def _repr_html_(self) -> str:
-        return model_html(self)
+        return _html(self)
 
     @property
     def voltage(self) -> str | None:
+        """The name of the state that is the membrane voltage, if there is one."""
         if self._voltage is FIRST_STATE:
             return next((name for name in self.initial if name != TIME), None)
         return None if self._voltage is None else self.resolve(self._voltage, self.initial, "state")
@@ -73,10 +110,11 @@ class Model:
 
     @property
     def has_file_pacing(self) -> bool:
-        """Whether `stimuli` are as its file gives them. A model with no file has none there."""
+        """Whether `stimuli` are still those of the model's file, or empty if it has no file."""
         return as_stimuli(self.stimuli) == self.file_stimuli
 
     def count_time(self) -> None:
+        """Adds the state that counts the time, unless it is there."""
         if TIME not in self.initial:
             self.ode(self.state(TIME, 0), 1)
 
@@ -118,8 +156,8 @@ class Model:
 
     def total(self, name: str) -> sp.Symbol:
         """A variable that is the sum of whatever parts add to it."""
-        total = self.variable(name, symbol(sum_of(name)))
-        self.variable(sum_of(name), 0)
+        total = self.variable(name, symbol(_sum_of(name)))
+        self.variable(_sum_of(name), 0)
         self.totals[name] = ()
         return total
 
@@ -136,10 +174,10 @@ class Model:
         changed = self.copy()
         changed._voltage = self.voltage  # it may not stay the first state
         name = self.resolve(name, self._parts(), "part")
-        remove_part(changed, name)
+        _remove_part(changed, name)
         changed.derive = self.derive and self.derive.without_part(name)
         changed.add_part(name, build)
-        renew_derivatives(changed, name)
+        _renew_derivatives(changed, name)
         if self.stimulus_variable not in (None, *changed.names()):
             raise ModelError(
                 f"{self.stimulus_variable} is the stimulus, so the new part must define it."
@@ -207,10 +245,88 @@ class Model:
         return twin
 
     def __getstate__(self) -> bytes:
-        return verbatim(vars(self))
+        return pickle_unevaluated(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(pickle.loads(state))
+
+
+def dependencies(model: Model, *expressions: sp.Expr) -> set[str]:
+    """Every name that the expressions use, directly or through the model's variables."""
+    found: set[str] = set()
+    pending = list(expressions)
+    while pending:
+        fresh = set(names_in(pending.pop())) - found
+        found |= fresh
+        pending += [model.variables[name] for name in fresh if name in model.variables]
+    return found
+
+
+def _sum_of(total: str) -> str:
+    """The variable that holds a total's terms. The total itself may have been scaled."""
+    return f"sum({total})"
+
+
+def dot_of(state: str) -> str:
+    """The variable through which a file's equations read a state's rate."""
+    return f"dot({state})"
+
+
+def _renew_derivatives(model: Model, name: str) -> None:
+    """Makes the equations that read the rate of a part's state read the new part's rate."""
+    states = [state for state in model.derivatives if state.startswith(f"{name}.")]
+    for state in states:
+        if state in model.rates:
+            model.variables[dot_of(state)] = model.rates[state] * model.derivatives[state]
+        else:
+            del model.variables[dot_of(state)], model.derivatives[state]
+    for state in (state for state in states if state not in model.rates):
+        for user, expression in (model.variables | model.rates).items():
+            if dot_of(state) in names_in(expression):
+                raise ModelError(
+                    f"{user} uses the derivative of {state}, so the new part must have that state."
+                )
+
+
+def _remove_part(model: Model, name: str) -> None:
+    for table in (model.initial, model.rates, model.parameters, model.variables):
+        for key in [key for key in table if key.startswith(f"{name}.")]:
+            del table[key]
+    for total, terms in model.totals.items():
+        _set_terms(model, total, tuple(term for term in terms if term[0] != name))
+
+
+def _set_terms(model: Model, total: str, terms: tuple[tuple[str, sp.Expr], ...]) -> None:
+    model.totals[total] = terms
+    model.variables[_sum_of(total)] = sp.Add(*(term for _, term in terms))
+
+
+def _html(model: Model) -> str:
+    """The tables with which a notebook shows a model."""
+    states = [
+        (name, f"{value:.10g}", _formula(model.rates[name]) if name in model.rates else "none yet")
+        for name, value in model.initial.items()
+    ]
+    tables: dict[str, tuple[tuple[str, ...], list[Any]]] = {
+        "States": (("initial", "rate, per ms"), states),
+        "Parameters": (("value",), [(name, f"{x:.10g}") for name, x in model.parameters.items()]),
+        "Variables": (("is",), [(name, _formula(x)) for name, x in model.variables.items()]),
+        "Inputs": (("range",), [(name, ends or "") for name, ends in model.inputs.items()]),
+        "Outputs": (("is",), [(name, _formula(x)) for name, x in model.outputs.items()]),
+    }
+    return html_text(model) + "".join(
+        html_section(
+            f"{title} ({len(rows)})",
+            html_table(rows, ("name", *head)),
+            open=len(rows) <= MOST_UNFOLDED,
+        )
+        for title, (head, rows) in tables.items()
+        if rows
+    )
+
+
+def _formula(expression: sp.Expr) -> str:
+    return str(sp.sstr(expression, full_prec=False, order="none"))
 
 
 def _text(name: Any, what: str) -> str:

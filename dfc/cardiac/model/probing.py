@@ -1,6 +1,6 @@
-"""Points at which to try a model's equations.
+"""Sample points at which a model's equations are evaluated, to learn how they behave.
 
-What is learnt from them may only choose between forms of one value, or between consistent methods.
+What is learnt may only choose between equal forms of a value, or between consistent methods.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.model.step import RATE, STATE, STIMULUS
+from dfc.cardiac.model.signature import Port, Signature
 from dfc.ir import Graph
 from dfc.ir.evaluate import evaluate
 
@@ -25,45 +25,52 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Probes:
-    typical: Mapping[str, float]  # by label
-    voltage: str | None  # its label
-    swept: Mapping[str, Range] = field(default_factory=dict)  # the voltage and the inputs
-    ranges: Mapping[str, Range] = field(default_factory=dict)  # of run-time parameters
+class SamplePoints:
+    """Describes where a model's arguments usually lie, and draws `POINTS` samples from there."""
+
+    typical: Mapping[Port, float]  # a usual value of each argument
+    voltage: Port | None
+    spanned: Mapping[Port, Range] = field(default_factory=dict)  # the voltage and the inputs
+    ranges: Mapping[Port, Range] = field(default_factory=dict)  # of run-time parameters
 
     @property
     def in_millivolts(self) -> bool:
-        return self.voltage is not None and max(map(abs, self.swept[self.voltage])) > DIMENSIONLESS
+        """Whether the model has a voltage whose range is that of one in mV."""
+        return (
+            self.voltage is not None and max(map(abs, self.spanned[self.voltage])) > DIMENSIONLESS
+        )
 
     def near(self, graph: Graph) -> Points:
-        """All voltages, inputs and run-time parameters, with the states near their start."""
+        """Samples that span the voltage, inputs and parameters, with states near their start."""
         return {index: self._near(node["label"]) for index, node in graph.find("arg")}
 
-    def _near(self, label: str) -> NDArray[np.float64]:
+    def _near(self, label: Port) -> NDArray[np.float64]:
         # Each label has its own numbers, so that a run-time parameter changes no other column.
         random = np.random.default_rng(list(label.encode()))
-        if label in self.swept:
-            values = np.linspace(*self.swept[label], POINTS)
+        if label in self.spanned:
+            values = np.linspace(*self.spanned[label], POINTS)
             return values if label == self.voltage else random.permutation(values)
         if label in self.ranges:
             return random.choice(self.ranges[label], POINTS)
         return (self.typical.get(label) or 1e-3) * random.uniform(0.8, 1, POINTS)
 
 
-def voltage_range(graph: Graph, probes: Probes) -> Range:
-    """For a voltage that starts near zero: as far as its own rate can drive it from there.
+def voltage_range(graph: Graph, samples: SamplePoints) -> Range:
+    """The range of a voltage that starts near zero: as far as its own rate can drive it.
 
     That tells a dimensionless model from one whose mV are counted from rest.
     """
-    assert probes.voltage is not None
-    start, random = probes.typical[probes.voltage], np.random.default_rng(0)
-    points = probes.near(graph) | {graph.labelled("arg")[STIMULUS]: 0}
-    for name, x in graph.labelled("arg", STATE).items():
-        if 0 <= probes.typical[STATE + name] <= 1:
+    assert samples.voltage is not None
+    start, random = samples.typical[samples.voltage], np.random.default_rng(0)
+    signature = Signature.of(graph)
+    points = samples.near(graph) | {signature[Port.stimulus()].node: 0}
+    for state in signature.states.values():
+        if 0 <= samples.typical[state.port] <= 1:
+            x = state.node
             points[x] = np.where(random.random(POINTS) < 0.5, points[x], random.random(POINTS))
     offsets = np.concatenate([-_DISTANCES, _DISTANCES])[:, None]
-    points[graph.labelled("arg")[probes.voltage]] = start + offsets
-    (rates,) = evaluate(graph, points, [RATE + probes.voltage.removeprefix(STATE)])
+    points[signature[samples.voltage].node] = start + offsets
+    (rates,) = evaluate(graph, points, [Port.rate(samples.voltage.name)])
     outward = (np.sign(rates) == np.sign(offsets)).any(axis=1).reshape(2, -1)
     # Only as far as the first barrier: beyond it, equations are often meaningless.
     below, above = (_MARGIN * _first_reach(side) for side in outward)
@@ -76,6 +83,6 @@ def voltage_range(graph: Graph, probes: Probes) -> Range:
 
 
 def _first_reach(outward: NDArray[np.bool_]) -> float:
-    """The distance at which the first stretch ends in which the voltage can move outwards."""
+    """The distance at which the voltage first stops being able to move outwards."""
     ends = np.flatnonzero(outward & ~np.append(outward[1:], False))
     return float(_DISTANCES[ends[0]]) if ends.size else 0.0

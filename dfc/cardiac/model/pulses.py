@@ -1,4 +1,8 @@
-"""Finds the pulses in a function of time, however its author wrote them."""
+"""Finds the pulse trains in a piecewise constant function of time, however it is written.
+
+The function is followed from breakpoint to breakpoint in exact fractions, with each node as a
+linear segment.
+"""
 
 import math
 from collections import Counter
@@ -13,9 +17,9 @@ import numpy as np
 from dfc.ir import Graph, Node
 from dfc.ir.evaluate import ancestors, evaluate
 
-_FOLLOWED = 64  # pulses followed exactly, before a regular train is only sampled
+_EXACT_PULSES = 64  # pulses followed exactly, before a regular train is only sampled
 _REGULAR = 4  # pulses, evenly spaced, that make a train regular
-FOR_EVER = 1 << 17  # pulses
+FOR_EVER = 1 << 17  # a train of this many pulses is taken to be endless
 MAX_TRAINS = 16
 _MAX_EDGES = 4096
 _AHEAD = 16  # edges of each comparison, followed to see whether the trains explain them
@@ -30,6 +34,8 @@ class NotPulses(Exception):
 
 @dataclass(frozen=True)
 class Train:
+    """A train of `count` equal rectangular pulses, `period` apart."""
+
     level: Fraction
     start: Fraction
     duration: Fraction
@@ -37,8 +43,8 @@ class Train:
     count: int | None = 1  # None is for ever
 
 
-class _Line(NamedTuple):
-    """A node from just after some time `until` a later one."""
+class _Segment(NamedTuple):
+    """A node's value and slope just after some time. They hold `until` a later time."""
 
     value: Any
     slope: Any = 0
@@ -46,18 +52,18 @@ class _Line(NamedTuple):
 
 
 def find_trains(graph: Graph, time: int, result: int) -> tuple[list[Train], Fraction]:
-    """The node `result`, a function of the node `time`, as pulses and the level between them."""
+    """The pulse trains of the node `result` over the node `time`, and the level between them."""
     rest = _resting_level(graph, time, result)
     trains: list[Train] = []
     now = Fraction(0)
     while len(trains) <= MAX_TRAINS:
-        pulses = list(islice(_pulses(graph, time, result, now, rest), _FOLLOWED))
+        pulses = list(islice(_pulses(graph, time, result, now, rest), _EXACT_PULSES))
         joined = [join(trains, pulse) for pulse in pulses]
-        if len(pulses) < _FOLLOWED:
+        if len(pulses) < _EXACT_PULSES:
             return trains, rest
         now = pulses[-1].start + pulses[-1].duration
-        recent = {index: trains[index] for index in joined[_FOLLOWED // 2 :]}
-        if all(_goes_on(train, now) for train in recent.values()):
+        recent = {index: trains[index] for index in joined[_EXACT_PULSES // 2 :]}
+        if all(_continues(train, now) for train in recent.values()):
             regular = list(recent.values())
             ends = [_last_start(train, graph, time, result) for train in regular]
             now = max(now, min(*ends, _explained_until(regular, rest, graph, time, result, now)))
@@ -69,9 +75,9 @@ def find_trains(graph: Graph, time: int, result: int) -> tuple[list[Train], Frac
 
 
 def _resting_level(graph: Graph, time: int, result: int) -> Fraction:
-    """Zero if that occurs, else the level that is held longest."""
+    """The level between pulses: zero if that occurs, else the level that is held longest."""
     held: Counter[Fraction] = Counter()
-    for level, start, end in islice(stretches(graph, time, result, Fraction(0)), _FOLLOWED):
+    for level, start, end in islice(stretches(graph, time, result, Fraction(0)), _EXACT_PULSES):
         if level == 0:
             return level
         held[level] += end - start
@@ -79,7 +85,7 @@ def _resting_level(graph: Graph, time: int, result: int) -> Fraction:
 
 
 def join(trains: list[Train], pulse: Train) -> int:
-    """Adds a pulse to the latest train of its shape, or as a new train. Returns which."""
+    """Adds a pulse to the latest train of its shape, or starts one. Gives that train's index."""
     shape = pulse.level, pulse.duration
     for index in [i for i, t in enumerate(trains) if (t.level, t.duration) == shape][-1:]:
         train = trains[index]
@@ -91,13 +97,16 @@ def join(trains: list[Train], pulse: Train) -> int:
     return len(trains) - 1
 
 
-def _goes_on(train: Any, now: Fraction) -> bool:
+def _continues(train: Any, now: Fraction) -> bool:
     """Whether a train is regular, and has not missed a pulse by now."""
     return train.count >= _REGULAR and train.start + train.count * train.period >= now
 
 
 def _last_start(train: Any, graph: Graph, time: int, result: int) -> Any:
-    """Of the last pulse whose middle is on. That may be cut short, so it is followed exactly."""
+    """The start of a train's last pulse whose middle is on, or infinity.
+
+    That pulse may be cut short, so the caller follows it exactly.
+    """
     middles = float(train.start + train.duration / 2) + float(train.period) * np.arange(FOR_EVER)
     (levels,) = evaluate(graph, {time: middles}, [result])
     missing = np.flatnonzero(levels != levels[0])
@@ -107,7 +116,7 @@ def _last_start(train: Any, graph: Graph, time: int, result: int) -> Any:
 def _explained_until(
     trains: list[Any], rest: Fraction, graph: Graph, time: int, result: int, now: Fraction
 ) -> Any:
-    """A pulse's start before the function first strays from the trains, as with a late S2."""
+    """The start of a pulse before the function first differs from the trains, as at a late S2."""
     period = max(train.period for train in trains)
     edges = _edges(graph, time, result, now)
     spans = pairwise([*edges, edges[-1] + period])
@@ -128,11 +137,11 @@ def _explained_until(
 
 
 def _edges(graph: Graph, time: int, result: int, now: Fraction) -> list[Fraction]:
-    """When each comparison can next change: from now, and from each change that does not recur."""
+    """The times at which each comparison can change: from now, and after each one-off change."""
     tests = [i for i in ancestors(graph.nodes, [result]) if graph[i].op in ("lt", "le", "eq")]
 
     def ahead(start: Fraction) -> list[list[Fraction]]:
-        return [[t for t, _ in islice(_moments(graph, time, i, start), _AHEAD)] for i in tests]
+        return [[t for t, _ in islice(_breakpoints(graph, time, i, start), _AHEAD)] for i in tests]
 
     found = ahead(now)
     for start in {t for moments in found if len(moments) < _AHEAD for t in moments[1:]}:
@@ -149,9 +158,12 @@ def _until(train: Any, end: Any) -> Train:
 def stretches(
     graph: Graph, time: int, result: int, now: Fraction
 ) -> Iterator[tuple[Fraction, Fraction, Any]]:
-    """The level, start and end of each flat stretch. The last may end at infinity."""
+    """The level, start and end of each constant piece of a function of time, from `now` on.
+
+    The last may end at infinity. It raises `NotPulses` where the function is not constant.
+    """
     level, since = None, now
-    for moment, (value, slope, until) in islice(_moments(graph, time, result, now), _MAX_EDGES):
+    for moment, (value, slope, until) in islice(_breakpoints(graph, time, result, now), _MAX_EDGES):
         if slope:
             raise NotPulses
         if value != level:
@@ -164,15 +176,19 @@ def stretches(
     raise NotPulses
 
 
-def _moments(graph: Graph, time: int, result: int, now: Any) -> Iterator[tuple[Fraction, _Line]]:
-    """Now and each later time at which the function can change, with its course from there."""
+def _breakpoints(
+    graph: Graph, time: int, result: int, now: Any
+) -> Iterator[tuple[Fraction, _Segment]]:
+    """Now and each later time at which the function can change, with its segment from there."""
     needed = [index for index in ancestors(graph.nodes, [result]) if index != time]
     while now != math.inf:
-        lines = {time: _Line(now, 1)}
+        segments = {time: _Segment(now, 1)}
         for index in needed:
-            lines[index] = _line(graph[index], [lines[arg] for arg in graph[index].args], now)
-        yield now, lines[result]
-        now = lines[result].until
+            segments[index] = _segment(
+                graph[index], [segments[arg] for arg in graph[index].args], now
+            )
+        yield now, segments[result]
+        now = segments[result].until
 
 
 def _pulses(graph: Graph, time: int, result: int, now: Fraction, rest: Fraction) -> Iterator[Train]:
@@ -183,9 +199,9 @@ def _pulses(graph: Graph, time: int, result: int, now: Fraction, rest: Fraction)
             yield Train(level - rest, start, end - start)
 
 
-def _line(node: Node, operands: list[_Line], now: Fraction) -> _Line:
+def _segment(node: Node, operands: list[_Segment], now: Fraction) -> _Segment:
     if node.op == "const":
-        return _Line(node["value"])
+        return _Segment(node["value"])
     if node.op in ("and", "or"):
         deciding = [x for x in operands if bool(x.value) == (node.op == "or")]
         pick = max if deciding else min
@@ -199,11 +215,11 @@ def _line(node: Node, operands: list[_Line], now: Fraction) -> _Line:
     if node.op == "mul" and (zeros := [x for x in operands if x[:2] == (0, 0)]):
         return max(zeros, key=lambda x: x.until)
     value, slope, lasts = _arithmetic(node.op, operands)
-    return _Line(value, slope, min(now + lasts, *(x.until for x in operands)))
+    return _Segment(value, slope, min(now + lasts, *(x.until for x in operands)))
 
 
-def _arithmetic(op: str, operands: list[_Line]) -> tuple[Any, Any, Any]:
-    """A value, its slope, and how long they hold if the operands' do."""
+def _arithmetic(op: str, operands: list[_Segment]) -> tuple[Any, Any, Any]:
+    """An operation's value and slope, and how long they hold if those of its operands do."""
     match op, operands:
         case "add", [x, y]:
             return x.value + y.value, x.slope + y.slope, math.inf

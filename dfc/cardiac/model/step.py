@@ -40,6 +40,8 @@ OVERFLOW = "overflow:"  # + name, only in a cell: BOOL, that variable saturated 
 
 @dataclass(frozen=True)
 class Step:
+    """One time step of a cell on real numbers, with what the tuner must know of its states."""
+
     graph: Graph  # a block of `STEP_OPS`
     dt: float
     method: str
@@ -50,4 +52,5 @@ class Step:
 
     @property
     def signature(self) -> Signature:
+        """The step's ports, states and fields."""
         return Signature.of(self.graph, self.voltage)

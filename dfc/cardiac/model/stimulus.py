@@ -1,4 +1,4 @@
-"""Pulses of current, and the cells that they reach."""
+"""A stimulus: pulses of current, and the cells that they reach."""
 
 import base64
 import math
@@ -58,7 +58,7 @@ class Stimulus:
 
 
 def as_stimuli(stimuli: Any) -> tuple[Stimulus, ...]:
-    """One stimulus or several, as a tuple."""
+    """Checks one stimulus or several, and gives them as a tuple."""
     listed = tuple(stimuli) if np.iterable(stimuli) and not isinstance(stimuli, str) else (stimuli,)
     for stimulus in listed:
         if not isinstance(stimulus, Stimulus):
@@ -110,6 +110,7 @@ def _is_axis_index(index: Any) -> bool:
 
 
 def stimulus_to_json(stimulus: Stimulus) -> dict[str, Any]:
+    """A stimulus as plain data."""
     data = {field.name: getattr(stimulus, field.name) for field in fields(stimulus)}
     region = stimulus.region
     if isinstance(region, np.ndarray):
@@ -127,6 +128,7 @@ def _index_to_json(index: Any) -> Any:
 
 
 def stimulus_from_json(data: Mapping[str, Any]) -> Stimulus:
+    """The stimulus that `stimulus_to_json` was given."""
     region = data["region"]
     if isinstance(region, dict):
         bits = np.unpackbits(np.frombuffer(base64.b64decode(region["bits"]), np.uint8))

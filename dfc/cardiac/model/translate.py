@@ -1,4 +1,4 @@
-"""From a model's sympy expressions to nodes."""
+"""Translates a model's sympy expressions to nodes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -27,6 +27,7 @@ class Translator:
         self._done: dict[sp.Basic, int] = {}
 
     def translate(self, expression: sp.Expr, place: str) -> int:
+        """The node of an expression, whose origin is the equation named `place`."""
         self.algebra.origin = Origin(place)
         return self._node(expression)
 
@@ -70,7 +71,7 @@ class Translator:
         return self.algebra.number(Fraction(ratio.p, ratio.q))
 
     def _piecewise(self, e: sp.Piecewise) -> int:
-        """With no otherwise, a boundary goes to the last piece that it bounds. A gap gives 0."""
+        """Nested selects. With no otherwise, a boundary goes to its last piece, and a gap is 0."""
         a = self.algebra
         pieces = [(self._node(value), self._node(holds)) for value, holds in e.args]
         conditions = [holds for _, holds in pieces]
@@ -92,7 +93,7 @@ class Translator:
         return reduce(lambda no, p: a.select(p[1], p[0], no), reversed(pieces), otherwise)
 
     def _sum(self, e: sp.Add) -> int:
-        """Terms with the same constant factor share one multiplication; constants come last."""
+        """A sum whose terms with one constant factor share a product. Constants come last."""
         algebra = self.algebra
         groups: dict[Fraction, list[int]] = defaultdict(list)
         constant = Fraction(0)
@@ -106,7 +107,7 @@ class Translator:
         return algebra.plus(algebra.total(terms), algebra.number(constant))
 
     def _product(self, e: sp.Basic) -> tuple[Fraction, int]:
-        """A constant factor, and the rest with at most one division."""
+        """A product as a constant factor and the rest, which has at most one division."""
         algebra = self.algebra
         factor = algebra.number(1)
         above: list[int] = []
@@ -142,7 +143,10 @@ class Translator:
 
 
 def _rejoined(factors: list[sp.Basic]) -> list[sp.Basic]:
-    """sympy writes exp(-50 V - 2000.0) as 2.6e-869 exp(-50 V), and no format holds either part."""
+    """The factors, with an extreme constant put back inside the exponential.
+
+    sympy writes exp(-50 V - 2000.0) as 2.6e-869 exp(-50 V), and no format holds either part.
+    """
     powers = [part.exp for part in factors if part.func is sp.exp]
     size = next((part for part in factors if part.is_Float), None)
     if not powers or not size or 1 / _MODEST < abs(size) < _MODEST:

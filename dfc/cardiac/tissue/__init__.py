@@ -1,1 +1,1 @@
-"""Tissue: geometry, and the kernel that wraps a cell."""
+"""A tissue as the user describes it: a model on a grid, with diffusion, regions and meshes."""

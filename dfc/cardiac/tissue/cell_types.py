@@ -1,4 +1,4 @@
-"""Several models as one, with a parameter that says which of them each cell is."""
+"""Merges several models into one, with a parameter that says which of them each cell is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,8 +8,8 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from dfc.cardiac.model.expressions import exact, symbol
-from dfc.cardiac.model.importing.timing import Timing, behind, with_time
-from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.importing.timing import FileDerivation, with_time
+from dfc.cardiac.model.model import Model, dependencies
 from dfc.cardiac.model.step import CELL_TYPE, TIME
 from dfc.cardiac.tissue.grid import Grid
 from dfc.util.errors import DfcError
@@ -45,9 +45,10 @@ def placed_types(
 
 
 def with_their_pacing(model: Model, types: Sequence[Model]) -> list[Model]:
-    """The types. Each keeps stimuli that were assigned to it, else takes those assigned to `model`.
+    """Copies of the types, each with the stimuli that its cells get.
 
-    One with neither has its file's or, if it has no file, those of `model`.
+    A type keeps stimuli that were assigned to it, or else takes those assigned to `model`. One with
+    neither has its file's or, if it has no file, those of `model`.
     """
     paced = [each.copy() for each in types]
     for each in paced:
@@ -57,15 +58,16 @@ def with_their_pacing(model: Model, types: Sequence[Model]) -> list[Model]:
 
 
 def counting_alike(models: Sequence[Model]) -> list[Model]:
-    """All count the time, if one does."""
+    """The models, which all count the time if one of them does."""
     counted = any(TIME in each.initial for each in models)
     return [with_time(each) if counted else each for each in models]
 
 
 def merged(models: Sequence[Model], overridden: Iterable[str]) -> Model:
-    """Whatever differs between them becomes a choice. The rest is shared, in hardware too.
+    """One model in which whatever differs between the models is a choice by the cell's type.
 
-    So are the `overridden` parameters, whose values the tissue gives.
+    The rest is shared, in hardware too. So are the `overridden` parameters, whose values the tissue
+    gives.
     """
     first = models[0]
     if len(models) == 1:
@@ -74,9 +76,9 @@ def merged(models: Sequence[Model], overridden: Iterable[str]) -> Model:
     kind = whole.parameter(CELL_TYPE, 0)
     whole.derivatives = {x: by for each in models for x, by in each.derivatives.items()}
     definitions = [_definitions(model) for model in models]
-    # What serves only the pacing or the start has done its work.
-    spent = _deriving(first).difference(*map(_in_use, models))
-    for name in [*spent, *overridden]:
+    # A name that serves only the pacing or the initial state is no longer needed.
+    unneeded = _deriving(first).difference(*map(_in_use, models))
+    for name in [*unneeded, *overridden]:
         for each in definitions:
             each.pop(name, None)
     names = list(dict.fromkeys(name for each in definitions for name in each))
@@ -109,17 +111,17 @@ def merged(models: Sequence[Model], overridden: Iterable[str]) -> Model:
 
 def _deriving(model: Model) -> set[str]:
     """The names from which a file has derived its pacing and start."""
-    timing = model.derive
-    if not isinstance(timing, Timing):
+    derivation = model.derive
+    if not isinstance(derivation, FileDerivation):
         return set()
-    pacing = [timing.stimulus] if timing.is_taken_out(model) else []
-    return behind(model, *pacing, *timing.starts.values())
+    pacing = [derivation.stimulus] if derivation.is_taken_out(model) else []
+    return dependencies(model, *pacing, *derivation.starts.values())
 
 
 def _in_use(model: Model) -> set[str]:
     deriving = _deriving(model)
     others = (x for name, x in model.variables.items() if name not in deriving)
-    return behind(model, *model.rates.values(), *model.outputs.values(), *others)
+    return dependencies(model, *model.rates.values(), *model.outputs.values(), *others)
 
 
 def _definitions(model: Model) -> dict[str, sp.Expr]:

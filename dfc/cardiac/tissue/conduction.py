@@ -1,7 +1,7 @@
-"""From a diffusion tensor at each node to the conductances between nodes.
+"""Discretises a diffusion tensor at each cell as conductances between neighbouring cells.
 
 The conductances are those of the energy ∑ ∇V·D∇V, with a one-sided gradient in each quadrant round
-each node. That energy is never negative, so no pattern can grow, and what leaves one cell arrives
+each cell. That energy is never negative, so no pattern can grow, and what leaves one cell arrives
 at another.
 """
 
@@ -13,23 +13,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfc.cardiac.tissue.grid import Direction, Grid, Medium
+from dfc.cardiac.tissue.grid import Direction, Grid, Medium, PerCell
 from dfc.cardiac.tissue.laplacian import Array, greatest_rates, moved, shares
-
-Field = float | Array  # one value for all cells, or an array of the grid's shape
 
 WIDEST_RATIO = 256  # diffusion that is weaker than the strongest by more is held less accurately
 HEADROOM = 1.01  # of a medium's unit, for rounding
 
 
-def by_axis(grid: Grid, rates: Sequence[Field]) -> Grid:
+def by_axis(grid: Grid, rates: Sequence[PerCell]) -> Grid:
     """The grid with that D / dx**2 along each axis."""
     used = [rate for rate, size in zip(rates, grid.shape, strict=True) if size > 1]
     return _conducting(grid, rates, {}, used)
 
 
-def by_fibres(grid: Grid, along: Field, across: Field, fibres: Sequence[Field]) -> Grid:
-    """The same along and across unit vectors, which are given one component at a time."""
+def by_fibres(grid: Grid, along: PerCell, across: PerCell, fibres: Sequence[PerCell]) -> Grid:
+    """The grid with that D / dx**2 along and across fibres, given by their unit components."""
     rates = [along * part**2 + across * (1 - part**2) for part in fibres]
     skews = {}
     for a, b in itertools.combinations(np.flatnonzero(np.array(grid.shape) > 1).tolist(), 2):
@@ -50,11 +48,11 @@ def uniform_line(whole: Grid, shape: tuple[int, ...], rate: float) -> Grid:
 
 def _conducting(
     grid: Grid,
-    rates: Sequence[Field],
-    skews: Mapping[tuple[int, int], Field],
-    principal: Sequence[Field],
+    rates: Sequence[PerCell],
+    skews: Mapping[tuple[int, int], PerCell],
+    principal: Sequence[PerCell],
 ) -> Grid:
-    """`rates` are the tensor's diagonal, and `skews` its D_ab / sqrt(D_aa D_bb)."""
+    """The grid for a tensor with the diagonal `rates`, and `skews` D_ab / sqrt(D_aa D_bb)."""
     axes = [axis for axis, size in enumerate(grid.shape) if size > 1]
     if not skews and not any(np.ndim(rates[axis]) for axis in axes):
         return replace(grid, weights=tuple((a, float(rates[a])) for a in axes if rates[a]))
@@ -80,8 +78,8 @@ def _conducting(
     return replace(grid, weights=((axes[0], unit),), medium=medium)
 
 
-def _in_series(grid: Grid, rate: Field, axis: int) -> Array:
-    """The harmonic mean of each node's rate and the next one's, so nothing crosses into a scar."""
+def _in_series(grid: Grid, rate: PerCell, axis: int) -> Array:
+    """The harmonic mean of each cell's rate and the next one's, so nothing crosses into a scar."""
     here = rate * grid.inside
     there = np.roll(here, -1, axis)
     mean = here * _ratio(2 * there, here + there)
@@ -91,9 +89,12 @@ def _in_series(grid: Grid, rate: Field, axis: int) -> Array:
 
 
 def _add_cross_terms(
-    links: dict[Direction, Array], grid: Grid, edges: Mapping[int, Array], skew: Field
+    links: dict[Direction, Array], grid: Grid, edges: Mapping[int, Array], skew: PerCell
 ) -> None:
-    """With A and B beside C, 2 (A - C)(B - C) = (A - C)² + (B - C)² - (A - B)²: three links."""
+    """Adds the conductances of one off-diagonal term of the tensor.
+
+    With A and B beside C, 2 (A - C)(B - C) = (A - C)² + (B - C)² - (A - B)², which is three links.
+    """
 
     def join(start: Array, end: Array, conductance: Array) -> None:
         first, second = sorted((tuple(start.tolist()), tuple(end.tolist())))
@@ -112,6 +113,6 @@ def _add_cross_terms(
         join(to_a, to_b, -conductance)
 
 
-def _ratio(top: Field, bottom: Field) -> Array:
-    """Zero where the bottom is, since the top is zero there too."""
+def _ratio(top: PerCell, bottom: PerCell) -> Array:
+    """A quotient that is zero where the divisor is, since the dividend is zero there too."""
     return top / np.where(np.equal(bottom, 0), 1, bottom)

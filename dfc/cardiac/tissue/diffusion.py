@@ -13,9 +13,9 @@ from dfc.util.names import Named
 
 
 def with_settable_diffusion(tissue: Tissue, settings: Any) -> tuple[Tissue, Tissue]:
-    """The tissue, with the parameter if `settings` give it a value or a range.
+    """The tissue, with a diffusion parameter if `settings` give that a value or a range.
 
-    Also gives the tissue with the most diffusion that they ask for, which dt must suit. The
+    It also gives the tissue with the most diffusion that they ask for, which dt must suit. The
     parameter stands for the largest coefficient, and the others keep their ratio to it.
     """
     tissue = tissue.with_settable(settings)

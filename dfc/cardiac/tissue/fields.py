@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.tissue.conduction import Field
-from dfc.cardiac.tissue.grid import Grid, Mask
+from dfc.cardiac.tissue.grid import Grid, Mask, PerCell
 from dfc.util.checks import finite, not_negative, number_array
 from dfc.util.errors import DfcError
 
@@ -15,6 +14,7 @@ NEGLIGIBLE = 1e-12  # a part of a unit vector, such as cos 90°, that is only ro
 
 
 def checked_mask(mask: Any, shape: tuple[int, ...]) -> Mask | None:
+    """The option `mask` as a region, or None if all cells are tissue."""
     if mask is None:
         return None
     flags = number_array(mask, "mask")
@@ -30,6 +30,7 @@ def checked_mask(mask: Any, shape: tuple[int, ...]) -> Mask | None:
 
 
 def periodic_axes(periodic: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes that the option `periodic` joins end to end."""
     flags = list(periodic) if np.iterable(periodic) else [periodic] * len(shape)
     if len(flags) != len(shape) or not all(isinstance(flag, bool | np.bool_) for flag in flags):
         raise DfcError(
@@ -39,8 +40,11 @@ def periodic_axes(periodic: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(axis for axis, flag in enumerate(flags) if flag and shape[axis] > 1)
 
 
-def per_cell(value: Any, grid: Grid, what: str) -> Field:
-    """A number if all cells inside the mask agree. Otherwise those outside copy one of them."""
+def per_cell(value: Any, grid: Grid, what: str) -> PerCell:
+    """A number or an array of the grid's shape, checked.
+
+    It gives a number if all cells inside the mask agree. Otherwise those outside copy one of them.
+    """
     if not np.iterable(value) or isinstance(value, str):
         return finite(value[()] if isinstance(value, np.ndarray) else value, what)
     values, inside = number_array(value, what), grid.inside
@@ -56,8 +60,8 @@ def per_cell(value: Any, grid: Grid, what: str) -> Field:
     return example if (filled == example).all() else filled
 
 
-def diffusion_rates(diffusion: Any, grid: Grid, *, fibres: bool) -> tuple[Field, ...]:
-    """One for each axis; with fibres, along them and across them."""
+def diffusion_rates(diffusion: Any, grid: Grid, *, fibres: bool) -> tuple[PerCell, ...]:
+    """The option `diffusion`: a value for each axis or, with fibres, along and across them."""
     shape = grid.shape
     listed = isinstance(diffusion, Sized) and np.iterable(diffusion) and type(diffusion) is not str
     if fibres and not (listed and len(diffusion) == 2):
@@ -77,8 +81,8 @@ def diffusion_rates(diffusion: Any, grid: Grid, *, fibres: bool) -> tuple[Field,
     return tuple(_rate(rate, grid) for rate in diffusion)
 
 
-def unit_fibres(fibres: Any, grid: Grid) -> list[Field]:
-    """The component along each axis."""
+def unit_fibres(fibres: Any, grid: Grid) -> list[PerCell]:
+    """The option `fibres` as unit vectors, given as one component for each axis."""
     axes, vectors = len(grid.shape), number_array(fibres, "fibres").astype(np.float64)
     if not axes or vectors.shape not in ((axes,), (*grid.shape, axes)):
         raise DfcError(
@@ -93,7 +97,7 @@ def unit_fibres(fibres: Any, grid: Grid) -> list[Field]:
     return [per_cell(part, grid, "Each part of fibres") for part in units]
 
 
-def _rate(value: Any, grid: Grid) -> Field:
+def _rate(value: Any, grid: Grid) -> PerCell:
     rate = per_cell(value, grid, "diffusion")
     not_negative(float(np.min(rate)), "diffusion")
     return rate

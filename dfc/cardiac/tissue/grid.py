@@ -1,4 +1,4 @@
-"""Where a tissue's cells lie, how they are joined, and which of them a stimulus touches."""
+"""A tissue's grid: where its cells lie, how they are coupled, and regions of them."""
 
 import base64
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Direction = tuple[int, ...]  # from a cell to a neighbour: -1, 0 or 1 on each axis
+PerCell = float | NDArray[np.float64]  # one value for all cells, or an array of the grid's shape
 SPARE_LINK_BITS = 3
 
 
@@ -43,12 +44,13 @@ class Grid:
     # (axis, D / dx**2) for each axis that diffuses and has at least two cells. A medium has just
     # one, for the current from all sides, and its weight is only the unit of that current.
     weights: tuple[tuple[int, float], ...] = ()
-    periodic: tuple[int, ...] = ()  # the axes whose ends are joined. The others' ends mirror.
+    periodic: tuple[int, ...] = ()  # the axes whose ends are joined; others have Neumann ends
     mask: "Mask | None" = None  # the cells that are tissue, unless all are
     medium: Medium | None = None
 
     @property
     def cells(self) -> int:
+        """The number of cells, those outside the mask included."""
         return math.prod(self.shape)
 
     @property
@@ -59,7 +61,7 @@ class Grid:
 
     @property
     def axes(self) -> tuple[int, ...]:
-        """Those along which current may flow."""
+        """The axes along which current may flow."""
         if self.medium:
             return tuple(axis for axis, size in enumerate(self.shape) if size > 1)
         return tuple(axis for axis, _ in self.weights)
@@ -74,14 +76,15 @@ class Grid:
         return math.prod(self.shape[axis + 1 :])
 
     def wrap(self, axis: int) -> int:
-        """The steps from the first cell to the last if the axis is periodic, and else 0."""
+        """How many cells the last is from the first along a periodic axis, and 0 on any other."""
         return self.shape[axis] - 1 if axis in self.periodic else 0
 
     def along(self, axis: int) -> Direction:
+        """The direction of the next cell along an axis."""
         return tuple(int(other == axis) for other in range(len(self.shape)))
 
     def within(self, tolerance: float) -> "Grid":
-        """The same, with links so fine that their rounding is a small part of that error."""
+        """The grid, with conductances so precise that their rounding is well within a tolerance."""
         bits = SPARE_LINK_BITS - math.floor(math.log2(tolerance))
         return replace(self, medium=replace(self.medium, bits=bits)) if self.medium else self
 
@@ -116,11 +119,12 @@ class Grid:
 
 @dataclass(frozen=True)
 class Box:
-    """The cells from `start` up to `stop`, on each axis."""
+    """A region: the cells from a start up to a stop on each axis."""
 
     bounds: tuple[tuple[int, int], ...]
 
     def cells(self, grid: Grid) -> NDArray[np.bool_]:
+        """Whether each cell of the grid is in the region, flattened."""
         inside = np.zeros(grid.shape, bool)
         inside[tuple(slice(*bound) for bound in self.bounds)] = True
         return inside.ravel()
@@ -128,11 +132,12 @@ class Box:
 
 @dataclass(frozen=True)
 class Mask:
-    """Any set of cells."""
+    """A region: any set of cells."""
 
     packed: bytes  # np.packbits of one flag a cell
 
     def cells(self, grid: Grid) -> NDArray[np.bool_]:
+        """Whether each cell of the grid is in the region, flattened."""
         return np.unpackbits(np.frombuffer(self.packed, np.uint8), count=grid.cells).astype(bool)
 
 
@@ -140,11 +145,12 @@ Region = Box | Mask
 
 
 def to_text(packed: bytes) -> str:
+    """Bytes as compressed base64 text, for JSON."""
     return base64.b64encode(zlib.compress(packed, 1)).decode()
 
 
 def from_text(text: str, size: int) -> bytes:
-    """What `to_text` was given, if that had `size` bytes. Otherwise a ValueError."""
+    """The bytes that `to_text` was given. It raises ValueError unless there are `size`."""
     try:
         packed = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)
     except zlib.error as error:

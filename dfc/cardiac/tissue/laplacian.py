@@ -1,4 +1,8 @@
-"""A grid's diffusion as a matrix in float64. It shares no wiring with the stream stencil."""
+"""A grid's diffusion operator as a sparse matrix in float64, by finite volumes.
+
+Boundaries are periodic or no-flux (Neumann). It shares no wiring with the kernel's stencil, and so
+checks it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,21 +23,24 @@ DECAY_ACCURACY = 1e-3
 
 
 def volumes(grid: Grid) -> Array:
-    """Each node's share of a whole cell, in the grid's shape.
+    """Each cell's control volume, as a share of a whole one, in the grid's shape.
 
-    It halves for each wall that the node lies on, and is zero outside the mask. Diffusion conserves
-    the sum of the voltages times these.
+    It halves for each boundary that the cell lies on, and is zero outside the mask. Diffusion
+    conserves the sum of the voltages times these.
     """
     return shares(grid, without=()) * grid.inside
 
 
 def sizes(grid: Grid) -> Array:
-    """The same, flattened, as if there were no mask."""
+    """Each cell's control volume as if there were no mask, flattened."""
     return np.broadcast_to(shares(grid, without=()), grid.shape).ravel()
 
 
 def shares(grid: Grid, without: Iterable[int]) -> Array:
-    """The nodes' lengths along the other axes, multiplied. It broadcasts to the grid's shape."""
+    """The product of the control volumes' lengths along all axes but those in `without`.
+
+    It broadcasts to the grid's shape.
+    """
     product, skipped = np.ones((1,) * len(grid.shape)), {*without, *grid.periodic}
     for axis, size in enumerate(grid.shape):
         if size > 1 and axis not in skipped:
@@ -62,7 +69,7 @@ def moved(values: NDArray[Any], by: Direction) -> NDArray[Any]:
 
 
 def bands(grid: Grid) -> dict[int, Array]:
-    """By `shift` > 0, the conductance between each cell n and cell n + shift, in 1/ms."""
+    """The upper bands of the conductance matrix: by shift, from cell n to n + shift, in 1/ms."""
     numbers = np.arange(grid.cells).reshape(grid.shape)
     found: dict[int, Array] = defaultdict(lambda: np.zeros(grid.cells))
     for direction, links in conductances(grid):
@@ -88,7 +95,7 @@ def diffusion_matrix(grid: Grid) -> "csr_array":
 
 
 def greatest_rates(grid: Grid) -> tuple[float, float]:
-    """The most that a cell's rates add up to: as they are, and by their sizes."""
+    """The greatest sum of a cell's coupling rates: signed, and absolute (Gershgorin's bound)."""
     signed, absolute = np.zeros(grid.shape), np.zeros(grid.shape)
     for direction, links in conductances(grid):
         for rates in (links, moved(links, direction)):
@@ -99,7 +106,7 @@ def greatest_rates(grid: Grid) -> tuple[float, float]:
 
 
 def fastest_decay(grid: Grid) -> float:
-    """The rate, in 1/ms, of the pattern that diffusion flattens soonest."""
+    """The size of the diffusion matrix's most negative eigenvalue, in 1/ms."""
     from scipy.sparse.linalg import eigsh
 
     matrix, roots = diffusion_matrix(grid), np.sqrt(sizes(grid))

@@ -33,7 +33,10 @@ def by_type(values: Parameters, grid: Grid, types: int) -> Iterator[tuple[int, F
 
 
 class OwnPacing:
-    """`formulas` has an entry for each cell type."""
+    """The stimuli that give each cell the pacing of its own model and parameters.
+
+    `formulas` has an entry for each cell type, and `values` has the cells' parameters.
+    """
 
     def __init__(self, formulas: Sequence[Formulas], values: Parameters, grid: Grid) -> None:
         self._grid, self._inside = grid, grid.inside.ravel()
@@ -44,16 +47,16 @@ class OwnPacing:
 
     @cached_property
     def is_simple(self) -> bool:
-        """Whether few regions hold it exactly."""
+        """Whether each train has so few amplitudes that each can have a region."""
         sizes = (np.unique(amplitudes).size for _, _, amplitudes in self._pooled())
         return max(sizes, default=0) <= FEW_REGIONS
 
     def stimuli(self) -> tuple[Stimulus, ...]:
-        """With a region for each train and amplitude."""
+        """The pacing as one stimulus for each train and amplitude."""
         return self._by_region(np.ones(self._grid.cells))
 
     def factored(self) -> tuple[tuple[Stimulus, ...], Numbers]:
-        """Stimuli in fewer regions, and for each cell the factor on them, from -1 to 1."""
+        """The pacing as fewer stimuli, and each cell's factor on them, from -1 to 1."""
         scale = np.zeros(self._grid.cells)
         for _, cells, amplitudes in reversed(list(self._pooled())):  # the first train decides
             scale[cells] = amplitudes / amplitudes[np.abs(amplitudes).argmax()]
@@ -109,7 +112,7 @@ class OwnPacing:
         return tuple(stimuli)
 
     def _region(self, cells: NDArray[np.intp], spare: Flags) -> Flags | None:
-        """None if only cells that feel no stimulus are left out."""
+        """A mask of the cells, or None if it would leave out only cells that feel no stimulus."""
         flags = np.zeros(self._grid.cells, bool)
         flags[cells] = True
         return None if (flags | spare | ~self._inside).all() else flags.reshape(self._grid.shape)

@@ -1,4 +1,4 @@
-"""From the region that a user wrote to the cells of a grid."""
+"""Converts a stimulus's region, as the user wrote it, to a box or a mask on a grid."""
 
 from typing import Any
 

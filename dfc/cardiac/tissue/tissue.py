@@ -1,4 +1,4 @@
-"""Many cells of one model, on a grid."""
+"""`Tissue`: many cells on a grid, coupled by diffusion as in the monodomain equation."""
 
 import copy
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dfc.cardiac.model.formulas import Formulas
-from dfc.cardiac.model.importing.following import following, formulas
+from dfc.cardiac.model.importing.following import formulas, with_settable_parameters
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
@@ -27,8 +27,8 @@ from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, by_full_name, full_name
 
 MAX_AXES = 3
-# What a run holds for each cell, in float64s: each state at its start, and before, during and after
-# a job; each link in the tissue, and both ways in an engine and in its job; and the rest.
+# The float64 values that a run holds for each cell. A state is held at the run's start, and before,
+# during and after a job. A conductance is held by the tissue, and both ways by an engine and a job.
 STATE_COPIES, LINK_COPIES, OTHER_WORDS = 4, 5, 8
 
 
@@ -103,7 +103,7 @@ class Tissue:
         return Tissue(**self.given | kept | options)
 
     def with_settable(self, settings: Any) -> "Tissue":
-        """The tissue, ready for runs that set the parameters which a mapping names."""
+        """The tissue, prepared for runs that set the parameters which a mapping names."""
         first, types = self._plain_types[0], self._plain_types
         if not isinstance(settings, Mapping) or (len(types) == 1 and first.derive is None):
             return self
@@ -123,7 +123,7 @@ class Tissue:
         return tissue
 
     def formulas(self, settable: Collection[str]) -> tuple[Formulas, ...]:
-        """How each type's start and pacing follow these parameters. Empty if none does."""
+        """Each cell type's formulas in these parameters. Empty if nothing depends on them."""
         found = [formulas(x, settable, paced=self.paces_itself) for x in self._types]
         pacings = [as_stimuli(each.stimuli) for each in self._types]
         if self.paces_itself and (len(set(pacings)) > 1 or any(each.paces for each in found)):
@@ -133,11 +133,12 @@ class Tissue:
 
     @property
     def most_diffusion(self) -> float:
+        """The largest diffusion coefficient, in mm²/ms."""
         return float(max(map(np.max, self.diffusion), default=0))
 
     @cached_property
     def stable_dt(self) -> float:
-        """A step at which explicit diffusion does not grow. Without fibres, the largest."""
+        """A time step at which explicit diffusion is stable. Without fibres it is the largest."""
         if self.grid.medium:
             return 2 / sum(laplacian.greatest_rates(self.grid))
         total = sum(weight for _, weight in self.grid.weights)
@@ -145,7 +146,10 @@ class Tissue:
 
     @cached_property
     def _longest_dt(self) -> float:
-        """Oblique fibres allow a longer step than the quick bound, but it is slow to find."""
+        """The stability limit from the largest eigenvalue, which is slow to find.
+
+        With oblique fibres it is longer than `stable_dt`.
+        """
         links = self.grid.medium.links.values() if self.grid.medium else ()
         if not any((conductances < 0).any() for conductances in links):
             return self.stable_dt
@@ -169,6 +173,7 @@ class Tissue:
         require_memory(size, f"A tissue of shape {self.shape}", "Use fewer cells.")
 
     def _conducting(self, model: Model, grid: Grid, fibres: Any) -> Grid:
+        """The grid, with the weights or the conductances of this tissue's diffusion."""
         if not self.most_diffusion:
             return grid
         if self.dx is None:
@@ -183,7 +188,9 @@ class Tissue:
 
     def _combine_types(self, expected: Mapping[str, float]) -> None:
         """Makes the one model that runs, and gives it each cell's own pacing."""
-        types = [following(each, self._settable, expected) for each in self._plain_types]
+        types = [
+            with_settable_parameters(each, self._settable, expected) for each in self._plain_types
+        ]
         self._types = counting_alike(types) if len(types) > 1 else types
         self.model = merged(self._types, self._overridden)
         # Each cell type's initial state.
@@ -206,7 +213,10 @@ class Tissue:
         return with_their_pacing(model, models)
 
     def _medians(self, model: Model, parameters: Any) -> dict[str, float]:
-        """The model takes a median of each, and trials of one cell use that."""
+        """The median of each given parameter. It records those that vary in `regional`.
+
+        The model takes the medians, and so trials of one cell use them.
+        """
         medians = {}
         for name, x in by_full_name(
             parameters, model.parameters, "parameter", "parameters"
@@ -229,12 +239,12 @@ def _with_those_it_has(model: Model, values: Mapping[str, float]) -> Model:
 
 
 def bytes_a_cell(states: int, links: int) -> int:
-    """What a run takes at most. benchmarks/growth.py compares it with what is allocated."""
+    """The most memory that a run takes for each cell. benchmarks/growth.py checks it."""
     return 8 * (STATE_COPIES * states + LINK_COPIES * links + OTHER_WORDS)
 
 
 def as_tissue(source: Any) -> Tissue:
-    """A tissue as it is, and a model as one cell."""
+    """A tissue unchanged, or a model as a tissue of one cell."""
     if isinstance(source, Tissue):
         return source
     if isinstance(source, Model):

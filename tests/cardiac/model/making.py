@@ -4,7 +4,8 @@ import numpy as np
 import sympy as sp
 
 import dfc
-from dfc.cardiac.model.integrators.integrate import make_observer, make_step
+from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.step_equations import sampled_variables
 from dfc.ir.evaluate import evaluate
 
 MATHML = "http://www.w3.org/1998/Math/MathML"
@@ -26,7 +27,8 @@ def function_of(build, start=-80.0):
 
 def observe(model, name="y", **states):
     given = {"state:" + key: value for key, value in (model.initial | states).items()}
-    return evaluate(make_observer(model), given | _stimulus(model), ["output:" + name])[0]
+    observer = sampled_variables(model, (), 0, False)
+    return evaluate(observer, given | _stimulus(model), ["output:" + name])[0]
 
 
 def one_step(model, dt, method, **states):

@@ -61,7 +61,7 @@ def test_growth_is_not_taken_for_stiffness():
     assert dfc.simulate(model, duration=3, dt=0.01).final["x"] == pytest.approx(np.exp(3))
 
 
-def test_backward_euler_takes_enough_sweeps_or_refuses():
+def test_backward_euler_takes_enough_iterations_or_refuses():
     model = dfc.Model("cubic", voltage=None)
     model.ode("x", -1000 * model.state("x", 1) ** 3)
     run = {"duration": 0.1, "dt": 0.1, "method": "backward-euler"}

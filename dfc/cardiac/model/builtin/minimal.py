@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from dfc.cardiac.model.builtin.parameter_sets import choose
+from dfc.cardiac.model.builtin.parameter_sets import parameter_set_index
 from dfc.cardiac.model.model import Model
 from dfc.util.keywords import suggests_keywords
 
@@ -48,7 +48,7 @@ def minimal(kind: str = "epi") -> Model:
 
     Its tissue has a diffusion of 0.1171 mm²/ms.
     """
-    column = choose(kind, _KINDS)
+    column = parameter_set_index(kind, _KINDS)
     model = Model(f"minimal_{_KINDS[column]}")
     u, v, w, s = (model.state(*state) for state in (("u", 0), ("v", 1), ("w", 1), ("s", 0)))
     p = SimpleNamespace(**{n: model.parameter(n, row[column]) for n, row in _PARAMETERS.items()})

@@ -9,9 +9,8 @@ from functools import partial
 import sympy as sp
 from sympy import exp, log, sqrt
 
-from dfc.cardiac.model.builtin.parameter_sets import choose
-from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.parts import Part
+from dfc.cardiac.model.builtin.parameter_sets import parameter_set_index
+from dfc.cardiac.model.model import Model, Part
 from dfc.util.keywords import suggests_keywords
 
 _KINDS = ("epi", "m", "endo")
@@ -52,7 +51,7 @@ _SHARED = {
 @suggests_keywords
 def tp06(kind: str = "epi") -> Model:
     """A human ventricular cell with nineteen states. `kind` is epi, M or endo."""
-    column = choose(kind, _KINDS)
+    column = parameter_set_index(kind, _KINDS)
     model = Model(f"tp06_{_KINDS[column]}")
     v, na_i, k_i = (model.state(name, _INITIAL[name][column]) for name in ("V", "Na_i", "K_i"))
     r, t, f, cm, volume, na_o, k_o, _, stimulus = map(model.parameter, _SHARED, _SHARED.values())
@@ -86,6 +85,7 @@ def _bell(p: Part, middle: int, spread: int) -> sp.Expr:
 
 
 def _gate(p: Part, name: str, column: int, steady: sp.Expr, tau: sp.Expr) -> sp.Symbol:
+    """Adds a Hodgkin-Huxley gate with a steady state and a time constant."""
     x = p.state(name, _INITIAL[name][column])
     p.ode(x, (p.variable(f"{name}_inf", steady) - x) / p.variable(f"tau_{name}", tau))
     return x

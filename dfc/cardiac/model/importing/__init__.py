@@ -1,1 +1,5 @@
-"""The stages between a model file and a `Model`. `loading.py` calls them in order."""
+"""Reads CellML, SBML and Myokit files into a `Model`. `loading.py` calls the rest in order.
+
+XML is first rewritten in the forms that Myokit reads rightly. Myokit then parses every format, and
+its expressions are converted to sympy's.
+"""

@@ -1,76 +1,52 @@
-"""XML documents, and CellML's imports copied in. Imports are read from disk only."""
+"""Flattens a CellML document by copying in what it imports. Imports are read from disk only."""
 
 import copy
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import networkx as nx
 from lxml import etree
 from myokit.formats import cellml
 
-from dfc.cardiac.model.expressions import too_deep
 from dfc.cardiac.model.importing.formats import BY_ROOT, not_read
 from dfc.cardiac.model.importing.metadata import strip_metadata
+from dfc.cardiac.model.importing.xml_files import (
+    DOWNLOAD_HINT,
+    MAX_ELEMENTS,
+    Element,
+    parsed,
+)
 from dfc.util.errors import ModelError
 
-MAX_BYTES = 32 << 20
 MAX_IMPORTS = 500  # counted each time that one is followed
-MAX_ELEMENTS = 1_000_000
 _VERSIONS = (cellml.NS_CELLML_1_0, cellml.NS_CELLML_1_1, cellml.NS_CELLML_2_0)
-_DOWNLOAD = "If it was saved from a browser, download the raw file instead."
 _HREF = "{http://www.w3.org/1999/xlink}href"
-
-Element = Any
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            raise ModelError(f"There is no file {path}. Check the path.")
-        if path.stat().st_size > MAX_BYTES:
-            raise ModelError(f"{path.name} is over {MAX_BYTES >> 20} MB. Is it a model?")
-        return path.read_bytes()
-    except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def flattened(path: Path, root: Element) -> Element:
-    """From the root of the CellML file at `path`, that of a document which imports nothing."""
+    """The root of an equal document that imports nothing, given that of the file at `path`."""
     return _Importer().flatten(path, root, ())
-
-
-def parsed(path: Path) -> Element:
-    content = read_bytes(path)
-    parser = etree.XMLParser(remove_comments=True, remove_pis=True, resolve_entities="internal")
-    try:
-        return etree.fromstring(content, parser)
-    except etree.XMLSyntaxError as error:
-        if "depth" in error.msg:
-            raise too_deep(path.name) from None
-        raise ModelError(
-            f"{path.name} is not whole, well-formed XML: {error.msg}. "
-            f"It may be cut short, or be a web page. {_DOWNLOAD}"
-        ) from error
 
 
 def _check_is_cellml(path: Path, root: Element) -> None:
     tag = etree.QName(root)
     if tag.localname.lower() == "html":
-        raise ModelError(f"{path.name} is a web page, not a model. {_DOWNLOAD}")
+        raise ModelError(f"{path.name} is a web page, not a model. {DOWNLOAD_HINT}")
     if tag.localname != "model" or tag.namespace not in _VERSIONS:
         kind = BY_ROOT.get(tag.localname.lower(), f"XML with the root {tag.text[:100]}")
         raise not_read(f"{path.name} is {kind}")
 
 
 class _Importer:
+    """Follows imports recursively, and counts them and their elements against the limits."""
+
     def __init__(self) -> None:
         self.imports = 0
         self.elements = 0
 
-    def flatten(self, path: Path, root: Element, chain: tuple[Path, ...]) -> Element:
-        if path.resolve() in chain:
-            names = " imports ".join(file.name for file in (*chain, path))
+    def flatten(self, path: Path, root: Element, importers: tuple[Path, ...]) -> Element:
+        if path.resolve() in importers:
+            names = " imports ".join(file.name for file in (*importers, path))
             raise ModelError(f"Its imports form a cycle: {names}. Remove one of them.")
         _check_is_cellml(path, root)
         strip_metadata(root)
@@ -79,7 +55,7 @@ class _Importer:
             self._check_size()
             prefix = f"import{self.imports}_"
             location = _location(path, request)
-            source = self.flatten(location, parsed(location), (*chain, path.resolve()))
+            source = self.flatten(location, parsed(location), (*importers, path.resolve()))
             root.remove(request)
             _copy_in(root, request, _adopted(source, root, prefix), prefix)
         self.elements += sum(1 for _ in root.iter())
@@ -108,7 +84,7 @@ def _location(path: Path, request: Element) -> Path:
 
 
 def _adopted(source: Element, root: Element, prefix: str) -> Element:
-    """The source in the root's version, with units that cannot clash."""
+    """An imported document in the root's version of CellML, with units that cannot clash."""
     old, new = (f"{{{etree.QName(model).namespace}}}" for model in (source, root))
     defined = {units.get("name") for units in source.iter(f"{old}units")}
     for element in source.iter(etree.Element):

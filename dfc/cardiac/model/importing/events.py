@@ -1,4 +1,4 @@
-"""The events of an .mmt protocol. In Myokit, one that starts ends the one before it."""
+"""Turns the events of an .mmt protocol into pulse trains."""
 
 import heapq
 import math
@@ -14,7 +14,7 @@ MOST_ADDED_TRAINS = 256
 
 
 def one_at_a_time(events: Sequence[Train]) -> tuple[Train, ...]:
-    """The same protocol, as trains that never overlap."""
+    """The protocol as trains that never overlap: in Myokit, an event ends the one before it."""
     written = tuple(event for event in events if event.duration)
     if len(events) < 2:
         return written
@@ -61,7 +61,7 @@ def _pulses(event: Train) -> Iterator[Train]:
 
 
 def _common_multiple(periods: list[Fraction]) -> Fraction:
-    """The least, or 0 if there are no periods."""
+    """The least common multiple of the periods, or 0 if there are none."""
     if not periods:
         return Fraction(0)
     above, below = zip(*(period.as_integer_ratio() for period in periods), strict=True)

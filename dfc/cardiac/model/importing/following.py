@@ -1,4 +1,4 @@
-"""Prepares a file's model for runs that set the parameters behind its pacing or its start."""
+"""Prepares a file's model for runs that set the parameters behind its pacing or initial state."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,74 +10,86 @@ import sympy as sp
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import Translation
 from dfc.cardiac.model.formulas import CURRENT, GAIN, WHEN, Formulas, trains_at
-from dfc.cardiac.model.importing.timing import PACE, Timing, behind, counts_time, with_time
-from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.importing.timing import PACE, FileDerivation, counts_time, with_time
+from dfc.cardiac.model.model import Model, dependencies
 from dfc.cardiac.model.pulses import OFF_CENTRE, NotPulses, stretches
-from dfc.cardiac.model.step import INPUT, PARAMETER, STATE, TIME
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import TIME
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
 
 _FOLLOWED = 64  # stretches, to find which is the one between the pulses
 
 
-def following(model: Model, settable: Collection[str], expected: Mapping[str, float]) -> Model:
+def with_settable_parameters(
+    model: Model, settable: Collection[str], expected: Mapping[str, float]
+) -> Model:
     """The model, with equations that stay right whatever values these parameters get.
 
-    The level between its pulses is a formula again, and it counts the time if that comes to matter.
-    `expected` holds those of the values that are known already.
+    The level between its pulses becomes a formula again, and it counts the time if that comes to
+    matter. `expected` holds those of the values that are known already.
     """
-    timing, names = model.derive, tuple(name for name in model.parameters if name in settable)
-    if not isinstance(timing, Timing) or not names:
+    derivation, names = model.derive, tuple(name for name in model.parameters if name in settable)
+    if not isinstance(derivation, FileDerivation) or not names:
         return model
     changed, name = with_time(model), str(model.stimulus_variable)
-    if timing.is_taken_out(model):
+    if derivation.is_taken_out(model):
         try:
-            if behind(model, timing.stimulus).intersection(names):
-                changed.variables[name] = _between_pulses(changed, timing)
-            found = _formulas(changed, timing, names, model.has_file_pacing)
+            if dependencies(model, derivation.stimulus).intersection(names):
+                changed.variables[name] = _between_pulses(changed, derivation)
+            found = _formulas(changed, derivation, names, model.has_file_pacing)
             if found.pacing_parameters and not found.protocol:
                 values = {**model.parameters, **expected}
                 trains_at(found, tuple(values[x] for x in found.timing_parameters))
         except NotPulses:  # as when a sine's amplitude is 0 in the file
-            timing.put_back(changed)
+            derivation.put_back(changed)
     if TIME not in model.initial and not counts_time(changed, names):
         del changed.initial[TIME], changed.rates[TIME]
     return changed
 
 
 def formulas(model: Model, settable: Collection[str], *, paced: bool) -> Formulas:
-    """Of a model from `following`. Unless it is `paced` by its own stimuli, only of its start."""
-    timing, names = model.derive, tuple(name for name in model.parameters if name in settable)
-    if not isinstance(timing, Timing) or not names:
+    """The formulas for the initial state and pacing of a model from `with_settable_parameters`.
+
+    The pacing is left out unless the model is `paced` by its own stimuli.
+    """
+    derivation, names = model.derive, tuple(name for name in model.parameters if name in settable)
+    if not isinstance(derivation, FileDerivation) or not names:
         return Formulas(Algebra(model.name).finish())
-    pacing = paced and model.has_file_pacing and timing.is_taken_out(model)
-    return _formulas(with_time(model), timing, names, pacing)
+    pacing = paced and model.has_file_pacing and derivation.is_taken_out(model)
+    return _formulas(with_time(model), derivation, names, pacing)
 
 
 @remembered
-def _formulas(model: Model, timing: Timing, settable: tuple[str, ...], pacing: bool) -> Formulas:
-    built, protocol = Algebra(model.name), timing.protocol
+def _formulas(
+    model: Model, derivation: FileDerivation, settable: tuple[str, ...], pacing: bool
+) -> Formulas:
+    built, protocol = Algebra(model.name), derivation.protocol
     starts = {
         name: start
-        for name, start in timing.starts.items()
-        if name in model.initial and behind(model, start).intersection(settable)
+        for name, start in derivation.starts.items()
+        if name in model.initial and dependencies(model, start).intersection(settable)
     }
     if not starts and not pacing:
         return Formulas(built.finish())
-    if not pacing or not timing.reads_only_the_protocol(model):
+    if not pacing or not derivation.reads_only_the_protocol(model):
         protocol = ()
-    translation = Translation(timing.with_pace_as_input(model) if protocol else model, settable)
+    translation = Translation(derivation.with_pace_as_input(model) if protocol else model, settable)
     a = translation.a
-    results = {STATE + name: translation.of(start, name) for name, start in starts.items()}
-    when = a.argument(INPUT + PACE if protocol else STATE + TIME)
+    results: dict[str, int] = {
+        Port.state(name): translation.of(start, name) for name, start in starts.items()
+    }
+    when = a.argument(Port.input(PACE) if protocol else Port.state(TIME))
     if pacing:
         name = str(model.stimulus_variable)
-        written, kept = (translation.of(e, name) for e in (timing.stimulus, model.variables[name]))
+        written, kept = (
+            translation.of(e, name) for e in (derivation.stimulus, model.variables[name])
+        )
         current, gain, sources = a.minus(written, kept), translation.gain(), Sources(a.nodes)
-        labels = [a[x]["label"] for x in (sources[current] - {when}) | sources[gain]]
-        if not all(label.startswith(PARAMETER) for label in labels):
+        read = (sources[current] - {when}) | sources[gain]
+        if not read <= {a.argument(Port.parameter(name)) for name in settable}:
             raise NotPulses
-        if labels and a.value(current) != 0:
+        if read and a.value(current) != 0:
             results |= {CURRENT: current, GAIN: gain}
     values = built.replay(a.nodes, {when: built.argument(WHEN)}, list(results.values()))
     for label, value in zip(results, values, strict=True):
@@ -85,14 +97,14 @@ def _formulas(model: Model, timing: Timing, settable: tuple[str, ...], pacing: b
     return Formulas(built.finish(), protocol if CURRENT in results else ())
 
 
-def _between_pulses(model: Model, timing: Timing) -> sp.Expr:
-    """The stimulus, with each condition on time as it is between the pulses."""
+def _between_pulses(model: Model, derivation: FileDerivation) -> sp.Expr:
+    """The stimulus expression, with each condition on time as it is between the pulses."""
     translation, place = Translation(model), str(model.stimulus_variable)
-    idle = {PACE: sp.S.Zero} if timing.reads_only_the_protocol(model) else {}
-    idle[TIME] = sp.S.Zero if idle else sp.Rational(_idle_time(translation, timing))
+    idle = {PACE: sp.S.Zero} if derivation.reads_only_the_protocol(model) else {}
+    idle[TIME] = sp.S.Zero if idle else sp.Rational(_idle_time(translation, derivation))
 
     def at_rest(e: sp.Basic) -> sp.Basic:
-        if behind(model, e).isdisjoint(idle):
+        if dependencies(model, e).isdisjoint(idle):
             return e
         if e.is_Symbol:
             return idle[e.name] if e.name in idle else at_rest(model.variables[e.name])
@@ -101,19 +113,23 @@ def _between_pulses(model: Model, timing: Timing) -> sp.Expr:
             return sp.true if translation.a.value(translation.of(rebuilt, place)) else sp.false
         return rebuilt
 
-    return at_rest(timing.stimulus)
+    return at_rest(derivation.stimulus)
 
 
-def _idle_time(translation: Translation, timing: Timing) -> Fraction:
+def _idle_time(translation: Translation, derivation: FileDerivation) -> Fraction:
     """A time between the pulses, even if their amplitude is 0 in the file.
 
-    Of the ways in which the conditions give the resting level, it has the one that holds longest.
+    Several combinations of the conditions may give the resting level. The time lies in the one that
+    holds longest.
     """
     a, model = translation.a, translation.model
     name, variables = str(model.stimulus_variable), model.variables
-    time, level = a.argument(STATE + TIME), translation.of(timing.stimulus, name)
+    time, level = a.argument(Port.state(TIME)), translation.of(derivation.stimulus, name)
     rest = translation.of(variables[name], name)
-    written = [timing.stimulus, *map(variables.get, sorted(behind(model, timing.stimulus)))]
+    written = [
+        derivation.stimulus,
+        *map(variables.get, sorted(dependencies(model, derivation.stimulus))),
+    ]
     conditions = (x for e in filter(None, written) for x in sp.ordered(e.atoms(sp.Rel)))
     tests = [translation.of(condition, name) for condition in conditions]
     digits = (a.select(test, a.number(2**n), a.number(0)) for n, test in enumerate(tests))

@@ -1,4 +1,4 @@
-"""Names the formats of models that dfc does not read."""
+"""Names the model formats that dfc does not read, for error messages."""
 
 from pathlib import Path
 
@@ -34,11 +34,13 @@ _BY_SUFFIX = {
 
 
 def by_suffix(path: Path) -> str:
+    """What a file probably is, judged by its suffix."""
     other = f"a {path.suffix} file" if path.suffix else "a file with no suffix"
     return _BY_SUFFIX.get(path.suffix.lower(), other)
 
 
 def not_read(what: str) -> ModelError:
+    """The error for a file in another format."""
     return ModelError(
         f"{what}, which dfc does not read. It reads SBML, CellML and Myokit models, from .sbml, "
         ".xml, .cellml and .mmt files. Export the model as one of those."

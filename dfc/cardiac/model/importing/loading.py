@@ -1,4 +1,4 @@
-"""Models from CellML and Myokit files."""
+"""`dfc.load`: builds a `Model` from a CellML, SBML or Myokit file."""
 
 import os
 import warnings
@@ -14,11 +14,10 @@ import sympy as sp
 from dfc.cardiac.model.expressions import exact, symbol
 from dfc.cardiac.model.importing.events import one_at_a_time
 from dfc.cardiac.model.importing.mathematics import Converter, rational, times
-from dfc.cardiac.model.importing.reading import Source, read
+from dfc.cardiac.model.importing.reading import ParsedFile, read
 from dfc.cardiac.model.importing.roles import find_stimulus, find_voltage, in_units, unit_of
-from dfc.cardiac.model.importing.timing import PACE, Timing, as_function_of_time, behind
-from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.parts import dot_of
+from dfc.cardiac.model.importing.timing import PACE, FileDerivation, as_function_of_time
+from dfc.cardiac.model.model import Model, dependencies, dot_of
 from dfc.cardiac.model.pulses import Train
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.translate import Translator
@@ -58,7 +57,7 @@ def load(
 class _Import:
     """Copies a file's variables to a model. Only time and the voltage change their units."""
 
-    def __init__(self, source: Source, voltage: str | None, stem: str) -> None:
+    def __init__(self, source: ParsedFile, voltage: str | None, stem: str) -> None:
         self.source, self.voltage = source, voltage
         self.model = Model(source.model.name() or stem, voltage)
         self._choices: Counter[str] = Counter()
@@ -73,6 +72,7 @@ class _Import:
             self._add_variable(variable)
 
     def finish(self, stimulus: str | None) -> Model:
+        """The model, with its stimulus variable chosen and its pacing turned into data."""
         model = self.model
         self._check_defined()
         if self.voltage is None and stimulus not in (FIND, None):
@@ -82,9 +82,11 @@ class _Import:
         elif stimulus is not None:
             stimulus = full_name(stimulus, [*model.variables, *model.parameters], "variable")
         model.stimulus_variable = stimulus
-        model.derive = Timing(model.variables.get(stimulus or ""), self.protocol, self.starts)
+        model.derive = FileDerivation(
+            model.variables.get(stimulus or ""), self.protocol, self.starts
+        )
         model.derive(model)
-        timed = stimulus in model.variables and TIME in behind(model, symbol(stimulus))
+        timed = stimulus in model.variables and TIME in dependencies(model, symbol(stimulus))
         if timed and TIME in model.initial:
             warn(
                 f"The stimulus {stimulus} is not a train of flat pulses, so it stays in the "
@@ -102,7 +104,7 @@ class _Import:
         return Train(exact(event.level()), start, duration, period or None, count)
 
     def _scale(self, variable: Any) -> sp.Rational:
-        """From the file's unit of a variable to the model's."""
+        """The factor from the file's unit of a variable to the model's."""
         return self._mv if variable.qname() == self.voltage else sp.S.One
 
     def _ms_of(self, variable: Any) -> sp.Rational:
@@ -111,7 +113,7 @@ class _Import:
         return rational(in_units(unit, myokit.units.ms) or float(self._ms))
 
     def _convert(self, expression: Any, user: Any) -> sp.Expr:
-        """An expression in the equation of the variable `user`."""
+        """Converts an expression in the equation of the variable `user`."""
         place, reference = user.qname(), partial(self._reference, user)
         named = partial(self._add_choice, place)
         return Converter(place, reference, named, self.source.from_mathml).convert(expression)
@@ -172,7 +174,7 @@ class _Import:
         if expression.is_Number:
             return float(Fraction(expression.p, expression.q))
         a, bound = Algebra(self.model.name), dict[str, int]()
-        translator, choices = Translator(a, bound), behind(self.model, expression)
+        translator, choices = Translator(a, bound), dependencies(self.model, expression)
         with warnings.catch_warnings(action="ignore"):
             for name in filter(choices.__contains__, self.model.variables):
                 bound[name] = translator.translate(self.model.variables[name], name)
@@ -181,7 +183,9 @@ class _Import:
 
     def _check_defined(self) -> None:
         model = self.model
-        needed = behind(model, *model.rates.values(), *self.starts.values()) | set(model.initial)
+        needed = dependencies(model, *model.rates.values(), *self.starts.values()) | set(
+            model.initial
+        )
         for name in sorted(self.source.undefined & needed):
             lack = "no initial value" if name in model.initial else "no value and no equation"
             raise ModelError(f"{name} has {lack}. Give it one in the file.")

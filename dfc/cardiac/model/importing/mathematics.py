@@ -1,4 +1,4 @@
-"""Myokit's expressions as sympy's, with exact numbers, and shaped as their author wrote them."""
+"""Converts Myokit's expressions to sympy's, with exact numbers and the author's order of terms."""
 
 import math
 from collections.abc import Callable
@@ -60,7 +60,7 @@ def _quotient(x: sp.Expr, y: sp.Expr) -> sp.Expr:
 
 
 def _root(x: sp.Expr, degree: sp.Expr) -> sp.Expr:
-    """A negative number has a real root of an odd degree."""
+    """The root of any degree. A negative number has a real root of an odd degree."""
     if degree.is_Rational and not degree.is_odd:
         return power(x, power(degree, -1))
     mirrored = sp.And(sp.Lt(x, 0, evaluate=False), sp.Eq(_mod(degree, 2), 1, evaluate=False))
@@ -69,7 +69,7 @@ def _root(x: sp.Expr, degree: sp.Expr) -> sp.Expr:
 
 
 def _factorial(x: sp.Expr) -> sp.Expr:
-    """It is not a number for anything but a whole number from 0 up."""
+    """The factorial as a table. It is NaN for anything but a whole number from 0 up."""
     table = [(sp.factorial(n), sp.Eq(x, n, evaluate=False)) for n in range(_LARGEST_FACTORIAL + 1)]
     undefined = power(plus(-1, times(-1, _size(x))), sp.S.Half)
     return sp.Piecewise(*table, (undefined, True), evaluate=False)
@@ -91,12 +91,13 @@ _MATHML: dict[str, Callable[..., sp.Expr]] = {
 
 
 def rational(value: float) -> sp.Rational:
+    """The decimal that a float was written as, as a sympy number."""
     return sp.Rational(*exact(value).as_integer_ratio())
 
 
 @dataclass(frozen=True)
 class Converter:
-    """For the expressions in one variable's equation."""
+    """Converts the expressions in one variable's equation."""
 
     place: str
     reference: Callable[[Any], sp.Expr]  # gives a variable, or a state's derivative
@@ -104,7 +105,7 @@ class Converter:
     from_mathml: bool  # so its quotients stand for the operators in `CARRIED`
 
     def convert(self, e: Any, depth: int = 0, compared: bool = False) -> sp.Basic:
-        """`compared` says that it is part of a condition."""
+        """The sympy form of an expression. `compared` says that it is part of a condition."""
         if depth > MAX_NESTING:
             raise too_deep(self.place)
         inner = partial(self.convert, depth=depth + 1, compared=compared)
@@ -113,16 +114,18 @@ class Converter:
         if isinstance(e, myokit.Name | myokit.Derivative):
             return self.reference(e)
         if isinstance(e, myokit.Plus | myokit.Minus):
-            terms = _chain(e, myokit.Plus, myokit.Minus)
+            terms = _flattened(e, myokit.Plus, myokit.Minus)
             return plus(*(times(-1, inner(t)) if minus else inner(t) for t, minus in terms))
         if isinstance(e, myokit.Multiply | myokit.Divide):
-            factors = _chain(e, myokit.Multiply, myokit.Divide)
+            factors = _flattened(e, myokit.Multiply, myokit.Divide)
             return times(*(power(inner(f), -1) if under else inner(f) for f, under in factors))
         if isinstance(e, myokit.If | myokit.Piecewise):
             return self._apart(self._piecewise(e, depth + 1), compared)
         if isinstance(e, myokit.Quotient) and self.from_mathml:
             operator = CARRIED[int(e[1].eval())]
-            operands = [operand for operand, _ in _chain(e[0], myokit.Remainder, myokit.Remainder)]
+            operands = [
+                operand for operand, _ in _flattened(e[0], myokit.Remainder, myokit.Remainder)
+            ]
             if operator in _CHOOSING:
                 chosen = _CHOOSING[operator](*(inner(x, compared=True) for x in operands))
                 return self._apart(chosen, compared)
@@ -142,12 +145,15 @@ class Converter:
         return sp.Piecewise(*pieces, evaluate=False)
 
     def _apart(self, choice: sp.Expr, compared: bool) -> sp.Expr:
-        """sympy rewrites a condition that holds a choice, and not always to the same effect."""
+        """Gives a choice within a condition a variable of its own.
+
+        sympy rewrites a condition that holds a choice, and not always to the same effect.
+        """
         return self.named(choice) if compared else choice
 
 
-def _chain(e: Any, forward: type, inverse: type) -> list[tuple[Any, bool]]:
-    """The operands of a - b + c, each with whether it is inverted. Its length is not nesting."""
+def _flattened(e: Any, forward: type, inverse: type) -> list[tuple[Any, bool]]:
+    """The operands of a - b + c, each with whether it is inverted. They count as one level."""
     operands = []
     while type(e) in (forward, inverse):
         operands.append((e[1], type(e) is inverse))

@@ -3,11 +3,13 @@
 import copy
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 from lxml.builder import ElementMaker
 from myokit.formats import cellml
 
+from dfc.cardiac.model.importing.xml_files import (
+    Element,
+)
 from dfc.util.errors import ModelError
 
 MATHML = f"{{{cellml.NS_MATHML}}}"
@@ -24,24 +26,25 @@ _COMPARISONS = ("eq", "equivalent", "neq", "lt", "leq", "gt", "geq")
 _LOGIC = ("and", "or", "xor", "not", "implies")
 _OF_NOTHING = {"plus": 0, "times": 1, "and": 1, "or": 0, "xor": 0}
 
-Element = Any
 
-
-def tidy_expression(e: Element) -> None:
-    """Replaces a number-valued expression in its parent."""
+def normalise_expression(e: Element) -> None:
+    """Replaces a number-valued expression in its parent by one that Myokit reads rightly."""
     put(e, _as_number(_plain(e)))
 
 
 def apply(operator: str, *operands: Element) -> Element:
+    """The MathML element that applies an operator to operands."""
     return make.apply(make(operator), *operands)
 
 
 def put(old: Element, new: Element) -> None:
+    """Replaces an element in its parent."""
     if new is not old:
         old.getparent().replace(old, new)
 
 
 def refusal(e: Element, text: str) -> ModelError:
+    """An error that names the line of an element."""
     return ModelError(f"Error on line {e.sourceline}. {text}")
 
 

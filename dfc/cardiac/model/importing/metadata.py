@@ -1,16 +1,18 @@
 """A CellML file's metadata. dfc keeps only the Oxford terms that say what a variable is."""
 
-from typing import Any
-
 from lxml import etree
 from myokit.formats import cellml
+
+from dfc.cardiac.model.importing.xml_files import (
+    Element,
+)
 
 _TERM = "{dfc}term"
 _ID = f"{{{cellml.NS_CMETA}}}id"
 _RDF = f"{{{cellml.NS_RDF}}}"
 
 
-def strip_metadata(root: Any) -> None:
+def strip_metadata(root: Element) -> None:
     """Leaves only CellML and MathML. Each variable keeps its term, so that an import carries it."""
     terms = {
         statement.getparent().get(f"{_RDF}about", "").rpartition("#")[2]: term
@@ -27,8 +29,8 @@ def strip_metadata(root: Any) -> None:
     etree.strip_attributes(root, "id", _ID)
 
 
-def take_terms(root: Any) -> dict[tuple[str, str], str]:
-    """The terms that were kept, by component and variable. The document loses them."""
+def take_terms(root: Element) -> dict[tuple[str, str], str]:
+    """Removes the terms that `strip_metadata` kept, and gives them by component and variable."""
     return {
         (variable.getparent().get("name"), variable.get("name")): variable.attrib.pop(_TERM)
         for variable in root.findall(f"{{*}}component/{{*}}variable[@{_TERM}]")

@@ -1,4 +1,4 @@
-"""From a file to Myokit's form of its model."""
+"""Parses a model file of any format into Myokit's form of a model."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -11,16 +11,23 @@ from myokit.formats import cellml
 from myokit.formats.cellml import v1, v2
 
 from dfc.cardiac.model.expressions import too_deep
-from dfc.cardiac.model.importing.documents import flattened, parsed, read_bytes
+from dfc.cardiac.model.importing.documents import flattened
 from dfc.cardiac.model.importing.formats import by_suffix, not_read
 from dfc.cardiac.model.importing.metadata import take_terms
 from dfc.cardiac.model.importing.sbml import read_sbml
-from dfc.cardiac.model.importing.tidying import tidy
+from dfc.cardiac.model.importing.tidying import normalise
+from dfc.cardiac.model.importing.xml_files import (
+    Element,
+    parsed,
+    read_bytes,
+)
 from dfc.util.errors import ModelError, warn
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedFile:
+    """A file's model as Myokit holds it, with what Myokit's form leaves out."""
+
     model: Any  # a myokit.Model
     events: tuple[Any, ...] = ()  # of its protocol
     undefined: frozenset[str] = frozenset()  # what Myokit sets to 0 for want of a value
@@ -28,7 +35,8 @@ class Source:
     from_mathml: bool = True
 
 
-def read(path: Path) -> Source:
+def read(path: Path) -> ParsedFile:
+    """Parses a file by its suffix. Nothing in the file is executed."""
     readers = {".cellml": _xml, ".sbml": _xml, ".xml": _xml, ".mmt": _mmt}
     if path.suffix.lower() not in readers:
         read_bytes(path)
@@ -59,26 +67,26 @@ def _explained(error: Exception) -> str:
     return f"{text}. Mend the file, or fetch it again."
 
 
-def _mmt(path: Path) -> Source:
+def _mmt(path: Path) -> ParsedFile:
     # Only comments and descriptions can hold anything but ASCII. The script stays unread text.
     model, protocol, _ = myokit.parse(read_bytes(path).decode("utf-8-sig", errors="replace"))
     if model is None:
         raise ModelError("It has no [[model]] section. Give the file that holds the equations.")
     paced = protocol is not None and model.binding("pace") is not None
-    return Source(model, tuple(protocol) if paced else (), from_mathml=False)
+    return ParsedFile(model, tuple(protocol) if paced else (), from_mathml=False)
 
 
-def _xml(path: Path) -> Source:
+def _xml(path: Path) -> ParsedFile:
     root = parsed(path)
     if etree.QName(root).localname != "sbml":
         return _cellml(flattened(path, root))
     model, undefined = read_sbml(root)
-    return Source(model, (), undefined)
+    return ParsedFile(model, (), undefined)
 
 
-def _cellml(root: Any) -> Source:
+def _cellml(root: Element) -> ParsedFile:
     terms, name = take_terms(root), root.get("name")
-    tidy(root)
+    normalise(root)
     root.set("name", "model")  # the file's own need not be an identifier
     second = root.tag == f"{{{cellml.NS_CELLML_2_0}}}model"
     document = (v2 if second else v1).CellMLParser().parse(root)
@@ -86,10 +94,12 @@ def _cellml(root: Any) -> Source:
         document[component][variable].meta["oxmeta"] = term
     model = document.myokit_model()
     model.set_name(name)
-    return Source(model, (), _undefined(document, model), _time_units(root, document))
+    return ParsedFile(model, (), _undefined(document, model), _time_units(root, document))
 
 
 def _undefined(document: Any, model: Any) -> frozenset[str]:
+    """The names of the variables to which a CellML document gives no value."""
+
     def has_no_value(variable: Any) -> bool:
         written = document[variable.parent().name()][variable.name()]
         # One that only converts another's unit has no value in the file either.
@@ -99,8 +109,8 @@ def _undefined(document: Any, model: Any) -> frozenset[str]:
     return frozenset(variable.qname() for variable in filter(has_no_value, model.variables()))
 
 
-def _time_units(root: Any, document: Any) -> dict[str, Any]:
-    """Myokit takes every derivative to be by the model's time, whatever the component's unit."""
+def _time_units(root: Element, document: Any) -> dict[str, Any]:
+    """The unit of time of each component's derivatives, which Myokit takes to be the model's."""
     units = {}
     for component in root.iterchildren("{*}component"):
         for by in component.iterfind(".//{*}bvar/{*}ci"):

@@ -1,4 +1,4 @@
-"""Which of a file's variables is the voltage, and which the stimulus."""
+"""Finds which of a file's variables is the membrane voltage, and which is the stimulus current."""
 
 import re
 from fractions import Fraction
@@ -8,12 +8,13 @@ from typing import Any
 import myokit
 import sympy as sp
 
-from dfc.cardiac.model.equations import Translation, in_order, names_in
-from dfc.cardiac.model.expressions import symbol
+from dfc.cardiac.model.equations import Translation
+from dfc.cardiac.model.expressions import in_order, names_in, symbol
 from dfc.cardiac.model.importing.timing import PACE
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.pulses import NotPulses, stretches
-from dfc.cardiac.model.step import STATE, TIME
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import TIME
 from dfc.util.errors import warn
 
 _VOLTAGE = re.compile(r"(v|e)_?(m|mem|membrane)|v|voltage|(membrane_?)?potential", re.IGNORECASE)
@@ -33,7 +34,7 @@ def in_units(unit: Any, target: Any) -> float | None:
 
 
 def unit_of(variable: Any) -> Any:
-    """The declared unit, else the one that is written on its value."""
+    """A variable's declared unit, or else the unit that is written on its value."""
     value = variable.initial_value() if variable.is_state() else variable.rhs()
     return value.eval_unit() if variable.unit() is None and value.is_literal() else variable.unit()
 
@@ -46,7 +47,7 @@ def marked(source: Any, label: str, term: str) -> Any:
 
 
 def find_voltage(source: Any) -> str | None:
-    """By the file's own mark, else by unit and name."""
+    """The state that the file marks as the voltage, or else the likeliest by unit and name."""
     mark = marked(source, "membrane_potential", "membrane_voltage")
     if mark is not None and mark.is_state():
         return mark.qname()
@@ -71,7 +72,11 @@ def find_voltage(source: Any) -> str | None:
 
 
 def find_stimulus(model: Model, source: Any) -> str | None:
-    """The marked variable, else a current that depends on time alone, else a constant by name."""
+    """The name of the stimulus variable, if one is found.
+
+    It is the variable that the file marks, or else a current that depends on time alone, or else a
+    constant with a usual name.
+    """
     mark = marked(source, "stimulus_current", "membrane_stimulus_current")
     timed, constant = _free_of_states(model)
     named = [name for name in model.names() if _STIMULUS.fullmatch(name.rpartition(".")[2])]
@@ -93,7 +98,11 @@ def find_stimulus(model: Model, source: Any) -> str | None:
 
 
 def _may_be_a_current(model: Model, name: str, unit: Any, constant: set[str]) -> bool:
-    """By its unit, else by its name, else unless it is part of a driving force, as in V - E."""
+    """Whether a variable may be a current.
+
+    Its unit decides, or else its name. With neither, it may be unless it is part of a driving
+    force, as in V - E.
+    """
     if unit not in (None, myokit.units.dimensionless):
         return any(in_units(unit, myokit.parse_unit(each)) for each in _CURRENT_UNITS)
     short = name.rpartition(".")[2]
@@ -112,10 +121,10 @@ def _may_be_a_current(model: Model, name: str, unit: Any, constant: set[str]) ->
 
 
 def _is_ever_off(translation: Translation, name: str) -> bool:
-    """A current that only steps between other levels is the cell's own, such as a pump's."""
+    """Whether a current is ever zero. One that is not is the cell's own, such as a pump's."""
     a = translation.a
     level = translation.of(translation.model.variables[name], name)
-    found = stretches(a.snapshot(), a.argument(STATE + TIME), level, Fraction(0))
+    found = stretches(a.snapshot(), a.argument(Port.state(TIME)), level, Fraction(0))
     try:
         return any(value == 0 for value, _, _ in islice(found, _FOLLOWED))
     except NotPulses:  # it stays in the equations

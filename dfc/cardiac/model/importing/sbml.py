@@ -1,4 +1,4 @@
-"""SBML levels 2 and 3, through Myokit.
+"""Reads SBML levels 2 and 3, through Myokit.
 
 The document is first rewritten without functions, local parameters and initial assignments, which
 Myokit refuses or misreads. What it would pass over in silence is refused.
@@ -11,8 +11,18 @@ import myokit
 from lxml import etree
 from myokit.formats import sbml
 
-from dfc.cardiac.model.importing.documents import MAX_ELEMENTS
-from dfc.cardiac.model.importing.mathml import MATHML, apply, make, put, refusal, tidy_expression
+from dfc.cardiac.model.importing.mathml import (
+    MATHML,
+    apply,
+    make,
+    normalise_expression,
+    put,
+    refusal,
+)
+from dfc.cardiac.model.importing.xml_files import (
+    MAX_ELEMENTS,
+    Element,
+)
 from dfc.util.errors import ModelError
 
 _SYMBOLS = "http://www.sbml.org/sbml/symbols/"
@@ -31,11 +41,9 @@ _UNIT_ATTRIBUTES = {
 }
 _REMEDY = "dfc reads differential equations and assignments only. Write it as those."
 
-Element = Any
-
 
 def read_sbml(root: Element) -> tuple[Any, frozenset[str]]:
-    """A myokit.Model, and the names of the variables to which the file gives no value."""
+    """The document as a myokit.Model, and the names of the variables that it gives no value."""
     etree.strip_elements(root, "{*}notes", "{*}annotation", "{*}annotation-xml", with_tail=False)
     etree.strip_tags(root, f"{MATHML}semantics")
     _check_readable(root)
@@ -43,7 +51,7 @@ def read_sbml(root: Element) -> tuple[Any, frozenset[str]]:
     starts = document.take_starts()
     _settle_units(document.model, root.get("level"))
     for expression in document.model.findall(f".//{MATHML}math/*"):
-        tidy_expression(expression)
+        normalise_expression(expression)
     model = sbml.SBMLParser().parse(root).myokit_model()
     variables = document.variables_in(model)
     for state, start in starts.items():
@@ -73,7 +81,7 @@ def _check_readable(root: Element) -> None:
 
 
 def _settle_units(model: Element, level: str) -> None:
-    """SBML converts no units, so one that Myokit does not know can be left out."""
+    """Leaves out the units that Myokit does not know, which is safe since SBML converts none."""
     known = set(sbml.Model.base_units)
     for definition in model.findall("{*}listOfUnitDefinitions/*"):
         if all(unit.get("kind") in sbml.Model.base_units for unit in definition.iter("{*}unit")):
@@ -89,6 +97,8 @@ def _settle_units(model: Element, level: str) -> None:
 
 
 class _Document:
+    """An SBML model element, which is rewritten in place."""
+
     def __init__(self, model: Element) -> None:
         self.model = model
         self._taken = {element.get("id") for element in model.iter(etree.Element)}
@@ -217,7 +227,7 @@ class _Document:
             )
 
     def _initial(self, name: str) -> str:
-        """A constant with the value that a name has at the start."""
+        """The name of a constant that holds a quantity's value at the start."""
         element = self._quantities.get(name)
         is_species = element is not None and element.tag.endswith("species")
         if not (is_species or name in self._assigned or name in self._integrated):
@@ -259,7 +269,10 @@ class _Document:
         return {math.getparent().get(key): math for math in maths if len(math)}
 
     def _parameter(self, name: str, value: Element | str | None) -> str:
-        """Adds one with that name or a like one. `value` is an expression, or a number's text."""
+        """Adds a parameter with an unused name like `name`, which it gives back.
+
+        `value` is an expression, or a number's text.
+        """
         self._define(fresh := self._fresh(name), value)
         return fresh
 

@@ -1,4 +1,8 @@
-"""Turns a file's stimulus into data, so that a new protocol needs no new design."""
+"""Derives a file's pacing and initial state from its parameters.
+
+The pulses are taken out of the equations and become data, so that another protocol needs no other
+design.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,11 +10,12 @@ from fractions import Fraction
 
 import sympy as sp
 
-from dfc.cardiac.model.equations import Translation, names_in
+from dfc.cardiac.model.equations import Translation
 from dfc.cardiac.model.formulas import as_stimulus
-from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.model import Model, dependencies
 from dfc.cardiac.model.pulses import NotPulses, Train, find_trains
-from dfc.cardiac.model.step import INPUT, RATE, STATE, TIME
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
@@ -20,8 +25,8 @@ PACE = "pace"  # the level of the protocol, in an .mmt file
 
 
 @dataclass(frozen=True, eq=False)
-class Timing:
-    """What a file derives from its parameters. Calling it brings a model up to date with them."""
+class FileDerivation:
+    """What a file derives from its parameters. Calling it updates a model to match them."""
 
     stimulus: sp.Expr | None  # as written, unless there is none or it is a parameter
     protocol: tuple[Train, ...]
@@ -36,8 +41,8 @@ class Timing:
         if not counts_time(model):
             del model.initial[TIME], model.rates[TIME]
 
-    def without_part(self, name: str) -> "Timing":
-        """A new part gives its states their initial values."""
+    def without_part(self, name: str) -> "FileDerivation":
+        """The derivation without the initial values of a part that is being replaced."""
         starts = {x: start for x, start in self.starts.items() if not x.startswith(f"{name}.")}
         return replace(self, starts=starts)
 
@@ -47,18 +52,19 @@ class Timing:
         return self.stimulus is not None and kept is not None and kept != self.stimulus
 
     def put_back(self, model: Model) -> None:
-        """Leaves the whole stimulus to the equations."""
+        """Puts the whole stimulus back in the equations, and leaves the model no pacing."""
         model.variables[str(model.stimulus_variable)] = self.stimulus
         _set_pacing(model, ())
 
     def reads_only_the_protocol(self, model: Model) -> bool:
-        """Whether there is one, and the stimulus depends on time through that alone."""
+        """Whether the file has a protocol, and the stimulus depends on time only through it."""
         if not self.protocol:
             return False
-        return TIME not in behind(self.with_pace_as_input(model), self.stimulus)
+        return TIME not in dependencies(self.with_pace_as_input(model), self.stimulus)
 
     @staticmethod
     def with_pace_as_input(model: Model) -> Model:
+        """A copy of the model in which the protocol's level is an input."""
         trial = model.copy()
         del trial.variables[PACE]
         trial.input(PACE)
@@ -93,21 +99,21 @@ class Timing:
 
     def _levels(self, a: Algebra, node: int) -> tuple[list[Train], Fraction]:
         """The pulses that the protocol gives, and the level between them."""
-        pace = a.argument(INPUT + PACE)
+        pace = a.argument(Port.input(PACE))
         rest = _level(a, node, pace, Fraction(0))
         levels = (_level(a, node, pace, train.level) - rest for train in self.protocol)
         return [replace(t, level=x) for t, x in zip(self.protocol, levels, strict=True)], rest
 
 
 def _set_pacing(model: Model, stimuli: tuple[Stimulus, ...]) -> None:
-    """Stimuli that the user has assigned to the model stay."""
+    """Records the file's pacing. Stimuli that the user has assigned to the model stay."""
     if model.has_file_pacing:
         model.stimuli = stimuli
     model.file_stimuli = stimuli
 
 
 def _trains(a: Algebra, node: int) -> tuple[list[Train], Fraction]:
-    time = a.argument(STATE + TIME)
+    time = a.argument(Port.state(TIME))
     if not Sources(a.nodes)[node] <= {time}:
         raise NotPulses
     return find_trains(a.snapshot(), time, node)
@@ -121,7 +127,7 @@ def _level(a: Algebra, node: int, pace: int, level: Fraction) -> Fraction:
 
 
 def with_time(model: Model) -> Model:
-    """A copy that has the state which counts the time."""
+    """A copy of the model that has the state which counts the time."""
     counting = model.copy()
     counting.count_time()
     return counting
@@ -129,26 +135,17 @@ def with_time(model: Model) -> Model:
 
 def counts_time(model: Model, settable: Collection[str] = ()) -> bool:
     """Whether any rate depends on the time, which the model must have as a state."""
-    if TIME not in behind(model, *model.rates.values()):
+    if TIME not in dependencies(model, *model.rates.values()):
         return False
     translation = Translation(model, settable)
     a = translation.a
-    sources, time = Sources(a.nodes), a.argument(STATE + TIME)
-    return any(time in sources[translation.results[RATE + name]] for name in model.initial)
-
-
-def behind(model: Model, *expressions: sp.Expr) -> set[str]:
-    """Every name that the expressions use, directly or through variables."""
-    found: set[str] = set()
-    pending = list(expressions)
-    while pending:
-        fresh = set(names_in(pending.pop())) - found
-        found |= fresh
-        pending += [model.variables[name] for name in fresh if name in model.variables]
-    return found
+    sources, time = Sources(a.nodes), a.argument(Port.state(TIME))
+    return any(time in sources[translation.results[Port.rate(name)]] for name in model.initial)
 
 
 def as_function_of_time(protocol: tuple[Train, ...], time: sp.Symbol) -> sp.Expr:
+    """A protocol's level as a sympy expression in the time."""
+
     def pieces() -> Iterator[tuple[sp.Expr, sp.Basic]]:
         for train in protocol:
             since = time - train.start

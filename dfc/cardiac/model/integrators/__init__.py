@@ -1,1 +1,1 @@
-"""The integration methods, which turn equations into one step."""
+"""The integration methods, which turn a model's equations into one time step."""

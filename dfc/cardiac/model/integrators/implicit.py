@@ -1,4 +1,4 @@
-"""Implicit steps with a fixed amount of work: Newton sweeps, each a sparse elimination."""
+"""Implicit steps with a fixed amount of work: Newton iterations, each a sparse elimination."""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -15,15 +15,15 @@ def implicit_increments(
     rates: Mapping[int, int],
     implicit: Iterable[int],
     dt: Fraction,
-    sweeps: int = 1,
+    iterations: int = 1,
     from_zero: Iterable[int] = (),
     least_pivot: Fraction | None = None,
 ) -> dict[int, int]:
-    """The increments of the states in `rates`, which see the `implicit` ones at the step's end.
+    """Backward Euler's increments, with the `implicit` states taken at the step's end.
 
-    One sweep is exact for linear rates. Every sweep keeps any sum of states that the rates keep.
-    The first guess for the states `from_zero` is zero. The rates must be linear in them.
-    With `least_pivot`, a state that is growing fast never meets the pole at dt × growth = 1.
+    One iteration is exact for linear rates. Every iteration conserves any sum of states that the
+    rates conserve. The first guess for the states `from_zero` is zero, and the rates must be linear
+    in them. With `least_pivot`, a state that grows fast never meets the pole at dt × growth = 1.
     """
     states = list(rates)
     wanted = [a.scale(dt, rates[x]) for x in states]
@@ -33,7 +33,7 @@ def implicit_increments(
             if a.value(slope) != 0:
                 entries[y, x] = a.plus(a.scale(-dt, slope), a.number(int(x == y)))
     increments = dict.fromkeys(states, a.number(0)) | {x: a.apply("neg", x) for x in from_zero}
-    for _ in range(sweeps):
+    for _ in range(iterations):
         guess = {x: a.plus(x, increments[x]) for x in states}
         values = a.replay(a.nodes, guess, [*wanted, *entries.values()])
         residual = {x: a.minus(v, increments[x]) for x, v in zip(states, values, strict=False)}
@@ -53,11 +53,12 @@ def midpoint_increments(
     point: Mapping[int, int],
     least_pivot: Fraction | None = None,
 ) -> tuple[dict[int, int], dict[int, int]]:
-    """The increments of the states in `rates`, and the `implicit` ones' means over the step.
+    """The θ-method's increments, and the means of the `implicit` states over the step.
 
     The rates are linearised about `point`, which moves some states. A mean is x + θ Δ. θ goes from
-    1/2, which is of second order, to 1 for a state that decays within the step. So a linear chain
-    never overshoots or goes negative, as it would by the trapezoidal rule. Sums are kept.
+    1/2, which is of second order, to 1 for a state that decays within the step. So a linear Markov
+    chain never overshoots or goes negative, as it would by the trapezoidal rule. Sums are
+    conserved.
     """
     states, implicit = list(rates), list(implicit)
     wanted = [a.scale(dt, rates[x]) for x in states]
@@ -84,7 +85,7 @@ def midpoint_increments(
 
 
 def _shift(a: Algebra, x: int, moved: int) -> int:
-    """moved - x, without the cancellation if it was made as a sum."""
+    """The difference moved - x, without cancellation if `moved` was made as a sum with x."""
     node = a[moved]
     return (
         node.args[node.args[0] == x] if node.op == "add" and x in node.args else a.minus(moved, x)
@@ -94,11 +95,14 @@ def _shift(a: Algebra, x: int, moved: int) -> int:
 def _solve(
     a: Algebra, matrix: Matrix, right: dict[int, int], least_pivot: Fraction | None
 ) -> dict[int, int]:
-    """Elimination on the diagonal, which dominates in I - dt J. It uses up its arguments."""
+    """Sparse Gaussian elimination with diagonal pivots, which dominate in I - dt J.
+
+    It destroys `matrix` and `right`.
+    """
     zero = a.number(0)
     eliminated = []
     while matrix:
-        pivot = _sparsest(matrix)
+        pivot = _markowitz_pivot(matrix)
         a.origin = Origin(a[pivot].name)
         row = matrix.pop(pivot)
         diagonal = row.pop(pivot)
@@ -121,7 +125,7 @@ def _solve(
     return right
 
 
-def _sparsest(matrix: Matrix) -> int:
+def _markowitz_pivot(matrix: Matrix) -> int:
     """Markowitz's choice: the pivot whose elimination touches the fewest entries."""
     readers = dict.fromkeys(matrix, -1)
     for row in matrix.values():

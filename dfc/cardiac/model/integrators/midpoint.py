@@ -1,7 +1,8 @@
-"""Rush and Larsen's step with the model evaluated once, at the middle of the step: second order.
+"""Second-order Rush-Larsen, with the model evaluated once, at the middle of the step.
 
-The voltage and the concentrations are extrapolated there, by half their last increment. Gates and
-chains then move, and what reads them sees their mean over the step, so they need no history.
+The voltage and the concentrations are extrapolated there by half their last increment, as in the
+two-step Adams-Bashforth method. Gates and Markov chains then move, and what reads them sees their
+mean over the step, so they need no history.
 """
 
 from collections.abc import Iterable
@@ -10,8 +11,8 @@ from fractions import Fraction
 import numpy as np
 
 from dfc.cardiac.model.integrators.implicit import midpoint_increments
-from dfc.cardiac.model.integrators.system import LEAST_PIVOT, Increments, System
-from dfc.cardiac.model.step import HAS_STEPPED, LAST_DIFFUSION, LAST_INCREMENT
+from dfc.cardiac.model.integrators.system import LEAST_PIVOT, Increments, OdeSystem
+from dfc.cardiac.model.signature import History
 from dfc.ir import Origin
 from dfc.ir.calculus import Sources
 
@@ -19,12 +20,13 @@ HALF = Fraction(1, 2)
 FAST_GATE = 8  # dt / τ, at most voltages
 
 
-def rush_larsen_2(system: System) -> Increments:
+def rush_larsen_2(system: OdeSystem) -> Increments:
+    """The increments of all states. It adds the history that it needs to the system."""
     a, structure, rates = system.a, system.structure, system.own_rates
     sources, middle = Sources(a.nodes), _Midpoint(system)
     reads = {x: sources[rate] & rates.keys() for x, rate in rates.items()}
-    clocks = [x for x in structure.others if not reads[x]]  # such as time
-    blocks = [*([x] for x in [*clocks, *structure.gates]), *structure.chains]
+    time_states = [x for x in structure.others if not reads[x]]  # such as time
+    blocks = [*([x] for x in [*time_states, *structure.gates]), *structure.chains]
     rest = [x for x in rates if not any(x in block for block in blocks)]
     middle.extrapolate(x for x in rest if any(x in read for read in reads.values()))
 
@@ -40,7 +42,7 @@ def rush_larsen_2(system: System) -> Increments:
         a.origin = Origin(a[x].name)
         if x in structure.gates:
             increments[x] = middle.gate(x)
-        elif x in clocks:
+        elif x in time_states:
             increments[x] = a.scale(system.dt, rates[x])
             middle.learn(x, a.plus(x, a.scale(HALF, increments[x])))
         else:
@@ -57,14 +59,14 @@ def rush_larsen_2(system: System) -> Increments:
         increments[v] = a.plus(a.scale(system.dt, rate), diffused)
         system.flux = a.scale(1 / system.dt, diffused)  # for the equations that read dV/dt
     for x in middle.extrapolated:
-        system.history[system.history_name(LAST_INCREMENT, x)] = increments[x]
+        system.history[system.history_name(History.LAST_INCREMENT, x)] = increments[x]
     return increments
 
 
 class _Midpoint:
     """The states at the middle of the step, so far as they are known."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: OdeSystem) -> None:
         self._system = system
         self.values: dict[int, int] = {}
         self.extrapolated: list[int] = []
@@ -78,14 +80,14 @@ class _Midpoint:
         a = self._system.a
         for x in sorted(set(states) - self.values.keys()):
             a.origin = Origin(a[x].name)
-            self.learn(x, a.plus(x, a.scale(HALF, self._system.remembered(LAST_INCREMENT, x))))
+            self.learn(x, a.plus(x, a.scale(HALF, self._system.recall(History.LAST_INCREMENT, x))))
             self.extrapolated.append(x)
 
     def gate(self, x: int) -> int:
-        """Its increment. That, and its mean, keep it between where it was and its target."""
+        """A gate's increment. The gate and its mean stay between its start and its target."""
         system, a = self._system, self._system.a
         form, share = system.structure.gates[x], a.number(HALF)
-        if float(system.dt) * np.median(system.structure.probe([form.rate])[0]) > FAST_GATE:
+        if float(system.dt) * np.median(system.structure.sample([form.rate])[0]) > FAST_GATE:
             # It spends most of the step near its end.
             share = a.lesser_of(a.plus(share, a.scale(system.dt / 12, form.rate)), a.number(1))
         point = {y: value for y, value in self.values.items() if y != x}
@@ -94,7 +96,7 @@ class _Midpoint:
         return increment
 
     def chain(self, chain: list[int]) -> Increments:
-        """Its increments. A slow state is extrapolated, which costs less than a division."""
+        """A Markov chain's increments. Slow states are extrapolated, which saves a division."""
         system, a, dt = self._system, self._system.a, self._system.dt
         fast = system.structure.fast(chain, float(dt))
         self.extrapolate(x for x in chain if x not in fast)
@@ -108,15 +110,15 @@ class _Midpoint:
         return increments
 
 
-def _diffusion_at_midpoint(system: System, v: int) -> int:
-    """The neighbours' voltages are those of the step's start, so their effect is extrapolated."""
+def _diffusion_at_midpoint(system: OdeSystem, v: int) -> int:
+    """Diffusion's increment, extrapolated, since the neighbours' voltages are from the start."""
     a = system.a
     now = a.scale(system.dt, system.flux)
     if a.value(now) == 0:
         return now
-    trend = a.scale(HALF, a.minus(now, system.remembered(LAST_DIFFUSION, v)))
+    trend = a.scale(HALF, a.minus(now, system.recall(History.LAST_DIFFUSION, v)))
     # Taking the first step's flux for a rise from 0 would leave an error of first order.
-    known = a.apply("lt", a.number(HALF), system.remembered(HAS_STEPPED, v))
-    system.history[system.history_name(LAST_DIFFUSION, v)] = now
-    system.history[system.history_name(HAS_STEPPED, v)] = a.number(1)
+    known = a.apply("lt", a.number(HALF), system.recall(History.HAS_STEPPED, v))
+    system.history[system.history_name(History.LAST_DIFFUSION, v)] = now
+    system.history[system.history_name(History.HAS_STEPPED, v)] = a.number(1)
     return a.plus(now, a.select(known, trend, a.number(0)))

@@ -1,8 +1,8 @@
-"""A model's equations as a step reads them. Two things in them keep one value through the step.
+"""A model's equations as a step reads them: with time switches and dV/dt held through the step.
 
-A switch in time is read at the step's middle. So an edge on the grid is on time with every method,
-whatever rounding does to the sum that counts the time. And where the equations read dV/dt, that
-holds the stimulus and the diffusion too.
+A switch in time is read at the step's middle. So an edge at a multiple of dt is on time with every
+method, whatever rounding does to the sum that counts the time. And where the equations read dV/dt,
+it includes the stimulus and the diffusion.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -10,9 +10,8 @@ from fractions import Fraction
 
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import equations
-from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.parts import dot_of
-from dfc.cardiac.model.step import COUPLING, INPUT, OUTPUT, PARAMETER, RATE, STATE, STIMULUS
+from dfc.cardiac.model.model import Model, dot_of
+from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
 from dfc.ir import Graph, Node
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
@@ -21,41 +20,47 @@ from dfc.ir.evaluate import ancestors
 SWITCHES = ("lt", "le", "eq", "floor")
 # Shares of a step. A switch is read just off the middle, where an edge such as 0.25 ms may lie.
 _RATE_READ, _SAMPLE_READ = Fraction(127, 256), Fraction(1, 256)
-_ADDED = "tissue.added_rate"  # an input that stands for what dV/dt gets from outside the equations
-_HELD = "held:"  # + "k:name": the clock of that name plus k dt, as an argument that no stage moves
+_ADDED = "tissue.added_rate"  # a placeholder input for what dV/dt gets from outside the equations
+# Starts the label "held:k:name" of a placeholder argument. It stands for the named time plus k dt,
+# and no evaluation within a step moves it.
+_HELD = "held:"
 
 
 def step_equations(model: Model, runtime: tuple[str, ...]) -> Graph:
-    """`equations`, with some more arguments that `resolved` takes away again."""
+    """The model's `equations`, with placeholder arguments that `resolved` later replaces."""
     return _with_held_switches(equations(_with_added_rate(model), runtime), model.voltage)
 
 
 def resolved(a: Algebra, model: Model, dt: Fraction, diffusion: int) -> Graph:
-    """A finished block that was built on `step_equations`. `diffusion` is its term of dV/dt."""
+    """Finishes a block that was built on `step_equations`, by replacing the placeholders.
+
+    `diffusion` is the node of diffusion's term of dV/dt.
+    """
     given = {}
     for index, node in a.snapshot().find("arg"):
-        if node["label"] == INPUT + _ADDED:
+        if node["label"] == Port.input(_ADDED):
             direct = model.stimulus_variable is None
-            given[index] = a.plus(diffusion, a.argument(STIMULUS)) if direct else diffusion
+            given[index] = a.plus(diffusion, a.argument(Port.stimulus())) if direct else diffusion
         elif node["label"].startswith(_HELD):
             ahead, name = node["label"].removeprefix(_HELD).split(":", 1)
-            given[index] = a.plus(a.argument(STATE + name), a.number(Fraction(ahead) * dt))
+            given[index] = a.plus(a.argument(Port.state(name)), a.number(Fraction(ahead) * dt))
     return _substituted(a, given) if given else a.finish()
 
 
 @remembered
 def sampled_variables(model: Model, runtime: tuple[str, ...], dt: Fraction, coupled: bool) -> Graph:
-    """A block with an output for every named variable, and a step's arguments but for coupling.
+    """The observer: a block that computes every named variable from a step's arguments.
 
-    If the equations read dV/dt of `coupled` cells, the argument `COUPLING` is diffusion's term.
+    It has no coupling ports. If the equations of `coupled` cells read dV/dt, it has the argument
+    `DIFFUSION_TERM` instead.
     """
     graph, a = step_equations(model, runtime), Algebra(model.name)
-    outputs = graph.labelled("ret", OUTPUT)
-    wanted = [*outputs.values(), *graph.labelled("arg").values()]
+    arguments, outputs = graph.labelled("arg"), Kind.OUTPUT.by_name(graph.labelled("ret"))
+    wanted = [*outputs.values(), *arguments.values()]
     for name, value in zip(outputs, a.replay(graph.nodes, {}, wanted), strict=False):
-        a.ret(OUTPUT + name, value)
-    needed = coupled and INPUT + _ADDED in graph.labelled("arg")
-    return resolved(a, model, dt, a.argument(COUPLING) if needed else a.number(0))
+        a.ret(Port.output(name), value)
+    needed = coupled and Port.input(_ADDED) in arguments
+    return resolved(a, model, dt, a.argument(DIFFUSION_TERM) if needed else a.number(0))
 
 
 def _with_added_rate(model: Model) -> Model:
@@ -67,51 +72,54 @@ def _with_added_rate(model: Model) -> Model:
     return whole
 
 
-def _clocks(graph: Graph, voltage: str | None) -> dict[int, tuple[str, Fraction]]:
-    """By node, the name and rate of each state that counts the time, as `Model.time` does."""
-    states = graph.labelled("arg", STATE)
-    rates = {name: graph[graph[ret].args[0]] for name, ret in graph.labelled("ret", RATE).items()}
+def _time_states(graph: Graph, voltage: str | None) -> dict[int, tuple[str, Fraction]]:
+    """The name and the rate of each state that counts the time as `Model.time` does, by node."""
+    signature = Signature.of(graph)
+    rates = {name: graph[rate.value] for name, rate in signature.rates.items()}
     return {
-        states[name]: (name, rate["value"])
+        signature.states[name].node: (name, rate["value"])
         for name, rate in rates.items()
         if name != voltage and rate.op == "const" and rate["value"] > 0
     }
 
 
 def _with_held_switches(graph: Graph, voltage: str | None) -> Graph:
-    clocks = _clocks(graph, voltage)
-    if not clocks:
+    """The block, with each switch in time reading a placeholder in place of the time."""
+    time_states = _time_states(graph, voltage)
+    if not time_states:
         return graph
-    steady = {*graph.labelled("arg", PARAMETER).values(), *graph.labelled("arg", INPUT).values()}
+    signature = Signature.of(graph)
+    steady = {x.node for x in (*signature.parameters.values(), *signature.inputs.values())}
     sources = Sources(graph.nodes)
 
     def is_timed(index: int) -> bool:
-        return not sources[index].isdisjoint(clocks)
+        return not sources[index].isdisjoint(time_states)
 
     switches = {
         index
         for index, _ in graph.find(*SWITCHES)
-        if is_timed(index) and sources[index] <= {*clocks, *steady}
+        if is_timed(index) and sources[index] <= {*time_states, *steady}
     }
     if not switches:
         return graph
     a = Algebra(graph.name)
     a.replay(graph.nodes, {}, list(graph.labelled("arg").values()))
-    for prefix, share in ((RATE, _RATE_READ), (OUTPUT, _SAMPLE_READ)):
-        results = graph.labelled("ret", prefix)
+    for terminals, share in ((signature.rates, _RATE_READ), (signature.outputs, _SAMPLE_READ)):
+        results = {x.port: x.node for x in terminals.values()}
         needed = ancestors(graph.nodes, results.values())
         held = [index for index in needed if index in switches]
         # A root or a quotient may be defined on one side of a switch only, so it must see the time
         # that the switch sees. Then all else does too, since a factor may cancel its pole.
         if held and any(_has_a_domain(graph[index], is_timed) for index in needed):
-            held = list(clocks)
+            held = list(time_states)
         times = {
-            x: a.argument(f"{_HELD}{share * rate}:{name}") for x, (name, rate) in clocks.items()
+            x: a.argument(f"{_HELD}{share * rate}:{name}")
+            for x, (name, rate) in time_states.items()
         }
         given = dict(zip(held, a.replay(graph.nodes, times, held), strict=True))
         values = a.replay(graph.nodes, given, list(results.values()))
-        for name, value in zip(results, values, strict=True):
-            a.ret(prefix + name, value)
+        for port, value in zip(results, values, strict=True):
+            a.ret(port, value)
     return a.finish()
 
 

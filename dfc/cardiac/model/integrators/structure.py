@@ -1,7 +1,7 @@
-"""Which states of a model are gates, and which form Markov chains.
+"""Classifies a model's states: gates, Markov chains, and others, which may be stiff.
 
-That a rate is linear is proved from its form. Trying values only chooses between consistent ways to
-advance a state, so a wrong choice costs stability or hardware, and never the solution's limit.
+That a rate is linear is proved from its form. Sampling only chooses between consistent ways to
+advance a state, so a wrong choice costs stability or area, and never convergence.
 """
 
 import copy
@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.model.linear import Relaxation, relaxation
-from dfc.cardiac.model.probing import POINTS, Probes
-from dfc.cardiac.model.step import INPUT
+from dfc.cardiac.model.probing import POINTS, SamplePoints
+from dfc.cardiac.model.signature import Kind
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import ONE, Forms, Sources, derivatives
 from dfc.ir.evaluate import ancestors, evaluate
@@ -25,22 +25,22 @@ _SUMS = ("add", "sub", "neg")
 _JUMPS = ("lt", "le", "eq", "floor")
 _OPEN = 0.5  # how far a gate, or a state of a chain, is taken to open
 _MOMENTS = 2.0 ** np.arange(-10, 1)  # ms
-_VERY_FAST = 3  # times a state, in one step
+_VERY_FAST = 3  # the flux in one step, in multiples of a state
 _SLOW = 0.1  # the share of a state that may leave it in one step of Euler's method
 
 
 class Structure:
-    """The analysis of `rates`, which gives each state's node the node of its rate."""
+    """The classification of the states. `rates` gives each state's node the node of its rate."""
 
     def __init__(
         self,
         a: Algebra,
         rates: Mapping[int, int],
         voltage: int | None,
-        probes: Probes,
+        samples: SamplePoints,
     ) -> None:
-        self._a, self._rates, self._voltage, self._probes = a, rates, voltage, probes
-        self._sources, self._points = Sources(a.nodes), probes.near(a.snapshot())
+        self._a, self._rates, self._voltage, self._samples = a, rates, voltage, samples
+        self._sources, self._points = Sources(a.nodes), samples.near(a.snapshot())
         forms = {x: relaxation(a, rate, x) for x, rate in rates.items() if x != voltage}
         linear = [x for x, form in forms.items() if form or x not in self._sources[rates[x]]]
         self.chains: list[list[int]] = self._chains(linear)
@@ -50,16 +50,16 @@ class Structure:
             x: form for x, form in forms.items() if form and x not in exchanging
         }
         self.others = [x for x in forms if x not in self.gates and x not in chained]
-        self._speeds: list[NDArray[np.float64]] = []  # once found, for every copy
+        self._speeds: list[NDArray[np.float64]] = []  # a cache that every copy shares
 
     def on(self, fork: Algebra) -> "Structure":
-        """The same analysis, building on a fork of its builder."""
+        """A copy of the classification that builds on a fork of its builder."""
         twin = copy.copy(self)
         twin._a, twin._sources = fork, Sources(fork.nodes)
         return twin
 
-    def probe(self, wanted: Sequence[int], special: Mapping[int, Any] = {}) -> list[NDArray[Any]]:
-        """Values over all voltages, with the other arguments `special`, or near their start."""
+    def sample(self, wanted: Sequence[int], special: Mapping[int, Any] = {}) -> list[NDArray[Any]]:
+        """The wanted nodes' values at the sample points, in which `special` replaces arguments."""
         used = frozenset().union(*(self._sources[node] for node in wanted))
         given = {**{x: self._points[x] for x in used}, **special}
         values = evaluate(self._a.snapshot(), given, wanted)
@@ -78,26 +78,26 @@ class Structure:
         read = (self._sources[n.args[0]] for n in kinks if n.op in ("select", "abs", "floor"))
         smooth = (used & self._rates.keys()).difference(*read)
         given = {x: POSITIVE for x in smooth if self._typical(x) >= 0}
-        inputs = [x for x in sorted(used) if nodes[x]["label"].startswith(INPUT)]
+        inputs = [*Kind.INPUT.by_name({nodes[x]["label"]: x for x in sorted(used)}).values()]
         for x in used & {self._voltage} or inputs[:1]:
             given[x] = whole_line()
         if not is_positive(nodes, given, form.rate):
             return False
         # A positive number can still underflow.
         zeros = dict.fromkeys(used & self._rates.keys() - {self._voltage}, 0)
-        return all(np.all(self.probe([form.rate], special)[0] > 0) for special in ({}, zeros))
+        return all(np.all(self.sample([form.rate], special)[0] > 0) for special in ({}, zeros))
 
     def _typical(self, x: int) -> float:
-        return self._probes.typical.get(self._a[x]["label"], 0)
+        return self._samples.typical.get(self._a[x]["label"], 0)
 
     def fast(self, chain: Sequence[int], dt: float) -> list[int]:
-        """The states of a chain, but for those whose effect in one step is sure to be small."""
+        """The states of a Markov chain, but for those whose effect in one step is surely small."""
         moving = self._rates.keys() - {self._voltage}
 
         def is_slow(x: int) -> bool:
             slopes = derivatives(self._a, [self._rates[y] for y in chain], x)
             known = all(moving.isdisjoint(self._sources[slope]) for slope in slopes)
-            return known and bool(np.all(dt * np.abs(self.probe(slopes)) < _SLOW))
+            return known and bool(np.all(dt * np.abs(self.sample(slopes)) < _SLOW))
 
         return [x for x in chain if not is_slow(x)]
 
@@ -108,10 +108,10 @@ class Structure:
         # A slope does not show a jump.
         jumps = (i for i in ancestors(self._a.nodes, rates) if self._a[i].op in _JUMPS)
         linear = all(self._sources[i].isdisjoint(chain) for i in (*slopes, *jumps))
-        return linear and bool(np.any(dt * np.abs(self.probe(slopes)) > _VERY_FAST))
+        return linear and bool(np.any(dt * np.abs(self.sample(slopes)) > _VERY_FAST))
 
     def stiff(self, dt: float) -> list[int]:
-        """Those of `others` that Euler's method may not hold."""
+        """The states among `others` for which forward Euler may be unstable."""
         return [x for x, speed in zip(self.others, self.speeds(), strict=True) if dt * speed > 1]
 
     def speeds(self) -> NDArray[np.float64]:
@@ -134,7 +134,7 @@ class Structure:
         fastest = np.zeros((len(values), POINTS))
         for moment in _MOMENTS if values else ():
             with np.errstate(all="ignore"):
-                rates, slopes = np.split(np.array(self.probe(wanted, opened | values)), 2)
+                rates, slopes = np.split(np.array(self.sample(wanted, opened | values)), 2)
                 fastest = np.fmax(fastest, -slopes)
                 for x, move in zip(values, rates / (1 / moment + np.abs(slopes)), strict=True):
                     values[x] = np.maximum(values[x] + move, np.minimum(values[x], values[x] / 2))
@@ -151,13 +151,13 @@ class Structure:
     def _settings(self) -> dict[int, tuple[float, float]]:
         """The range of each run-time parameter that has one."""
         labels = {x: self._a[x]["label"] for x in self._points}
-        return {x: self._probes.ranges[s] for x, s in labels.items() if s in self._probes.ranges}
+        return {x: self._samples.ranges[s] for x, s in labels.items() if s in self._samples.ranges}
 
     def _own_slope(self, x: int) -> int:
         return derivatives(self._a, [self._rates[x]], x)[0]
 
     def _chains(self, linear: list[int]) -> list[list[int]]:
-        """Blocks of linear states that feed each other, or pass on all that they lose."""
+        """The Markov chains: linear states that feed each other, or pass on all that they lose."""
         feeds: dict[tuple[int, int], int] = {}
         for x in linear:
             fed = [y for y in linear if x in self._sources[self._rates[y]]]
@@ -166,7 +166,7 @@ class Structure:
                 if self._sources[slope].isdisjoint((x, y)):
                     feeds[x, y] = slope
         flow = nx.DiGraph(list(feeds))
-        values = dict(zip(feeds, self.probe(list(feeds.values())), strict=True))
+        values = dict(zip(feeds, self.sample(list(feeds.values())), strict=True))
         for x in list(nx.nodes_with_selfloops(flow)):
             column = [values[edge] for edge in feeds if edge[0] == x]
             if np.allclose(sum(column[1:], np.zeros(POINTS)), -column[0], rtol=1e-9, atol=0):
@@ -186,11 +186,11 @@ class Structure:
         }
 
     def _binding(self, forms: Mapping[int, Relaxation | None]) -> set[int]:
-        """The pairs that bind, even if each has the flux written out in its own way."""
+        """The states that bind to each other, even if each has the flux written in its own way."""
         found = set()
         for x, form in forms.items():
             for y in sorted(self._sources[form.rate] & forms.keys()) if form else ():
-                own, other = self.probe(derivatives(self._a, [self._rates[x], self._rates[y]], x))
+                own, other = self.sample(derivatives(self._a, [self._rates[x], self._rates[y]], x))
                 with np.errstate(all="ignore"):
                     ratio = other / own
                 if ratio[0] < 0 and np.allclose(ratio, ratio[0], rtol=1e-9, atol=0):

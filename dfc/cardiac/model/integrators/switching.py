@@ -1,4 +1,4 @@
-"""Equations that change at set times. A step reads them only once, so it can miss a change."""
+"""Finds the time scales of equations that depend on time, which a long step could skip."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,8 @@ from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import equations
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.pulses import NotPulses, stretches
-from dfc.cardiac.model.step import PARAMETER, RATE, STATE, TIME
+from dfc.cardiac.model.signature import Port, Signature
+from dfc.cardiac.model.step import TIME
 from dfc.ir import Graph
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
@@ -22,7 +23,7 @@ from dfc.ir.intervals import Interval, bounds
 from dfc.util.checks import decimal
 from dfc.util.errors import warn
 
-_FOLLOWED = 32  # stretches of each switch
+_FOLLOWED = 32  # the most constant pieces of each switch that are followed
 _ROUNDING = 1e-7  # ms: edges so close, such as 0.3 and 0.1 + 0.2, are meant as one
 _SEARCHED = 1 << 15  # ms in which the edges of a switch that is not linear in time are sought
 _SPLITS, _PARTS, _MOST_BOXES = 9, 8, 2048
@@ -34,23 +35,28 @@ Stretch = tuple[float, float]
 
 @dataclass(frozen=True)
 class TimeScales:
-    """Of what depends on time alone."""
+    """The durations of the features in those parts of the equations that depend on time alone."""
 
     stretches: frozenset[Stretch] = frozenset()  # between two switches in one rate
     smooth: float = math.inf  # the briefest half wave, or smooth pulse
 
     @property
     def shortest(self) -> float:
+        """The shortest time between two switches."""
         return min((end - start for start, end in self.stretches), default=math.inf)
 
     def are_resolved_by(self, dt: float) -> bool:
-        """If not, the error of two steps can be the same, and so not show in their difference."""
+        """Whether a step is short enough to see every feature.
+
+        If not, two step sizes can make the same error, which their difference then does not show.
+        """
         edges = np.reshape([*self.stretches], (-1, 2))
         lengths, read = np.diff(edges), dt * np.diff(np.round(edges / dt))
         return dt <= self.smooth / 2 and bool(np.all(np.abs(read - lengths) <= _MISREAD * lengths))
 
 
 def warn_if_skipped(model: Model, dt: float) -> None:
+    """Warns if the equations hold a pulse that is shorter than the step."""
     if (length := time_scales(model, ((),)).shortest) < dt * (1 - 1e-9):
         warn(
             f"The equations of {model.name} hold a pulse of {length:g} ms, which dt = {dt:g} ms "
@@ -60,16 +66,17 @@ def warn_if_skipped(model: Model, dt: float) -> None:
 
 @remembered
 def time_scales(model: Model, cells: tuple[Values, ...]) -> TimeScales:
-    """Over all of `cells`, which have values for the same parameters."""
+    """The time scales over all `cells`, each of which gives values to the same parameters."""
     if TIME not in model.initial:
         return TimeScales()
     graph = equations(model, tuple(dict(cells[0])))
-    time, sources = graph.labelled("arg", STATE)[TIME], Sources(graph.nodes)
-    parameters = graph.labelled("arg", PARAMETER)
+    signature, sources = Signature.of(graph), Sources(graph.nodes)
+    time = signature.states[TIME].node
+    parameters = {name: x.node for name, x in signature.parameters.items()}
     known = {time, *parameters.values()}
     by_rate = [
         [x for x in ancestors(graph.nodes, [rate]) if time in sources[x] and sources[x] <= known]
-        for rate in graph.labelled("ret", RATE).values()
+        for rate in (x.node for x in signature.rates.values())
     ]
     read = {source for timed in by_rate for x in timed for source in sources[x]}
     settings = {
@@ -81,7 +88,7 @@ def time_scales(model: Model, cells: tuple[Values, ...]) -> TimeScales:
         a = Algebra(model.name)
         given = {index: a.number(decimal(value)) for index, value in setting}
         moved = [a.replay(graph.nodes, given, timed) for timed in by_rate]
-        edges = _Edges(a, a.argument(STATE + TIME))
+        edges = _Edges(a, a.argument(Port.state(TIME)))
         for timed in (ancestors(a.nodes, nodes) for nodes in moved):
             switched.update(_between(edges.of_switch, timed))
             smooth.update(_between(edges.of_exponential, timed))
@@ -113,7 +120,7 @@ class _Edges:
         return found
 
     def of_exponential(self, node: int) -> list[float]:
-        """Where it passes 1 / e, as on both sides of a Gaussian, or of two sigmoids."""
+        """The times at which an exponential passes 1 / e, as on both sides of a Gaussian."""
         own = self._a[node]
         return self._crossings(own.args[0], -1) if own.op in ("exp", "expm1", "tanh") else []
 
@@ -126,7 +133,7 @@ class _Edges:
 
 
 def _bisected(graph: Graph, time: int, node: int) -> list[float]:
-    """Splits the intervals of time in which the node is not proved to keep one value."""
+    """The times at which a node changes, found by interval arithmetic and subdivision."""
     starts, width = np.arange(float(_SEARCHED)), 1.0
     for _ in range(_SPLITS):
         (found,) = bounds(graph.nodes, {time: Interval(starts, starts + width)}, [node])

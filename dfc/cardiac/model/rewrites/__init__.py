@@ -1,1 +1,1 @@
-"""Rewrites that keep equations finite: 0/0 points, overflow and domains."""
+"""Rewrites that keep equations finite: at removable singularities, overflows and domains' ends."""

@@ -1,4 +1,4 @@
-"""Proves that a condition only guards a 0/0 point, so that the point's limit can replace it.
+"""Proves that a condition only guards a removable singularity, so that the limit can replace it.
 
 A guard holds in a narrow window round the point and nowhere else, and in that window its value is
 that of the quotient, whatever the other arguments are. Any other condition is part of the model.
@@ -27,9 +27,9 @@ Polynomial = dict[Monomial, Interval]
 def guarded_choice(
     nodes: Sequence[Node], select: Sequence[int], x: int, root: float, exponents: Collection[int]
 ) -> int | None:
-    """Which of a select's operands it gives but for a guard of x = root, if it is such a guard.
+    """If a select is a guard of x = root, the operand that it gives outside the window.
 
-    `exponents` are the nodes u, of any e^u - 1, that vanish there.
+    `exponents` are the nodes u, of any e^u - 1, that vanish at the root.
     """
     sources = Sources(nodes)
     if sources[select[0]] != {x}:
@@ -58,7 +58,7 @@ def guarded_choice(
 def _expanded(
     nodes: Sequence[Node], sources: Sources, window: dict[int, Interval], wanted: list[int]
 ) -> list[Polynomial]:
-    """Each as a polynomial in what depends on other arguments, with bounds on its coefficients."""
+    """The wanted nodes as polynomials in the other arguments, with interval coefficients."""
     needed = ancestors(nodes, wanted)
     known = [index for index in needed if sources[index] <= window.keys()]
     values = zip(known, bounds(nodes, window, known), strict=True)
@@ -71,7 +71,7 @@ def _expanded(
 
 
 def _combined(node: Node, operands: list[Polynomial]) -> Polynomial:
-    """It has no terms if the operation is not a polynomial's."""
+    """An operation's result as a polynomial. It has no terms if the result is not one."""
     match node.op, operands:
         case "neg", [p]:
             terms = [(m, -c) for m, c in p.items()]

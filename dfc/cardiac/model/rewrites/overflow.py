@@ -1,12 +1,13 @@
-"""Quotients of exponentials that overflow on the way to a modest value, such as e^u / (1 + e^u).
+"""Rescales quotients of exponentials that overflow on the way to a modest value.
 
-Trying values only decides which are rewritten. The new form is equal to the old for all values.
+An example is e^u / (1 + e^u), and the cure is that of log-sum-exp. Sampling only decides which
+quotients are rewritten. The rewritten form equals the written one for all values.
 """
 
 import numpy as np
 
-from dfc.cardiac.model.probing import POINTS, Points, Probes
-from dfc.cardiac.model.step import INPUT, STATE
+from dfc.cardiac.model.probing import POINTS, Points, SamplePoints
+from dfc.cardiac.model.signature import Kind, Port
 from dfc.ir import Graph
 from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import ancestors, evaluate
@@ -15,20 +16,22 @@ _HUGE = 2.0**127  # the end of binary32
 Scaled = tuple[int, int]  # the nodes m and e of m × exp(e)
 
 
-def without_overflow(graph: Graph, probes: Probes) -> Graph:
-    """The same block, with the exponents of such quotients subtracted before they are raised."""
-    extreme, faulty = _find(graph, probes.near(graph))
+def without_overflow(graph: Graph, samples: SamplePoints) -> Graph:
+    """The block, with the exponents of such quotients subtracted before they are raised."""
+    extreme, faulty = _find(graph, samples.near(graph))
     # Far from where a cell should go, only an exponential over itself is worth the cost.
-    far_extreme, far_faulty = _find(graph, _far(graph, probes))
+    far_extreme, far_faulty = _find(graph, _far(graph, samples))
     powers = {index for index, _ in graph.find("exp", "expm1")}
-    worth = {i for i in far_faulty if not probes.in_millivolts or _cancels_itself(graph, i, powers)}
+    worth = {
+        i for i in far_faulty if not samples.in_millivolts or _cancels_itself(graph, i, powers)
+    }
     extreme |= far_extreme.intersection(ancestors(graph.nodes, worth))
     faulty |= worth
     return _rescaled(graph, extreme, faulty) if faulty else graph
 
 
 def _find(graph: Graph, points: Points) -> tuple[set[int], set[int]]:
-    """The nodes that are huge or divided by something huge, and those in which the two meet."""
+    """The nodes that are huge or divided by something huge, and those where huge values cancel."""
     sizes = np.abs(evaluate(graph, points, range(len(graph.nodes))))
     huge, tiny = sizes > _HUGE, sizes < 1 / _HUGE
     extreme = set(np.flatnonzero(huge.any(axis=1)).tolist())
@@ -48,13 +51,14 @@ def _find(graph: Graph, points: Points) -> tuple[set[int], set[int]]:
     return extreme | vanishing | faulty, faulty
 
 
-def _far(graph: Graph, probes: Probes) -> Points:
+def _far(graph: Graph, samples: SamplePoints) -> Points:
+    """Samples with the states and the inputs far from their usual values."""
     random = np.random.default_rng(0)
     return {
         index: random.choice([-1, 1], POINTS) * 10 ** random.uniform(-1, 3, POINTS)
-        if graph[index]["label"].startswith((STATE, INPUT))
+        if Port(graph[index]["label"]).kind in (Kind.STATE, Kind.INPUT)
         else column
-        for index, column in probes.near(graph).items()
+        for index, column in samples.near(graph).items()
     }
 
 
@@ -123,5 +127,5 @@ def _sum(a: Algebra, op: str, x: Scaled, y: Scaled) -> Scaled:
 
 
 def _at(a: Algebra, value: Scaled, exponent: int) -> int:
-    """The mantissa that the value has with another exponent."""
+    """The mantissa that a scaled value has with another exponent."""
     return a.times(value[0], a.apply("exp", a.minus(value[1], exponent)))

@@ -1,8 +1,9 @@
-"""The removable 0/0 points that do not come from e^u - 1, such as that of sin(x) / x.
+"""Fills in the removable singularities that do not come from e^u - 1, such as that of sin(x) / x.
 
-Near one, the factors that vanish are replaced by a polynomial fitted in high precision. Its window
-is wide, so that a narrow format is already accurate where the quotient takes over. A grid only
-finds the point: the polynomial's error is proved small by a bound on the quotient's derivatives.
+Near one, the factors that vanish are replaced by a Chebyshev interpolant, fitted in high precision.
+Its window is wide, so that a narrow format is already accurate where the quotient takes over.
+Sampling only finds the point: a bound on the quotient's derivatives proves that the polynomial's
+error is small.
 """
 
 import math
@@ -24,8 +25,8 @@ from dfc.ir.calculus import Sources
 from dfc.ir.evaluate import evaluate, evaluate_precisely
 
 _HALF = np.geomspace(1.1e-9, 1.1e4, 600)
-_GRID = np.concatenate([-_HALF[::-1], _HALF])  # where roots are looked for
-_NODES = np.cos(np.pi * (np.arange(10) + 0.5) / 10)  # Chebyshev's; none is at the root
+_ABSCISSAE = np.concatenate([-_HALF[::-1], _HALF])  # where roots are looked for
+_NODES = np.cos(np.pi * (np.arange(10) + 0.5) / 10)  # Chebyshev nodes; none is at the root
 _WIDTHS = (2.0 ** np.arange(3, -24, -1)).tolist()
 _SMALL = 1e-6  # a factor that is 0/0 at zero, and so small beside it, may tend to zero
 _ERROR = 1e-11
@@ -35,7 +36,7 @@ Factors = Counter[int]  # each node's power
 
 
 def patched(graph: Graph) -> Graph:
-    """The same block, with the limit at each such point."""
+    """The block, with a polynomial in place of the quotient near each such singularity."""
     finder = _Finder(graph)
     found = {
         index: patch
@@ -64,13 +65,15 @@ def patched(graph: Graph) -> Graph:
 
 
 class _Finder:
+    """Finds the removable singularities of a block's products and quotients, and fits them."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph, self._sources = graph, Sources(graph.nodes)
         self._factors: dict[int, Factors] = {}
         self._crossings = cache(self._find_crossings)
 
     def patches(self, index: int) -> list[tuple[int, float, float, list[Fraction], Factors]]:
-        """For each point: the argument, the root, the window, the fit, and the other factors."""
+        """For each singularity: its argument, root and window, the fit, and the other factors."""
         node = self._graph[index]
         last = self._graph[node.args[1]]
         if (node.op, last.op, last.args) == ("div", "expm1", node.args[:1]):
@@ -79,8 +82,8 @@ class _Finder:
         right = self._factors.get(node.args[1], {node.args[1]: 1})
         (factors.update if node.op == "mul" else factors.subtract)(right)
         found = []
-        for x, cell, vanishing in self._shared_roots(factors):
-            root = self._root(x, cell, min(vanishing, key=vanishing.__getitem__))
+        for x, bracket, vanishing in self._shared_roots(factors):
+            root = self._root(x, bracket, min(vanishing, key=vanishing.__getitem__))
             if fit := self._fit(x, root, vanishing):
                 rest = Counter({f: n for f, n in factors.items() if f not in vanishing})
                 found.append((x, root, *fit, rest))
@@ -89,30 +92,30 @@ class _Finder:
         return found
 
     def _shared_roots(self, factors: Factors) -> Iterator[tuple[int, int, Factors]]:
-        """The cells of the grid in which a divisor and another factor both change sign."""
+        """The brackets between abscissae in which a divisor and another factor change sign."""
         single = {f: n for f, n in factors.items() if n and len(self._sources[f]) == 1}
         for x in sorted({min(self._sources[f]) for f, power in single.items() if power < 0}):
             own = {f: power for f, power in single.items() if x in self._sources[f]}
             if max(own.values()) < 0:
                 continue
-            for cell in sorted({c for f in own if own[f] < 0 for c in self._crossings(f)}):
-                vanishing = Counter({f: n for f, n in own.items() if cell in self._crossings(f)})
+            for bracket in sorted({c for f in own if own[f] < 0 for c in self._crossings(f)}):
+                vanishing = Counter({f: n for f, n in own.items() if bracket in self._crossings(f)})
                 if max(vanishing.values()) > 0:
-                    yield x, cell, vanishing
+                    yield x, bracket, vanishing
 
     def _find_crossings(self, factor: int) -> frozenset[int]:
-        """Where it passes through zero, and not through a pole; or touches zero at zero."""
+        """The brackets in which a factor crosses zero but no pole, or touches zero at zero."""
         (x,) = self._sources[factor]
-        (values,) = evaluate(self._graph, {x: np.append(_GRID, 0)}, [factor])
+        (values,) = evaluate(self._graph, {x: np.append(_ABSCISSAE, 0)}, [factor])
         signs, sizes = np.sign(values[:-1]), np.abs(values[:-1])
-        cells = np.flatnonzero(signs[1:-1] * signs[2:] < 0) + 1
+        brackets = np.flatnonzero(signs[1:-1] * signs[2:] < 0) + 1
         middle = len(_HALF) - 1
         touches = values[-1] == 0 or (np.isnan(values[-1]) and sizes[middle] < _SMALL)
         at_zero = [middle] if touches else []
-        return frozenset([*cells[sizes[cells] < sizes[cells - 1]].tolist(), *at_zero])
+        return frozenset([*brackets[sizes[brackets] < sizes[brackets - 1]].tolist(), *at_zero])
 
-    def _root(self, x: int, cell: int, factor: int) -> float:
-        low, high = _GRID[cell : cell + 2]
+    def _root(self, x: int, bracket: int, factor: int) -> float:
+        low, high = _ABSCISSAE[bracket : bracket + 2]
         if low < 0 < high:
             return 0.0
         for _ in range(5):
@@ -123,7 +126,7 @@ class _Finder:
         return float(f"{high:.14g}")
 
     def _fit(self, x: int, root: float, factors: Factors) -> tuple[float, list[Fraction]] | None:
-        """The widest window in which a polynomial matches. There is none at a pole or a jump."""
+        """The widest window in which a polynomial matches, and its coefficients. None at a pole."""
 
         def quotient(point: float) -> float:
             values = evaluate_precisely(self._graph, {x: point}, factors)
@@ -133,7 +136,7 @@ class _Finder:
 
         terms = len(_NODES)
         series = abs(product_series(self._graph.nodes, x, root, _WIDTHS, factors)).high
-        errors = 2 * series[terms] * (np.array(_WIDTHS) / 2) ** terms  # Chebyshev's remainder
+        errors = 2 * series[terms] * (np.array(_WIDTHS) / 2) ** terms  # the interpolation error
         for width, error, size in zip(_WIDTHS, errors, series[0], strict=True):
             if error <= _ERROR * size < math.inf:
                 values = [quotient(root + width * t) for t in _NODES]

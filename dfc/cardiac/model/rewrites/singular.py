@@ -1,7 +1,8 @@
-"""Removable 0/0 points.
+"""Cancels the removable singularities (0/0 points) that come from a factor e^u - 1.
 
-Nearly all of them come from a factor e^u - 1. Such a point is cancelled exactly, which leaves
-u / expm1(u): accurate at any distance from the point, in any format. `patches.py` takes the rest.
+Nearly all do, as in the Goldman-Hodgkin-Katz current. The cancellation is exact and leaves u /
+expm1(u), which is accurate at any distance from the point, in any format. `polynomial_patches.py`
+takes the other singularities.
 """
 
 from fractions import Fraction
@@ -17,7 +18,7 @@ _SAME = 1e-11
 
 
 def take_limits(graph: Graph) -> Graph:
-    """The same block with its 0/0 points filled in."""
+    """The block, with its limit at each removable singularity of this kind."""
     a = Algebra(graph.name)
     moved: list[int] = []
     for node in graph.nodes:
@@ -36,7 +37,7 @@ def take_limits(graph: Graph) -> Graph:
 
 
 def _as_expm1(a: Algebra, op: str, args: list[int]) -> int | None:
-    """c e^u - k as k expm1(u + log(c / k)), where c and k have one sign."""
+    """Writes c e^u - k as k expm1(u + log(c / k)), if c and k have one sign."""
     if op not in ("add", "sub"):
         return None
     signs = (1, 1 if op == "add" else -1)
@@ -84,7 +85,7 @@ class _Cancellation:
     def __init__(self, a: Algebra, forms: Forms, w: int) -> None:
         self.a, self.forms, self.w = a, forms, w
         self.split: dict[int, tuple[int, int]] = {}  # old node: (order, rest)
-        self.healed: set[int] = set()  # old nodes that had the point, or use one that had
+        self.repaired: set[int] = set()  # old nodes that had the point, or use one that had
         self.exponents: set[int] = set()  # the new arguments of expm1 that vanish with w
 
     def run(self, results: list[int]) -> list[int]:
@@ -97,13 +98,13 @@ class _Cancellation:
             split = self._split(index, node, args)
             if split is not None and split[0] == 0:
                 moved[index] = a.give_name(split[1], node.name)
-                self.healed.add(index)
+                self.repaired.add(index)
                 continue
             if split is not None:
                 self.split[index] = split
             moved[index] = index
-            if not self.healed.isdisjoint(node.args):
-                self.healed.add(index)
+            if not self.repaired.isdisjoint(node.args):
+                self.repaired.add(index)
                 kept = self._unguarded(node, args) if node.op == "select" else None
                 new = a.rebuild(node, args) if kept is None else kept
                 moved[index] = a.give_name(new, node.name)
@@ -133,11 +134,11 @@ class _Cancellation:
         return None
 
     def _unguarded(self, select: Node, args: list[int]) -> int | None:
-        """What a select chooses everywhere but right at the point, if it is a guard."""
+        """The operand that a select gives away from the singularity, if it is a guard."""
         form = self.forms[self.w]
         x = max(form)
         if form.keys() - {ONE} != {x}:
             return None
         root = float(-form.get(ONE, 0) / form[x])
         choice = guarded_choice(self.a.nodes, args, x, root, self.exponents)
-        return args[choice] if choice and select.args[choice] in self.healed else None
+        return args[choice] if choice and select.args[choice] in self.repaired else None

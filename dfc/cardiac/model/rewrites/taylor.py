@@ -25,7 +25,7 @@ _ORDERS = np.arange(TERMS, dtype=float)[:, None]
 def product_series(
     nodes: Sequence[Node], x: int, root: float, widths: Sequence[float], powers: Mapping[int, int]
 ) -> Interval:
-    """Of the product of some nodes' powers, with a column for each of root ± widths."""
+    """The series of a product of nodes' powers, with a column for each of root ± widths."""
     reach = np.array([_SAME * abs(root), *widths])
     span = Interval(root - reach, root + reach)
     found = {x: _stacked([span, point(1.0)], len(reach))}
@@ -84,8 +84,8 @@ class _Series(Arithmetic[Interval]):
             case "sin" | "cos":  # each is the other's derivative, so they grow together
                 sine, cosine = (one * real_meaning(name).bounds(start) for name in ("sin", "cos"))
                 for k in range(1, TERMS):
-                    _put(sine, k, _chained(u, cosine, k))
-                    _put(cosine, k, -_chained(u, sine, k))
+                    _put(sine, k, _chain_rule(u, cosine, k))
+                    _put(cosine, k, -_chain_rule(u, sine, k))
                 return sine if op == "sin" else cosine
         if op not in FUNCTIONS or len(args) > 1 or op in self._expanding:
             return one.only_where(False)  # nothing is proved, which is always sound
@@ -100,12 +100,12 @@ class _Series(Arithmetic[Interval]):
         y = self._one * meaning.bounds(u[0])
         self._expanding.append(op)
         for k in range(1, TERMS):
-            _put(y, k, _chained(u, meaning.derivative(self, y, [u], [self._one]), k))
+            _put(y, k, _chain_rule(u, meaning.derivative(self, y, [u], [self._one]), k))
         self._expanding.pop()
         return y
 
 
-def _chained(u: Interval, slope: Interval, k: int) -> Interval:
+def _chain_rule(u: Interval, slope: Interval, k: int) -> Interval:
     """Row k of y, where y' = slope × u'. It needs only the slope's earlier rows."""
     return _sum(u[1 : k + 1] * point(_ORDERS[1 : k + 1] / k) * slope[k - 1 :: -1])
 
@@ -116,7 +116,7 @@ def _product(u: Interval, v: Interval) -> Interval:
 
 
 def _quotient(u: Interval, v: Interval) -> Interval:
-    """A root that both have at the point is divided out, which moves each up by a row."""
+    """The series of u / v. A root that both have is divided out, as by l'Hôpital's rule."""
     for _ in range(TERMS):
         if not all(w.low[0, 0] <= 0 <= w.high[0, 0] for w in (u, v)):
             break

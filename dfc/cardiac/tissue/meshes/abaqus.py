@@ -1,4 +1,4 @@
-"""Abaqus's .inp, with its parts placed as its assembly says."""
+"""Reads Abaqus's .inp, with its parts placed as its assembly says."""
 
 import itertools
 import re
@@ -64,11 +64,12 @@ class _Part:
     def mesh(self) -> meshio.Mesh:
         nodes = np.vstack([np.empty((0, 4)), *self.nodes])
         numbering = Numbering(nodes[:, 0])
-        cells = [(shape, numbering.rows(np.vstack(rows))) for shape, rows in self.solids.items()]
-        return meshio.Mesh(nodes[:, 1:], cells)
+        elements = [(shape, numbering.rows(np.vstack(rows))) for shape, rows in self.solids.items()]
+        return meshio.Mesh(nodes[:, 1:], elements)
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The solid elements of an .inp file and of the files that it includes."""
     model = part = _Part()
     parts: dict[str, _Part] = {}
     instances: list[tuple[_Card, _Part]] = []
@@ -201,8 +202,8 @@ def _check_end(card: _Card, part: _Part) -> None:
     solid = _SOLID.fullmatch(_name(card, "TYPE"))
     shape, corners = SHAPES.get(int(solid[1]), ("", 0)) if solid else ("", 0)
     if solid and int(solid[1]) == corners and card.data:
-        cell = Numbering(nodes[:, 0]).rows(part.solids[shape][-1][-1])
-        check_last_node(path, cell, nodes[:, 0], nodes[:, 1:])
+        element = Numbering(nodes[:, 0]).rows(part.solids[shape][-1][-1])
+        check_last_node(path, element, nodes[:, 0], nodes[:, 1:])
     spare = len(nodes) - len(part.used)  # a few may be reference points
     if spare > max(3, len(nodes) // 100) and not path.read_bytes().rstrip().endswith(b"**"):
         raise DfcError(
@@ -233,7 +234,7 @@ def _card(line: Line) -> _Card:
 
 
 def _lines(path: Path, files: Iterator[int], depth: int) -> Iterator[Line]:
-    """Without comments, with each keyword on one line, and with included files in their places."""
+    """A file's lines without comments, with each keyword on one line and with includes expanded."""
     text = path.read_text("utf-8-sig", errors="replace")
     bare = ((path, number, x.strip()) for number, x in enumerate(text.split("\n"), 1))
     lines = [line for line in bare if line[2].strip(",") and not line[2].startswith("**")][::-1]
@@ -264,7 +265,7 @@ def _fields(line: Line) -> list[str]:
 
 
 def _reals(line: Line, least: int, most: int, wanted: str) -> list[float]:
-    """As Abaqus reads them: those that are left out are 0, and an exponent may follow a D."""
+    """A line's numbers as Abaqus reads them: missing ones are 0, and an exponent may follow a D."""
     try:
         numbers = [float(text.lower().replace("d", "e") or 0) for text in _fields(line)]
         if least <= len(numbers) <= most:

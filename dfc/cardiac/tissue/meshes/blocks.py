@@ -1,4 +1,4 @@
-"""What the readers share: a file's own numbers for its nodes, and joining its pieces."""
+"""What the readers share: a file's own node numbers, checks for a cut file, and joining pieces."""
 
 import os
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ CUT_SHORT = "it ends too soon"
 
 
 class Unreadable(DfcError):
-    """Its text is a cause, which follows "Cannot read the file as a mesh:"."""
+    """A file is damaged. The text is the cause, which follows "Cannot read ... as a mesh:"."""
 
 
 class Numbering:
@@ -28,6 +28,7 @@ class Numbering:
             raise Unreadable(f"it has two nodes with the number {twice[0]:.0f}")
 
     def rows(self, numbers: Array) -> Array:
+        """The position, among the file's nodes, of the node with each number."""
         if not self._sorted.size:
             raise Unreadable("it has elements but no nodes")
         at = np.searchsorted(self._sorted, numbers).clip(max=len(self._sorted) - 1)
@@ -37,23 +38,23 @@ class Numbering:
 
 
 def ends_in_a_digit(path: Path) -> bool:
-    """Programs end their last line, so such a file was typed, or is cut inside a number."""
+    """Whether a file's last line has no end, so that it may be cut inside a number."""
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)
         return file.read().isdigit()
 
 
-def check_last_node(path: Path, cell: Array, numbers: Array, points: Array) -> None:
-    """For a file that ends with a cell's last node: a cut there would name another node.
+def check_last_node(path: Path, element: Array, numbers: Array, points: Array) -> None:
+    """Refuses a file that seems to be cut inside the number of its last element's last node.
 
-    That is taken to be so if a node whose number goes on from these digits is nearer the cell.
+    It seems so if a node whose number goes on from these digits is nearer the element.
     """
-    if not ends_in_a_digit(path) or not (last := numbers[cell[-1]]):
+    if not ends_in_a_digit(path) or not (last := numbers[element[-1]]):
         return
     longer = np.any([numbers // 10**digits == last for digits in range(1, 10)], axis=0)
-    longer[cell] = False
-    distance = np.linalg.norm(points - points[cell[:-1]].mean(axis=0), axis=1)
-    if (distance[longer] <= distance[cell[-1]]).any():
+    longer[element] = False
+    distance = np.linalg.norm(points - points[element[:-1]].mean(axis=0), axis=1)
+    if (distance[longer] <= distance[element[-1]]).any():
         raise DfcError(
             f"{path} seems to be cut short inside its last number, {last:.0f}. Export it again or, "
             "if it is whole, end its last line."
@@ -61,12 +62,12 @@ def check_last_node(path: Path, cell: Array, numbers: Array, points: Array) -> N
 
 
 def joined(pieces: Sequence[meshio.Mesh]) -> meshio.Mesh:
-    """One mesh of all their points and cells. An array is 0 in a piece that lacks it."""
+    """One mesh of all their points and elements. An array is 0 in a piece that lacks it."""
     if len(pieces) == 1:
         return pieces[0]
     starts = np.cumsum([0, *(len(piece.points) for piece in pieces)])
-    cells = [
-        (block.type, checking.indices(block.data, len(piece.points), "Cell") + start)
+    elements = [
+        (block.type, checking.indices(block.data, len(piece.points), "Element") + start)
         for piece, start in zip(pieces, starts, strict=False)
         for block in piece.cells
     ]
@@ -74,7 +75,7 @@ def joined(pieces: Sequence[meshio.Mesh]) -> meshio.Mesh:
         name: np.concatenate([x.point_data.get(name, np.zeros(len(x.points))) for x in pieces])
         for name in dict.fromkeys(name for piece in pieces for name in piece.point_data)
     }
-    in_cells = {
+    in_elements = {
         name: [
             values
             for piece in pieces
@@ -83,4 +84,4 @@ def joined(pieces: Sequence[meshio.Mesh]) -> meshio.Mesh:
         for name in dict.fromkeys(name for piece in pieces for name in piece.cell_data)
     }
     points = np.vstack([np.empty((0, 3)), *(piece.points for piece in pieces)])
-    return meshio.Mesh(points, cells, at_points, in_cells)
+    return meshio.Mesh(points, elements, at_points, in_elements)

@@ -1,4 +1,4 @@
-"""Lists of points and elements as text: openCARP's .pts and .elem."""
+"""Reads openCARP's .pts and .elem, which list points and elements as text."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -26,7 +26,7 @@ KINDS = {  # meshio's name, and the number of corners
 
 
 def read(path: Path) -> meshio.Mesh:
-    """Either file of the pair names both."""
+    """The mesh in a .pts and an .elem file, converted from µm to mm. `path` may name either."""
     pts, elem = (tables.beside(path, suffix) for suffix in SUFFIXES)
     points = tables.table(pts, _lines(pts), (3,), float, "x, y and z")
     by_kind: dict[str, list[Line]] = defaultdict(list)
@@ -41,7 +41,7 @@ def read(path: Path) -> meshio.Mesh:
                 f"Use one of {', '.join(kind.title() for kind in KINDS)}."
             )
         by_kind[kind].append((number, rest))
-    cells, tags = [], []
+    elements, tags = [], []
     for kind, lines in by_kind.items():
         name, corners = KINDS[kind]
         wanted = f"{corners} whole point numbers and perhaps a tag"
@@ -49,15 +49,15 @@ def read(path: Path) -> meshio.Mesh:
         block = checking.indices(table[:, :corners], len(points), f"{elem}: {kind.title()} element")
         if lines[-1][0] == rows[-1][0] and not table[-1, corners]:  # the last line, with no tag
             check_last_node(elem, block[-1], np.arange(len(points)), points)
-        cells.append((name, _aligned(points, block) if kind in ("pr", "hx") else block))
+        elements.append((name, _aligned(points, block) if kind in ("pr", "hx") else block))
         tags.append(table[:, corners:].sum(axis=1))
     tagged = {"tags": tags} if any(part.any() for part in tags) else {}
-    return meshio.Mesh(points / MICROMETRES_A_MM, cells, cell_data=tagged)
+    return meshio.Mesh(points / MICROMETRES_A_MM, elements, cell_data=tagged)
 
 
-def _aligned(points: Array, cells: Array) -> Array:
-    """With each corner of the top over its own of the bottom: programs order the top variously."""
-    bottom, top = np.hsplit(cells, 2)
+def _aligned(points: Array, elements: Array) -> Array:
+    """The elements, with each top corner over its bottom one: programs order them variously."""
+    bottom, top = np.hsplit(elements, 2)
     ring = np.arange(top.shape[1])
     orders = np.array([np.roll(way, turn) for way in (ring, ring[::-1]) for turn in ring])
     gaps = [((points[top[:, order]] - points[bottom]) ** 2).sum(axis=(1, 2)) for order in orders]

@@ -14,17 +14,20 @@ LARGEST_COORDINATE = 1e50  # so that a volume is finite
 
 
 def frozen(array: Array) -> Array:
+    """Makes an array read-only, and gives it back."""
     array.flags.writeable = False
     return array
 
 
 def size(tetrahedra: int, what: str, remedy: str) -> None:
+    """Refuses a mesh with more tetrahedra than the limit or the memory allows."""
     if tetrahedra > MAX_TETRAHEDRA:
         raise DfcError(f"{what} would have over {MAX_TETRAHEDRA:,} tetrahedra. {remedy}")
     require_memory(BYTES_A_TETRAHEDRON * tetrahedra, what, remedy)
 
 
 def points(given: Any) -> Array:
+    """The points as read-only rows of finite x, y and z."""
     array = _numbers(given, "points")
     if not array.size:
         raise DfcError("The mesh has no points.")
@@ -37,6 +40,7 @@ def points(given: Any) -> Array:
 
 
 def tetrahedra(given: Any, points: int) -> Array:
+    """The tetrahedra as rows of four indices of points that exist."""
     array = _whole(given, "tetrahedra")
     if not array.size:
         raise DfcError("The mesh has no tetrahedra.")
@@ -51,21 +55,22 @@ def tetrahedra(given: Any, points: int) -> Array:
     return indices(array, points, "Tetrahedron")
 
 
-def indices(cells: Array, points: int, kind: str) -> Array:
-    """The rows of `cells`, if each names only points that exist."""
-    outside = (cells < 0) | (cells >= points)
+def indices(elements: Array, points: int, kind: str) -> Array:
+    """The rows of `elements`, if each names only points that exist."""
+    outside = (elements < 0) | (elements >= points)
     if outside.any():
         row, column = np.argwhere(outside)[0]
-        from_one = cells.min() >= 1 and cells.max() == points
+        from_one = elements.min() >= 1 and elements.max() == points
         raise DfcError(
-            f"{kind} {row} uses point {cells[row, column]:.0f}, which is out of range: the points "
-            f"are numbered from 0 to {points - 1}. "
+            f"{kind} {row} uses point {elements[row, column]:.0f}, which is out of range: the "
+            f"points are numbered from 0 to {points - 1}. "
             + ("If yours count from 1, subtract 1." if from_one else "Check the two lists match.")
         )
-    return cells.astype(np.int32)
+    return elements.astype(np.int32)
 
 
 def values(given: Any, points: int, what: str) -> Array:
+    """An array with one number for each point."""
     array = _numbers(given, what)
     if array.shape != (points,):
         raise DfcError(
@@ -76,6 +81,7 @@ def values(given: Any, points: int, what: str) -> Array:
 
 
 def tags(given: Any, points: int) -> Array:
+    """A read-only array with a 32-bit whole number for each point."""
     array = _whole(values(given, points, "tags"), "tags")
     if abs(array.astype(float)).max() >= 1 << 31:
         raise DfcError("tags must fit in 32 bits. Number the regions from 1.")
@@ -83,6 +89,7 @@ def tags(given: Any, points: int) -> Array:
 
 
 def place(given: Any) -> Array:
+    """A position as x, y and z."""
     array = _numbers(given, "place")
     if array.shape != (3,) or not (abs(array) < LARGEST_COORDINATE).all():
         raise DfcError(f"place must be x, y and z in mm, not {given!r}.")

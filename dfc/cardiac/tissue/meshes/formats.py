@@ -11,7 +11,7 @@ from dfc.cardiac.tissue.meshes.blocks import Unreadable
 from dfc.util.errors import DfcError
 
 FILL_IT = "Fill it with tetrahedra first, in Gmsh or TetGen."
-# Of these meshio would give a part in silence: the first zone, or the cells that are left.
+# Of these meshio would give a part in silence: the first zone, or the elements that are left.
 REFUSED = {
     "CGNS": (".cgns",),
     "Exodus": (".e", ".ex2", ".exo"),
@@ -28,6 +28,7 @@ SURFACES = (".obj", ".off", ".ply", ".stl", ".svg", ".vtp", ".wkt")
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The whole of a mesh file, or an error that says why it cannot be read."""
     try:
         with path.open("rb") as file:
             opening = file.read(4096)

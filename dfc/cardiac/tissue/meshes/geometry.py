@@ -32,7 +32,7 @@ def ranks(points: Array) -> tuple[Array, Array]:
 
 
 def volumes(points: Array, tetrahedra: Array) -> Array:
-    """Signed: negative where the corners are in left-handed order."""
+    """Each tetrahedron's signed volume: negative if its corners are in left-handed order."""
     origin = points[tetrahedra[:, 0]]
     a, b, c = (points[tetrahedra[:, corner]] - origin for corner in (1, 2, 3))
     return np.einsum("ij,ij->i", np.cross(a, b), c) / 6
@@ -63,7 +63,10 @@ def boundary(points: Array, tetrahedra: Array) -> Array:
 
 
 def subdivide(points: Array, tetrahedra: Array) -> tuple[Array, Array, Array]:
-    """Eight for each: the points, the tetrahedra, and the ends of the edge of each new point."""
+    """Cuts each tetrahedron into eight.
+
+    It gives the points, the tetrahedra, and the ends of the edge that each added point halves.
+    """
     keys, edge = np.unique(_edge_keys(tetrahedra), return_inverse=True)
     ends = _pairs(keys)
     nodes = np.hstack([tetrahedra, len(points) + edge.reshape(-1, 6).astype(np.int32)])

@@ -1,4 +1,4 @@
-"""Medit's .mesh, as Mmg, CGAL, FreeFEM and Gmsh write it."""
+"""Reads Medit's .mesh, as Mmg, CGAL, FreeFEM and Gmsh write it."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from dfc.cardiac.tissue.meshes.blocks import CUT_SHORT, Unreadable
 from dfc.cardiac.tissue.meshes.geometry import Array
 
-CELLS = {  # meshio's name, and the number of nodes
+ELEMENTS = {  # meshio's name, and the number of nodes
     "edges": ("line", 2),
     "triangles": ("triangle", 3),
     "trianglesp2": ("triangle", 6),
@@ -28,6 +28,7 @@ _SOLID = re.compile(r"(tetrah?edra|pyramids|prisms|hexah?edra|polyhedra)")
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The mesh in a .mesh file, with its references as arrays."""
     text = path.read_text("utf-8-sig", errors="replace").lower()
     _, *parts = _KEYWORD.split(re.sub(r'#.*|"[^"\n]*"', "", text))
     keywords, bodies = parts[::2], parts[1::2]
@@ -37,21 +38,21 @@ def read(path: Path) -> meshio.Mesh:
         raise Unreadable(f"{CUT_SHORT}, before its vertices or its End")
     if keywords.count("vertices") > 1:
         raise Unreadable("it holds several meshes")
-    cells, references = [], []
+    elements, references = [], []
     for keyword, body in zip(keywords, bodies, strict=True):
         if keyword == "dimension" and body.split() != ["3"]:
             raise Unreadable("its dimension is not 3")
         if keyword == "vertices":
             vertices = _rows(keyword, body, 4, float)
-        elif keyword in CELLS:
-            shape, nodes = CELLS[keyword]
+        elif keyword in ELEMENTS:
+            shape, nodes = ELEMENTS[keyword]
             rows = _rows(keyword, body, nodes + 1, int)
-            cells.append((shape, rows[:, :-1] - 1))
+            elements.append((shape, rows[:, :-1] - 1))
             references.append(rows[:, -1])
         elif _SOLID.match(keyword):
-            raise Unreadable(f"dfc cannot cut its cells of the kind {keyword}")
+            raise Unreadable(f"dfc cannot cut its elements of the kind {keyword}")
     name = "medit:ref"
-    return meshio.Mesh(vertices[:, :3], cells, {name: vertices[:, 3]}, {name: references})
+    return meshio.Mesh(vertices[:, :3], elements, {name: vertices[:, 3]}, {name: references})
 
 
 def _rows(keyword: str, body: str, width: int, kind: type) -> Array:

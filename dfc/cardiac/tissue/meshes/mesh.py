@@ -57,7 +57,7 @@ class Mesh:
     def read(
         cls, path: str | os.PathLike[str], *, tags: str | None = None, weld: bool = True
     ) -> "Mesh":
-        """From a file of VTK, Gmsh, openCARP, TetGen, Abaqus and others. See docs/automaton.md.
+        """Reads a file of VTK, Gmsh, openCARP, TetGen, Abaqus and others. See docs/automaton.md.
 
         `tags` names the file's array of regions, if it is not one of the usual ones.
         """
@@ -79,7 +79,7 @@ class Mesh:
 
     @cached_property
     def edges(self) -> Array:
-        """Each pair of neighbours, once."""
+        """Each pair of neighbouring points, once."""
         return checking.frozen(geometry.edges(self.tetrahedra))
 
     def near(self, place: Any, *, radius: float = 0.0) -> Array:
@@ -92,7 +92,7 @@ class Mesh:
         return within[np.argsort(distance[within], kind="stable")]
 
     def refined(self) -> "Mesh":
-        """With each tetrahedron cut into eight. The new points follow the old."""
+        """A copy with each tetrahedron cut into eight. The added points follow the others."""
         checking.size(8 * len(self.tetrahedra), "The refined mesh", "Refine it fewer times.")
         points, tetrahedra, ends = geometry.subdivide(self.points, self.tetrahedra)
         tags = self.tags
@@ -105,9 +105,9 @@ class Mesh:
         return self._like(points, tetrahedra, tags)
 
     def scaled(self, by: float) -> "Mesh":
-        """With every coordinate multiplied: by 10 for a file in centimetres.
+        """A copy with every coordinate multiplied: by 10 for a file in centimetres.
 
-        By 1 says that the mesh is in mm, however odd its size.
+        Scaling by 1 says that the mesh is in mm, however odd its size.
         """
         by = positive(by, "by")
         mesh = self._like(self.points * by, self.tetrahedra, self.tags)

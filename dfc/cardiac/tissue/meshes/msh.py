@@ -1,4 +1,4 @@
-"""Gmsh's .msh, versions 2 and 4, as text or binary.
+"""Reads Gmsh's .msh, versions 2 and 4, as text or binary.
 
 Gmsh's own library is not used. It needs OpenGL and X11, which clusters lack, and it runs as a
 script any file that it does not recognise, and any .opt file beside one that it does.
@@ -34,6 +34,7 @@ _START = re.compile(rb"(?m)^[ \t]*\$(\w+)[ \t\r]*\n")
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The mesh in a .msh file, with its physical groups."""
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     sections = list(_sections(data)) if b"$MeshFormat" in data else []
     headers = [body for name, body in sections if name == "MeshFormat"]
@@ -63,8 +64,8 @@ def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
         raise Unreadable(CUT_SHORT)
 
 
-class _Numbers:
-    """Those of one section, taken in order. `binary` is the byte order and the type of a size."""
+class _SectionReader:
+    """Takes one section's numbers in order. `binary` is the byte order and the type of a size."""
 
     def __init__(self, body: bytes, binary: tuple[str, str] | None) -> None:
         order, size = binary or ("", "u8")
@@ -88,7 +89,7 @@ class _Numbers:
         return list(map(self._as, columns, types))
 
     def whole_numbers(self) -> Array:
-        """All that are left."""
+        """All the numbers that are left, as integers."""
         return self.take(INT, (len(self._data) - self._at) // (4 if self._binary else 1))
 
     def finish(self) -> None:
@@ -140,21 +141,21 @@ class _Contents:
             raise Unreadable("dfc reads parametric nodes only in Gmsh's format 4")
         elif name in ("Nodes", "Elements") and self.version < 3:
             count, _, rest = body.lstrip().partition(b"\n")
-            numbers = _Numbers(rest, self.binary)
+            numbers = _SectionReader(rest, self.binary)
             (self._nodes_2 if name == "Nodes" else self._elements_2)(numbers, int(count))
             numbers.finish()
         elif name in ("Nodes", "Elements"):
-            self._blocks(_Numbers(body, self.binary), name)
+            self._blocks(_SectionReader(body, self.binary), name)
         elif name in ("Entities", "PartitionedEntities"):
-            self._entities(_Numbers(body, self.binary), partitioned=name != "Entities")
+            self._entities(_SectionReader(body, self.binary), partitioned=name != "Entities")
 
-    def _nodes_2(self, numbers: _Numbers, count: int, parameters: int = 0) -> None:
+    def _nodes_2(self, numbers: _SectionReader, count: int, parameters: int = 0) -> None:
         tags, places = numbers.rows(count, (INT, 1), (REAL, 3 + parameters))
         self.numbers.append(tags.ravel())
         self.points.append(places[:, :3])
 
-    def _elements_2(self, numbers: _Numbers, count: int) -> None:
-        """As text each has its own type and count of tags. In binary a run shares them."""
+    def _elements_2(self, numbers: _SectionReader, count: int) -> None:
+        """Reads version 2's elements. In binary, a run of them shares a type and tag count."""
         values = numbers.whole_numbers()
         quick, at = values.data, 0
         skip = 0 if self.binary else 2  # what lies between an element's number and its tags
@@ -177,7 +178,7 @@ class _Contents:
             own = np.pad(own, [(0, 0), (0, 2)])[:, :2]
             self.elements[kind].append(np.hstack([number, own, nodes]))
 
-    def _blocks(self, numbers: _Numbers, name: str) -> None:
+    def _blocks(self, numbers: _SectionReader, name: str) -> None:
         """Version 4's nodes or elements, in a block for each entity."""
         early, found = self.version == 4, 0
         blocks, promised = numbers.take(SIZE, 2 if early else 4)[:2].tolist()
@@ -199,7 +200,7 @@ class _Contents:
         _check_count(promised, found, name.lower())
         numbers.finish()
 
-    def _entities(self, numbers: _Numbers, *, partitioned: bool) -> None:
+    def _entities(self, numbers: _SectionReader, *, partitioned: bool) -> None:
         if partitioned:
             numbers.one(SIZE)
             numbers.take(INT, 2 * numbers.one(SIZE))  # ghosts
@@ -225,7 +226,7 @@ class _Contents:
             header.append(lines)
         if header[0] and int(header[2][1]) == 1:
             name = header[0][0].decode(errors="replace").strip().strip('"')
-            rows = _Numbers(body, self.binary).rows(int(header[2][2]), (INT, 1), (REAL, 1))
+            rows = _SectionReader(body, self.binary).rows(int(header[2][2]), (INT, 1), (REAL, 1))
             self.arrays[section, name].append(np.hstack(rows))
 
     def mesh(self) -> meshio.Mesh:
@@ -234,23 +235,23 @@ class _Contents:
         blocks = {kind: np.vstack(parts) for kind, parts in self.elements.items()}
         if self.version < 3:
             blocks = {kind: _once_each(rows) for kind, rows in blocks.items()}
-        cells = [(TYPES[kind][0], nodes.rows(rows[:, 3:])) for kind, rows in blocks.items()]
+        elements = [(TYPES[kind][0], nodes.rows(rows[:, 3:])) for kind, rows in blocks.items()]
         if any(dimension == 3 for dimension, _ in self.groups) and all(
-            x in _FLAT for x, _ in cells
+            x in _FLAT for x, _ in elements
         ):
             raise Unreadable(
                 "it holds at most the surface of its volumes. Mesh them with `gmsh -3`, and put "
                 "them in a physical group if anything else is in one"
             )
-        at_points, in_cells = {}, {GEOMETRICAL: [rows[:, 2] for rows in blocks.values()]}
+        at_points, in_elements = {}, {GEOMETRICAL: [rows[:, 2] for rows in blocks.values()]}
         if any(rows[:, 1].any() for rows in blocks.values()):
-            in_cells[PHYSICAL] = [rows[:, 1] for rows in blocks.values()]
+            in_elements[PHYSICAL] = [rows[:, 1] for rows in blocks.values()]
         for (section, name), parts in self.arrays.items():
             if section == "NodeData":
                 at_points[name] = _looked_up(parts, numbers)
             else:
-                in_cells[name] = [_looked_up(parts, rows[:, 0]) for rows in blocks.values()]
-        return meshio.Mesh(np.vstack(self.points), cells, at_points, in_cells, self.names)
+                in_elements[name] = [_looked_up(parts, rows[:, 0]) for rows in blocks.values()]
+        return meshio.Mesh(np.vstack(self.points), elements, at_points, in_elements, self.names)
 
 
 def _type(kind: int) -> tuple[str, int]:

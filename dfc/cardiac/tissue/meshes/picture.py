@@ -1,4 +1,4 @@
-"""A shaded picture of a surface, coloured by a value at each point."""
+"""Draws a shaded picture of a surface, coloured by a value at each point."""
 
 from typing import Any
 
@@ -25,6 +25,7 @@ def draw(
     limits: tuple[float, float] | None,
     label: str | None,
 ) -> Any:
+    """Draws the triangles by the painter's algorithm, and gives the Matplotlib axes."""
     if ax is None:
         _, ax = pyplot.subplots(layout="constrained")
     azimuth, elevation = np.radians(view)

@@ -1,4 +1,4 @@
-"""From a mesh file to points, tetrahedra and regions."""
+"""Reads a mesh file as points, tetrahedra and regions, whatever its format."""
 
 from pathlib import Path
 from string import digits
@@ -20,7 +20,7 @@ USUAL_TAGS = (
 
 
 def read_mesh(path: Path, tags: str | None) -> tuple[Array, Array, Array | None, dict[int, str]]:
-    """Points, tetrahedra, each point's tag, and the tags' names."""
+    """A file's points, its tetrahedra, each point's tag, and the tags' names."""
     with progress(f"Reading {path.name}"):
         mesh = formats.read(path)
     try:
@@ -34,26 +34,26 @@ def read_mesh(path: Path, tags: str | None) -> tuple[Array, Array, Array | None,
 def _tetrahedra(mesh: meshio.Mesh) -> Array:
     blocks = [block for block in mesh.cells if len(block)]
     if not blocks:
-        raise DfcError("The mesh is empty: it has no cells. Export it again with its elements.")
+        raise DfcError("The mesh is empty: it has no elements. Export it again with its elements.")
     if not any(block.dim == 3 for block in blocks):
         kinds = " and ".join(sorted({block.type for block in blocks}))
         raise DfcError(
-            f"The mesh has only {kinds} cells, which make at most a surface. {formats.FILL_IT}"
+            f"The mesh has only {kinds} elements, which make at most a surface. {formats.FILL_IT}"
         )
     rank, _ = ranks(checking.points(mesh.points))
     pieces = []
     for block in blocks:
         shape = block.type.rstrip(digits)
         if block.dim == 3 and shape not in solids.FACES:
-            raise DfcError(f"dfc cannot cut {block.type} cells. Export them as tetrahedra.")
-        cells = checking.indices(block.data, len(rank), f"The {block.type} cell")
+            raise DfcError(f"dfc cannot cut {block.type} elements. Export them as tetrahedra.")
+        elements = checking.indices(block.data, len(rank), f"The {block.type} element")
         if block.dim == 3:
-            pieces.append(solids.cut(shape, cells, rank))
+            pieces.append(solids.cut(shape, elements, rank))
     return np.vstack(pieces)
 
 
 def _regions(mesh: meshio.Mesh, name: str | None) -> Array | None:
-    """A point takes the highest tag of its cells. A tagged surface comes before a volume."""
+    """Each point's tag: the highest of its elements. A tagged surface comes before a volume."""
     usable = [key for key, parts in mesh.cell_data.items() if all(map(_could_tag, parts))]
     usable += [key for key, values in mesh.point_data.items() if _could_tag(values)]
     if name is None:

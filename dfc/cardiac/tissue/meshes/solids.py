@@ -4,7 +4,7 @@ import numpy as np
 
 from dfc.cardiac.tissue.meshes.geometry import Array
 
-# Corners are in meshio's order. A curved cell lists its corners first.
+# Corners are in meshio's order. A curved element lists its corners first.
 FACES: dict[str, list[tuple[int, ...]]] = {
     "tetra": [(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3)],
     "pyramid": [(0, 1, 2, 3), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)],
@@ -16,20 +16,20 @@ FACES: dict[str, list[tuple[int, ...]]] = {
 }
 
 
-def cut(shape: str, cells: Array, rank: Array) -> Array:
-    """Joins each cell's lowest corner to its other faces, each split at its own lowest corner.
+def cut(shape: str, elements: Array, rank: Array) -> Array:
+    """Joins each element's lowest corner to its other faces, each split at its own lowest corner.
 
-    `rank` orders the points by position, so two cells split the face between them alike, and
+    `rank` orders the points by position, so two elements split the face between them alike, and
     the points' numbers do not matter.
     """
-    cells = cells[:, : max(map(max, FACES[shape])) + 1]
+    elements = elements[:, : max(map(max, FACES[shape])) + 1]
     if shape == "tetra":
-        return cells
-    rows = np.arange(len(cells))
-    apex = cells[rows, rank[cells].argmin(axis=1)]
+        return elements
+    rows = np.arange(len(elements))
+    apex = elements[rows, rank[elements].argmin(axis=1)]
     pieces = []
     for face in FACES[shape]:
-        ring = cells[:, face]
+        ring = elements[:, face]
         lowest = rank[ring].argmin(axis=1)
         turned = [ring[rows, (lowest + turn) % len(face)] for turn in range(len(face))]
         for turn in range(1, len(face) - 1):

@@ -18,19 +18,21 @@ Line = tuple[int, str]  # with its number in the file
 
 
 def beside(path: Path, suffix: str) -> Path:
+    """The file with the same name and another suffix, in the same case."""
     if path.suffix.lower() == suffix:
         return path
     return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
 
 
 def lines_of(path: Path, remedy: str) -> list[Line]:
-    """Those that hold anything but a comment. `remedy` is for a file that is missing."""
+    """The lines that hold anything but a comment. `remedy` is for a file that is missing."""
     text = read_text(path, remedy)
     bare = (line.strip().rstrip(",; \t") for line in _COMMENT.sub("", text).splitlines())
     return [(number, line) for number, line in enumerate(bare, 1) if line]
 
 
 def check_count(path: Path, promised: int, lines: list[Line]) -> None:
+    """Refuses a file that has another number of rows than its header counts."""
     if promised != len(lines):
         raise DfcError(
             f"{path} starts by counting {promised:,} rows, but has {len(lines):,}. "
@@ -39,7 +41,7 @@ def check_count(path: Path, promised: int, lines: list[Line]) -> None:
 
 
 def table(path: Path, lines: list[Line], widths: tuple[int, ...], kind: type, row: str) -> Array:
-    """Rows of numbers, with zeros after the short ones."""
+    """Parses lines as rows of numbers, and pads the short ones with zeros."""
     rows: Array = np.zeros((len(lines), max(widths)), kind)
     with suppress(ValueError):  # most files are plain, and need no look at each line
         plain = np.loadtxt([text for _, text in lines], ndmin=2, comments=None)

@@ -1,4 +1,4 @@
-"""TetGen's .node and .ele, which are also Chaste's."""
+"""Reads TetGen's .node and .ele, which are also Chaste's."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ MOST_ATTRIBUTES = 1000
 
 
 def read(path: Path) -> meshio.Mesh:
-    """Either file of the pair names both."""
+    """The mesh in a .node and an .ele file. `path` may name either."""
     node, ele = (tables.beside(path, suffix) for suffix in SUFFIXES)
     (axes, attributes, markers), lines = _counted(node, "axes, attributes and markers", 3)
     if axes != 3:
@@ -26,16 +26,16 @@ def read(path: Path) -> meshio.Mesh:
     if corners not in (4, 10):
         raise Unreadable(f"its elements have {corners} nodes, and a tetrahedron has 4 or 10")
     wanted = f"a number, {corners} nodes and {regions} more"
-    elements = tables.table(ele, lines, (1 + corners + regions,), float, wanted)
-    cells = Numbering(nodes[:, 0]).rows(elements[:, 1 : 1 + corners])
+    listed = tables.table(ele, lines, (1 + corners + regions,), float, wanted)
+    elements = Numbering(nodes[:, 0]).rows(listed[:, 1 : 1 + corners])
     if corners == 4 and not regions:
-        check_last_node(ele, cells[-1], nodes[:, 0], nodes[:, 1:4])
+        check_last_node(ele, elements[-1], nodes[:, 0], nodes[:, 1:4])
     at_points = {f"tetgen:attr{n + 1}": nodes[:, 4 + n] for n in range(attributes)}
     at_points |= _references(nodes[:, 4 + attributes :])
-    in_cells = {name: [x] for name, x in _references(elements[:, 1 + corners :]).items()}
+    in_elements = {name: [x] for name, x in _references(listed[:, 1 + corners :]).items()}
     # An attribute may be a conductivity, say, which must not hide the nodes' markers.
-    in_cells = {name: x for name, x in in_cells.items() if checking.is_whole(x[0])}
-    return meshio.Mesh(nodes[:, 1:4], [("tetra", cells)], at_points, in_cells)
+    in_elements = {name: x for name, x in in_elements.items() if checking.is_whole(x[0])}
+    return meshio.Mesh(nodes[:, 1:4], [("tetra", elements)], at_points, in_elements)
 
 
 def _counted(path: Path, figures: str, count: int) -> tuple[list[int], list[Line]]:

@@ -1,4 +1,4 @@
-"""The rarer formats, which meshio reads."""
+"""Reads the rarer formats through meshio, and checks that it has read all of a file."""
 
 import contextlib
 import io
@@ -26,10 +26,12 @@ READS_AT_END = 1000  # a sound reader makes a few
 
 
 def suffix_of(path: Path) -> str:
+    """A file's suffix in lower case, together with a following .gz."""
     return "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The mesh in a file of one of `FORMATS`."""
     format = FORMATS[suffix_of(path)]
     mesh, warned = _quietly(path, format)
     if "End-of-file" in warned:
@@ -42,7 +44,7 @@ def read(path: Path) -> meshio.Mesh:
 
 
 def read_ansys(path: Path) -> meshio.Mesh:
-    """What meshio writes under the name .msh. Fluent's own files list faces, and not cells."""
+    """The mesh in an Ansys .msh as meshio writes it. Fluent's own files list only faces."""
     with io.BufferedReader(_Finite(path)) as file:
         promised = re.search(rb"\(12 \(0 1 (\w+)", file.peek())
         mesh, _ = _quietly(file, "ansys")
@@ -51,7 +53,7 @@ def read_ansys(path: Path) -> meshio.Mesh:
 
 
 def _quietly(source: Any, format: str) -> tuple[meshio.Mesh, str]:
-    """Also gives meshio's warnings."""
+    """Reads with meshio, and gives the mesh and the warnings that meshio would have printed."""
     said, warned = io.StringIO(), io.StringIO()
     try:
         with contextlib.redirect_stdout(said), contextlib.redirect_stderr(warned):
@@ -60,9 +62,11 @@ def _quietly(source: Any, format: str) -> tuple[meshio.Mesh, str]:
         raise Unreadable(said.getvalue()) from error
 
 
-def _check_count(mesh: meshio.Mesh, cells: int) -> None:
-    if (found := sum(map(len, mesh.cells))) != cells:
-        raise Unreadable(f"only {min(found, cells):,} of its {max(found, cells):,} cells are read")
+def _check_count(mesh: meshio.Mesh, elements: int) -> None:
+    if (found := sum(map(len, mesh.cells))) != elements:
+        raise Unreadable(
+            f"only {min(found, elements):,} of its {max(found, elements):,} elements are read"
+        )
 
 
 class _Finite(io.FileIO):

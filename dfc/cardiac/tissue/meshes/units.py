@@ -13,6 +13,7 @@ FEWEST_TETRAHEDRA = 100  # that could make a chamber
 
 
 def warn_if_not_mm(points: Array, tetrahedra: Array) -> None:
+    """Warns if a mesh is too small or too large to be in mm, and names the likely unit."""
     used = points[np.flatnonzero(np.bincount(tetrahedra.ravel()))]
     across = np.linalg.norm(np.ptp(used, axis=0))
     if HEART_MM[0] <= across <= HEART_MM[1]:
@@ -33,7 +34,7 @@ def warn_if_not_mm(points: Array, tetrahedra: Array) -> None:
 
 
 def _is_hollow(used: Array, points: Array, tetrahedra: Array) -> bool:
-    """As a heart is. A slab or a strand may be small, and fills its convex hull."""
+    """Whether a mesh is hollow, as a heart is. A slab may be small, but fills its convex hull."""
     from scipy.spatial import ConvexHull, QhullError
 
     sides = np.ptp(used, axis=0)

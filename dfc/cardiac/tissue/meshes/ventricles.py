@@ -1,4 +1,4 @@
-"""A two-ventricle shape, cut from a lattice of tetrahedra and pressed on to its smooth surface.
+"""Generates two ventricles from a body-centred cubic lattice and a signed distance function.
 
 The base is the plane z = 0, the apex points down, and the right ventricle is at negative x.
 """
@@ -39,14 +39,14 @@ _BOX = ((-62, 35), (-36, 36), (-85, 0))
 
 
 def ventricles(spacing: float) -> tuple[Array, Array, Array]:
-    """Points, tetrahedra and tags."""
+    """The points, tetrahedra and tags of the ventricles, with a point every `spacing` mm."""
     if spacing > COARSEST:
         raise DfcError(f"spacing must be {COARSEST:g} mm or less, not {spacing:g}.")
     expected = int(6 * MUSCLE / max(spacing, 1e-3) ** 3)
     checking.size(expected, f"At a spacing of {spacing:g} mm, the mesh", "Use a larger spacing.")
     side = spacing * 2 ** (1 / 3)  # each cube has two points
     points, tetrahedra, deep = _lattice(side)
-    points = _pressed(points, tetrahedra, ~deep, side)
+    points = _snapped(points, tetrahedra, ~deep, side)
     left, right = _LEFT.outside(points), _RIGHT.outside(points)
     facing_right = (right < -_RIGHT.wall) & (points[:, 0] < -_LEFT.radii[0] / 3)
     tags = np.where(left > 0.2 * side, RIGHT, np.where(facing_right, SEPTUM, LEFT))
@@ -54,7 +54,7 @@ def ventricles(spacing: float) -> tuple[Array, Array, Array]:
 
 
 def _distance(points: Array, side: float) -> Array:
-    """To the muscle's surface; negative within it. A wall is never too thin for the lattice."""
+    """The signed distance to the muscle's surface. No wall is too thin for the lattice."""
     left, right = _LEFT.outside(points), _RIGHT.outside(points)
     left_wall, right_wall = (max(chamber.wall, 1.3 * side) for chamber in (_LEFT, _RIGHT))
     cavities = np.minimum(left + left_wall, np.maximum(right + right_wall, -left))
@@ -63,7 +63,7 @@ def _distance(points: Array, side: float) -> Array:
 
 
 def _blend(a: Array, b: Array, width: float) -> Array:
-    """The larger, with the corner rounded: the lattice would make a sharp one jagged."""
+    """A smooth maximum. The lattice would make a sharp corner jagged."""
     return np.maximum(a, b) + np.maximum(width - abs(a - b), 0) ** 2 / (4 * width)
 
 
@@ -95,8 +95,8 @@ def _lattice(side: float) -> tuple[Array, Array, Array]:
     return points[order], number[tetrahedra], deep[order]
 
 
-def _pressed(points: Array, tetrahedra: Array, outer: Array, side: float) -> Array:
-    """With the outer points moved to the surface, as far as no tetrahedron is flattened."""
+def _snapped(points: Array, tetrahedra: Array, outer: Array, side: float) -> Array:
+    """The points, with the outer ones moved towards the surface until a tetrahedron flattens."""
     goal = points[outer]
     nudges = np.eye(3) * side / 100
     for _ in range(4):

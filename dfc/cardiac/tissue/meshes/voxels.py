@@ -1,4 +1,4 @@
-"""Which nodes of a regular grid lie in a mesh."""
+"""Voxelises a mesh: finds which cells of a regular grid lie in it."""
 
 import math
 
@@ -28,7 +28,7 @@ def rounding_of(points: Array) -> float:
 
 
 def voxelise(points: Array, tetrahedra: Array, dx: float, rounding: float) -> Array:
-    """The grid starts at 0, below which no corner lies."""
+    """The mask of a grid with the spacing dx. The grid starts at 0, below which no corner lies."""
     slack = min(max(rounding / dx, LEAST_SLACK), MOST_SLACK)
     extent = [float(points[:, axis][tetrahedra].max()) / dx for axis in range(3)]
     if math.prod(side + 1 for side in extent) > MAX_VOXELS:

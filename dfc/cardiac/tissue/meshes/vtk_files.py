@@ -1,4 +1,4 @@
-"""VTK's formats, read by VTK itself."""
+"""Reads VTK's formats, through VTK itself."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ READERS = {
     ".pvtu": ("vtkIOXML", "vtkXMLPUnstructuredGridReader"),
     ".vtm": ("vtkIOXML", "vtkXMLMultiBlockDataReader"),
 }
-# VTK's types of cell, by meshio's name for their corners. Curved cells list their corners first.
+# VTK's types of element, by meshio's name for their corners. A curved one lists its corners first.
 _TYPES = {
     ("vertex", 1): (1, 2),
     ("line", 2): (3, 4, 21, 35, 68, 75),
@@ -41,10 +41,11 @@ VOXEL_ORDER = [0, 1, 3, 2, 4, 5, 7, 6]  # its corners go along the axes, and not
 _COUNT = re.compile(rb"""NumberOf(Points|Cells|Components)=["'] *(-?\d{1,30})""")
 _SECTION = re.compile(rb"\n(POINTS|CELLS|CELL_TYPES)((?: +\d{1,30}){1,2}).*\n")
 _IS_TEXT = re.compile(rb".*\n.*\n\s*(?i:ascii)")
-GHOSTS, NOT_OWN = "vtkGhostType", 1 | 32  # a cell that another piece has, or that is blanked
+GHOSTS, NOT_OWN = "vtkGhostType", 1 | 32  # an element that another piece has, or that is blanked
 
 
 def read(path: Path) -> meshio.Mesh:
+    """The mesh in a VTK file, with all its pieces joined."""
     module, name = READERS[path.suffix.lower()]
     try:
         reader = getattr(import_module(f"vtkmodules.{module}"), name)()
@@ -66,7 +67,7 @@ def read(path: Path) -> meshio.Mesh:
 
 
 def _check_counts(path: Path) -> None:
-    """VTK makes room for what a file says it holds, and ends the process if there is none."""
+    """Refuses counts that are too large: VTK ends the process if it cannot allocate them."""
     for kind, count in _COUNT.findall(path.read_bytes()):
         if int(count) < 0:
             raise Unreadable(f"it counts {int(count)} {kind.decode().lower()}")
@@ -74,13 +75,15 @@ def _check_counts(path: Path) -> None:
 
 
 def _check_legacy_counts(path: Path) -> None:
-    """VTK would take gigabytes to find that a count is more than the file has bytes."""
+    """Refuses a count above the file's size, which VTK would take gigabytes to notice."""
     data = path.read_bytes()
     for section in _SECTION.finditer(data):
         keyword, counts = section[1].decode(), [int(word) for word in section[2].split()]
         start = section.end()
         if keyword == "CELLS" and not data.startswith(b"OFFSETS", start):
-            counts.append(_largest_in_cells(data, start, counts[-1]))  # each starts with its size
+            counts.append(
+                _largest_in_elements(data, start, counts[-1])
+            )  # each starts with its size
         if max(counts) > len(data):
             raise Unreadable(
                 f"its {keyword} have the number {max(counts):,}, which is too large for a file of "
@@ -88,7 +91,7 @@ def _check_legacy_counts(path: Path) -> None:
             )
 
 
-def _largest_in_cells(data: bytes, start: int, count: int) -> int:
+def _largest_in_elements(data: bytes, start: int, count: int) -> int:
     """In text, only a number with more digits than the file's size is looked for."""
     if _IS_TEXT.match(data):
         too_long = re.compile(rb"\d{%d,30}" % len(str(10 * len(data))))
@@ -108,7 +111,7 @@ def _check_last_type(grid: Any) -> None:
 
 @contextmanager
 def _complaints_as_errors() -> Iterator[None]:
-    """VTK prints what is wrong with a file, often as a mere warning, and gives what it has."""
+    """Raises what VTK would print, often as a mere warning, before giving a partial mesh."""
     from vtkmodules.vtkCommonCore import (
         vtkLogger,
         vtkObject,
@@ -152,9 +155,9 @@ def _mesh(data: Any) -> meshio.Mesh:
 
     if not data.GetNumberOfCells():
         if data.GetNumberOfPoints() and data.IsA("vtkUnstructuredGrid"):
-            raise Unreadable(f"it has points but no cells, as if {CUT_SHORT}")
+            raise Unreadable(f"it has points but no elements, as if {CUT_SHORT}")
         return meshio.Mesh(np.empty((0, 3)), [])
-    at_points, in_cells = _arrays(data.GetPointData()), _arrays(data.GetCellData())
+    at_points, in_elements = _arrays(data.GetPointData()), _arrays(data.GetCellData())
     if not data.IsA("vtkUnstructuredGrid"):
         checking.size(6 * data.GetNumberOfCells(), "The grid", "Use a coarser one, or a mask.")
         listed = vtkAppendFilter()
@@ -165,26 +168,26 @@ def _mesh(data: Any) -> meshio.Mesh:
     offsets = vtk_to_numpy(data.GetCells().GetOffsetsArray()).astype(int)
     nodes = vtk_to_numpy(data.GetCells().GetConnectivityArray())
     kinds, sizes = vtk_to_numpy(data.GetCellTypes()), np.diff(offsets)
-    wanted = (kinds != EMPTY) & (in_cells.pop(GHOSTS, np.uint8(0)) & NOT_OWN == 0)
-    cells, members = [], []
+    wanted = (kinds != EMPTY) & (in_elements.pop(GHOSTS, np.uint8(0)) & NOT_OWN == 0)
+    elements, members = [], []
     for key in np.unique(sizes[wanted] << 8 | kinds[wanted]).tolist():
         size, kind = divmod(key, 256)
         shape, corners = SHAPES.get(kind, (None, 0))
         if shape is None or size < corners:
             raise Unreadable(
-                f"dfc cannot cut its cells of VTK's type {kind} with {size} points. ParaView's "
+                f"dfc cannot cut its elements of VTK's type {kind} with {size} points. ParaView's "
                 "filter Tetrahedralize can"
             )
         members.append(these := np.flatnonzero(wanted & (kinds == kind) & (sizes == size)))
         rows = nodes[offsets[these, None] + (VOXEL_ORDER if kind == VOXEL else np.arange(size))]
-        cells.append((shape, rows.astype(int)))
+        elements.append((shape, rows.astype(int)))
     points = vtk_to_numpy(data.GetPoints().GetData()).astype(float)
-    by_block = {name: [values[these] for these in members] for name, values in in_cells.items()}
-    return meshio.Mesh(points, cells, at_points, by_block)
+    by_block = {name: [values[these] for these in members] for name, values in in_elements.items()}
+    return meshio.Mesh(points, elements, at_points, by_block)
 
 
 def _arrays(attributes: Any) -> dict[str, Array]:
-    """Those of single numbers, which may be the regions."""
+    """The named arrays of single numbers, which may be the regions."""
     from vtkmodules.util.numpy_support import vtk_to_numpy
 
     arrays = map(attributes.GetArray, range(attributes.GetNumberOfArrays()))

@@ -1,4 +1,4 @@
-"""A mesh as a file for ParaView."""
+"""Writes a mesh as a file for ParaView."""
 
 import re
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from dfc.util.files import replacing
 
 
 def write_mesh(path: Path, points: Array, tetrahedra: Array, values: Mapping[str, Any]) -> None:
+    """Writes a .vtu file, with a named array of `values` for the points."""
     if path.suffix.lower() != ".vtu":
         raise DfcError(
             f"dfc saves a mesh as .vtu, not as {path.name}. `meshio convert` makes others."

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Piecewise, exp
 
 import dfc
-from dfc.cardiac.model.equations import equations, probes_for
+from dfc.cardiac.model.equations import equations, sample_points
 from dfc.cardiac.model.integrators.integrate import find_structure
 from dfc.cardiac.model.integrators.structure import Structure
 from dfc.ir.algebra import Algebra
@@ -27,7 +27,7 @@ def stiff_states(model, dt, ranges):
     states = {a.argument("state:" + name): name for name in model.initial}
     voltage = a.argument("state:" + model.voltage)
     structure = Structure(
-        a, dict(zip(states, rates, strict=True)), voltage, probes_for(model, ranges)
+        a, dict(zip(states, rates, strict=True)), voltage, sample_points(model, ranges)
     )
     fast = [x for chain in structure.chains for x in structure.fast(chain, dt)]
     return [states[x] for x in structure.stiff(dt) + fast]
@@ -77,7 +77,7 @@ def test_a_model_with_no_voltage_has_gates_and_is_stable_over_its_inputs_range()
     ("name", "low", "high"), [("karma", 0, 3.5), ("minimal", 0, 1.5), ("beeler_reuter", -90, 50)]
 )
 def test_the_voltages_that_are_tried_suit_the_model(name, low, high):
-    (tried,) = probes_for(getattr(dfc.models, name)()).swept.values()
+    (tried,) = sample_points(getattr(dfc.models, name)()).spanned.values()
     assert tried[0] <= low and high <= tried[1] and np.ptp(tried) < 2 * (high - low)
 
 

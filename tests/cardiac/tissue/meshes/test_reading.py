@@ -69,7 +69,7 @@ def test_formats_are_read_in_silence(tmp_path, capsys, suffix):
     assert tuple(capsys.readouterr()) == ("", "")
 
 
-def test_mixed_cells_are_cut_to_match_however_they_are_numbered_or_turned(tmp_path):
+def test_mixed_elements_are_cut_to_match_however_they_are_numbered_or_turned(tmp_path):
     random = np.random.default_rng(0)
     for _ in range(8):
         points = HOUSE @ np.linalg.qr(random.normal(size=(3, 3)))[0]
@@ -83,7 +83,7 @@ def test_mixed_cells_are_cut_to_match_however_they_are_numbered_or_turned(tmp_pa
         assert edges[0] == edges[1]
 
 
-def test_a_curved_cell_gives_its_corners(tmp_path):
+def test_a_curved_element_gives_its_corners(tmp_path):
     points = np.random.default_rng(0).random((10, 3))
     mesh = dfc.Mesh.read(written(tmp_path / "a.vtu", points, {"tetra10": [range(10)]}))
     assert mesh.tetrahedra.tolist() == [[0, 1, 2, 3]]
@@ -160,7 +160,7 @@ def test_opencarps_other_elements_are_read_with_their_tops_either_way_round(tmp_
         (PTS, ",1,2,3,4\n", "line 1: expected 4 whole"),
         (PTS, "#N/A,1,2,3\n1,2,3,4\n", "line 1: expected 4 whole"),
         (PTS, "1 2 3 1e99\n", "line 1: expected 4 whole"),
-        (PTS, "1\nTr 0 1 2\n", "only triangle cells.*surface"),
+        (PTS, "1\nTr 0 1 2\n", "only triangle elements.*surface"),
     ],
 )
 def test_mistakes_in_lists_are_explained(tmp_path, pts, elem, message):
@@ -190,7 +190,7 @@ def test_files_that_are_no_solid_mesh_are_explained(tmp_path, name, text, messag
 
 def test_an_index_out_of_range_names_its_file(tmp_path):
     path = written(tmp_path / "a.vtu", HOUSE, {"hexahedron": [[0, 1, 2, 3, 4, 5, 6, 12]]})
-    with pytest.raises(dfc.DfcError, match=r"a\.vtu: The hexahedron cell 0 uses point 12"):
+    with pytest.raises(dfc.DfcError, match=r"a\.vtu: The hexahedron element 0 uses point 12"):
         dfc.Mesh.read(path)
 
 
@@ -211,7 +211,7 @@ def test_an_index_out_of_range_names_its_file(tmp_path):
     ],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")  # NumPy's, of an empty table
-def test_a_truncated_file_neither_hangs_nor_loses_cells(tmp_path, suffix, format, options):
+def test_a_truncated_file_neither_hangs_nor_loses_elements(tmp_path, suffix, format, options):
     mesh, path = box(1, 1, 1), tmp_path / f"box{suffix}"
     cells = [("tetra", mesh.tetrahedra)]
     if suffix not in (".xml", ".lb8.ugrid", ".node", ".ele"):
@@ -240,7 +240,7 @@ def test_a_format_that_is_not_read_is_named(tmp_path, name, text, message):
 def test_two_meshes_in_a_dolfin_file_are_refused(tmp_path):
     path = written(tmp_path / "a.xml", HOUSE, {"tetra": ROOMS["tetra"]})
     path.write_text(re.sub(r"(?s)<mesh .*</mesh>", r"\g<0>\g<0>", path.read_text()))
-    with pytest.raises(dfc.DfcError, match="only 1 of its 2 cells"):
+    with pytest.raises(dfc.DfcError, match="only 1 of its 2 elements"):
         dfc.Mesh.read(path)
 
 
@@ -286,12 +286,12 @@ def test_medits_counts_may_follow_their_keywords_and_other_sections_are_passed_o
     (tmp_path / "a.mesh").write_text(text)
     assert enclosed(dfc.Mesh.read(tmp_path / "a.mesh")) == pytest.approx(36)
     (tmp_path / "a.mesh").write_text(text.replace("RequiredTriangles", "PrismsP2"))
-    with pytest.raises(dfc.DfcError, match="cannot cut its cells of the kind prismsp2"):
+    with pytest.raises(dfc.DfcError, match="cannot cut its elements of the kind prismsp2"):
         dfc.Mesh.read(tmp_path / "a.mesh")
 
 
 @pytest.mark.parametrize("suffix", [".ele", ".elem", ".inp", ".vtk"])
-def test_a_cut_inside_the_last_cells_last_number_is_seen(tmp_path, suffix):
+def test_a_cut_inside_the_last_elements_last_number_is_seen(tmp_path, suffix):
     mesh, path = box(5, 5, 5), tmp_path / f"a{suffix}"
     if suffix == ".elem":
         np.savetxt(path.with_suffix(".pts"), mesh.points)

@@ -69,13 +69,13 @@ VTU, LEGACY = vtkIOXML.vtkXMLUnstructuredGridWriter, vtkIOLegacy.vtkDataSetWrite
         *("LAGRANGE_TETRAHEDRON", "LAGRANGE_HEXAHEDRON", "BEZIER_WEDGE"),
     ],
 )
-def test_each_kind_of_cell_fills_the_box(tmp_path, kind):
+def test_each_kind_of_element_fills_the_box(tmp_path, kind):
     check_whole(written(tmp_path / "a.vtu", VTU, blocks(kind)))
 
 
 @pytest.mark.parametrize("kind", ["POLYHEDRON", "PENTAGONAL_PRISM"])
-def test_cells_that_cannot_be_cut_are_refused(tmp_path, kind):
-    with pytest.raises(dfc.DfcError, match="cannot cut its cells of VTK's type"):
+def test_elements_that_cannot_be_cut_are_refused(tmp_path, kind):
+    with pytest.raises(dfc.DfcError, match="cannot cut its elements of VTK's type"):
         dfc.Mesh.read(written(tmp_path / "a.vtu", VTU, blocks(kind)))
 
 
@@ -119,7 +119,7 @@ def test_an_image_is_its_voxels(tmp_path, name, writer, settings):
     assert np.array_equal(mesh.tags, np.where(mesh.points[:, 0] == 1, 1, 2))
 
 
-def test_blanked_cells_are_left_out(tmp_path):
+def test_blanked_elements_are_left_out(tmp_path):
     grid = with_array(image(), "vtkGhostType", np.uint8([32, 1, 0, 0, 0, 0, 0, 0]))
     mesh = dfc.Mesh.read(written(tmp_path / "a.vti", vtkIOXML.vtkXMLImageDataWriter, grid))
     assert abs(volumes(mesh)).sum() == pytest.approx(6)
@@ -171,7 +171,7 @@ def test_a_legacy_count_past_the_files_size_is_refused_unread(tmp_path, file_typ
         dfc.Mesh.read(path)
 
 
-def test_voxel_cells_in_an_unstructured_grid(tmp_path):
+def test_voxel_elements_in_an_unstructured_grid(tmp_path):
     grid = vtkAppendFilter()
     grid.AddInputData(image())
     grid.Update()

@@ -1,0 +1,1 @@
+"""Translation of sympy expressions to nodes, just as they are written."""
