@@ -6,14 +6,20 @@ from dataclasses import replace
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.expressions import exact, in_order
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.probing import DIMENSIONLESS, MILLIVOLTS, Range, SamplePoints, voltage_range
-from dfc.cardiac.model.rewrites.domains import within_domains
-from dfc.cardiac.model.rewrites.overflow import without_overflow
-from dfc.cardiac.model.rewrites.patches import patched
-from dfc.cardiac.model.rewrites.singular import take_limits
+from dfc.cardiac.model.rewrites.expm1_singularities import take_limits
+from dfc.cardiac.model.rewrites.exponential_overflow import without_overflow
+from dfc.cardiac.model.rewrites.gate_domains import within_domains
+from dfc.cardiac.model.rewrites.polynomial_patches import patched
+from dfc.cardiac.model.sample_points import (
+    DIMENSIONLESS,
+    MILLIVOLTS,
+    Range,
+    SamplePoints,
+    voltage_range,
+)
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.model.step import TIME
-from dfc.cardiac.model.translate import Translator
+from dfc.cardiac.model.translation.translator import Translator
 from dfc.ir import Graph, Origin
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources, derivatives

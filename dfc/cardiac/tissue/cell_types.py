@@ -8,8 +8,8 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from dfc.cardiac.model.expressions import exact, symbol
-from dfc.cardiac.model.importing.timing import FileDerivation, with_time
 from dfc.cardiac.model.model import Model, dependencies
+from dfc.cardiac.model.pacing.file_derivation import FileDerivation, with_time
 from dfc.cardiac.model.step import CELL_TYPE, TIME
 from dfc.cardiac.tissue.grid import Grid
 from dfc.util.errors import DfcError

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dfc.cardiac.model.formulas import Formulas
-from dfc.cardiac.model.importing.following import formulas, with_settable_parameters
 from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.pacing.settable_parameters import formulas, with_settable_parameters
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
-from dfc.cardiac.tissue import conduction, fields, laplacian
+from dfc.cardiac.tissue import conduction, laplacian, option_checks
 from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, with_their_pacing
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.own_pacing import OwnPacing
@@ -71,9 +71,9 @@ class Tissue:
         self.given |= {"parameters": parameters, "cell_types": cell_types}
         self._require_memory(model, links=0)
 
-        grid = Grid(self.shape, periodic=fields.periodic_axes(periodic, self.shape))
-        grid = replace(grid, mask=fields.checked_mask(mask, self.shape))
-        self.diffusion = fields.diffusion_rates(diffusion, grid, fibres=fibres is not None)
+        grid = Grid(self.shape, periodic=option_checks.periodic_axes(periodic, self.shape))
+        grid = replace(grid, mask=option_checks.checked_mask(mask, self.shape))
+        self.diffusion = option_checks.diffusion_rates(diffusion, grid, fibres=fibres is not None)
         self.grid = self._conducting(model, grid, fibres)
         self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
         models = self._placed_types(model, cell_types)
@@ -184,7 +184,9 @@ class Tissue:
             self._require_memory(model, links=len(rates) if any(map(np.ndim, rates)) else 0)
             return conduction.by_axis(grid, rates)
         self._require_memory(model, links=len(self.shape) ** 2)
-        return conduction.by_fibres(grid, rates[0], rates[1], fields.unit_fibres(fibres, grid))
+        return conduction.by_fibres(
+            grid, rates[0], rates[1], option_checks.unit_fibres(fibres, grid)
+        )
 
     def _combine_types(self, expected: Mapping[str, float]) -> None:
         """Makes the one model that runs, and gives it each cell's own pacing."""
@@ -221,7 +223,7 @@ class Tissue:
         for name, x in by_full_name(
             parameters, model.parameters, "parameter", "parameters"
         ).items():
-            values = np.ravel(fields.per_cell(x, self.grid, f"The parameter {name}"))
+            values = np.ravel(option_checks.per_cell(x, self.grid, f"The parameter {name}"))
             if values.size > 1:
                 self.regional[name] = values
                 values = values[self.grid.inside.ravel()]

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.codegen import cfunctions
 
 import dfc
-from dfc.cardiac.model.translate import Translator
+from dfc.cardiac.model.translation.translator import Translator
 from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import evaluate
 

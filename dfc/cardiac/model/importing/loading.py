@@ -12,15 +12,20 @@ import myokit
 import sympy as sp
 
 from dfc.cardiac.model.expressions import exact, symbol
-from dfc.cardiac.model.importing.events import one_at_a_time
-from dfc.cardiac.model.importing.mathematics import Converter, rational, times
-from dfc.cardiac.model.importing.reading import ParsedFile, read
-from dfc.cardiac.model.importing.roles import find_stimulus, find_voltage, in_units, unit_of
-from dfc.cardiac.model.importing.timing import PACE, FileDerivation, as_function_of_time
+from dfc.cardiac.model.importing.mmt_protocol import one_at_a_time
+from dfc.cardiac.model.importing.myokit_to_sympy import Converter, rational, times
+from dfc.cardiac.model.importing.parsing import ParsedFile, read
+from dfc.cardiac.model.importing.voltage_and_stimulus import (
+    find_stimulus,
+    find_voltage,
+    in_units,
+    unit_of,
+)
 from dfc.cardiac.model.model import Model, dependencies, dot_of
+from dfc.cardiac.model.pacing.file_derivation import PACE, FileDerivation, as_function_of_time
 from dfc.cardiac.model.pulses import Train
 from dfc.cardiac.model.step import TIME
-from dfc.cardiac.model.translate import Translator
+from dfc.cardiac.model.translation.translator import Translator
 from dfc.ir.algebra import Algebra
 from dfc.util.errors import DfcError, ModelError, warn
 from dfc.util.keywords import suggests_keywords

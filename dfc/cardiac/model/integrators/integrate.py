@@ -12,12 +12,12 @@ from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import sample_points
 from dfc.cardiac.model.expressions import exact
 from dfc.cardiac.model.integrators.implicit import implicit_increments
-from dfc.cardiac.model.integrators.midpoint import rush_larsen_2
+from dfc.cardiac.model.integrators.second_order import rush_larsen_2
 from dfc.cardiac.model.integrators.switching import warn_if_skipped
 from dfc.cardiac.model.integrators.system import LEAST_PIVOT, Increments, OdeSystem, Ranges
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.probing import MILLIVOLTS, POINTS
-from dfc.cardiac.model.rewrites.overflow import without_overflow
+from dfc.cardiac.model.rewrites.exponential_overflow import without_overflow
+from dfc.cardiac.model.sample_points import MILLIVOLTS, POINTS
 from dfc.cardiac.model.signature import (
     Port,
     history_owner,

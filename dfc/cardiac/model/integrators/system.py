@@ -6,10 +6,10 @@ from fractions import Fraction
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import sample_points
 from dfc.cardiac.model.expressions import exact
+from dfc.cardiac.model.integrators.classification import Structure
 from dfc.cardiac.model.integrators.step_equations import resolved, step_equations
-from dfc.cardiac.model.integrators.structure import Structure
-from dfc.cardiac.model.linear import Relaxation
 from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.relaxation import Relaxation
 from dfc.cardiac.model.signature import History, Port
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.ir import REAL, Graph, Origin

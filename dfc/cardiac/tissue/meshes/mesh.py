@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking, geometry
+from dfc.cardiac.tissue.meshes import array_checks, geometry
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.cardiac.tissue.meshes.units import warn_if_not_mm
 from dfc.cardiac.tissue.meshes.ventricles import REGIONS, ventricles
@@ -35,9 +35,9 @@ class Mesh:
         tag_names: Mapping[int, str] | None = None,
         weld: bool = True,
     ) -> None:
-        self.points = checking.points(points)
-        corners = checking.tetrahedra(tetrahedra, len(self.points))
-        self.tags = None if tags is None else checking.tags(tags, len(self.points))
+        self.points = array_checks.points(points)
+        corners = array_checks.tetrahedra(tetrahedra, len(self.points))
+        self.tags = None if tags is None else array_checks.tags(tags, len(self.points))
         self.tag_names = dict(tag_names or {})
         self._weld = bool(weld)
         self._surely_mm = False
@@ -47,7 +47,7 @@ class Mesh:
             self.first_copy = first[rank]
         else:
             self.first_copy = np.arange(len(self.points), dtype=np.int32)
-        self.tetrahedra = checking.frozen(self.first_copy[corners])
+        self.tetrahedra = array_checks.frozen(self.first_copy[corners])
 
     def __repr__(self) -> str:
         box = " × ".join(f"{side:.3g}" for side in np.ptp(self._bounds, axis=0))
@@ -75,16 +75,16 @@ class Mesh:
     @cached_property
     def surface(self) -> Array:
         """The boundary's triangles, as rows of three points, anticlockwise from outside."""
-        return checking.frozen(geometry.boundary(self.points, self.tetrahedra))
+        return array_checks.frozen(geometry.boundary(self.points, self.tetrahedra))
 
     @cached_property
     def edges(self) -> Array:
         """Each pair of neighbouring points, once."""
-        return checking.frozen(geometry.edges(self.tetrahedra))
+        return array_checks.frozen(geometry.edges(self.tetrahedra))
 
     def near(self, place: Any, *, radius: float = 0.0) -> Array:
         """The tissue's point nearest to `place`, then any others within `radius` mm of `place`."""
-        distance = np.linalg.norm(self.points - checking.place(place), axis=1)
+        distance = np.linalg.norm(self.points - array_checks.place(place), axis=1)
         distance[~self.used] = np.inf
         within = np.flatnonzero(distance <= not_negative(radius, "radius"))
         if not within.size:
@@ -93,7 +93,7 @@ class Mesh:
 
     def refined(self) -> "Mesh":
         """A copy with each tetrahedron cut into eight. The added points follow the others."""
-        checking.size(8 * len(self.tetrahedra), "The refined mesh", "Refine it fewer times.")
+        array_checks.size(8 * len(self.tetrahedra), "The refined mesh", "Refine it fewer times.")
         points, tetrahedra, ends = geometry.subdivide(self.points, self.tetrahedra)
         tags = self.tags
         if tags is not None:
@@ -137,11 +137,11 @@ class Mesh:
 
         `view` is the azimuth and the elevation in degrees. With a `label` there is a colour bar.
         """
-        from dfc.cardiac.tissue.meshes.picture import draw
+        from dfc.cardiac.tissue.meshes.plotting import draw
 
         if values is None:
             values = np.full(len(self.points), np.nan) if self.tags is None else self.tags
-        values = checking.values(values, len(self.points), "values").astype(float)
+        values = array_checks.values(values, len(self.points), "values").astype(float)
         options: dict[str, Any] = {"view": view, "cmap": cmap, "limits": limits, "label": label}
         return draw(self.points, self.surface, values, ax=ax, **options)
 
@@ -169,7 +169,7 @@ class Mesh:
     @cached_property
     def _bounds(self) -> Array:
         points = self.points[self.used]
-        return checking.frozen(np.array([points.min(axis=0), points.max(axis=0)]))
+        return array_checks.frozen(np.array([points.min(axis=0), points.max(axis=0)]))
 
     @cached_property
     def _rounding(self) -> float:

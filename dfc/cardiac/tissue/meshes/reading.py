@@ -6,8 +6,9 @@ from string import digits
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking, formats, solids
+from dfc.cardiac.tissue.meshes import array_checks, tetrahedralise
 from dfc.cardiac.tissue.meshes.geometry import Array, ranks
+from dfc.cardiac.tissue.meshes.readers import by_suffix
 from dfc.util.errors import DfcError, unknown_name
 from dfc.util.progress import progress
 
@@ -22,7 +23,7 @@ USUAL_TAGS = (
 def read_mesh(path: Path, tags: str | None) -> tuple[Array, Array, Array | None, dict[int, str]]:
     """A file's points, its tetrahedra, each point's tag, and the tags' names."""
     with progress(f"Reading {path.name}"):
-        mesh = formats.read(path)
+        mesh = by_suffix.read(path)
     try:
         tetrahedra = _tetrahedra(mesh)
         regions = _regions(mesh, tags)
@@ -38,17 +39,17 @@ def _tetrahedra(mesh: meshio.Mesh) -> Array:
     if not any(block.dim == 3 for block in blocks):
         kinds = " and ".join(sorted({block.type for block in blocks}))
         raise DfcError(
-            f"The mesh has only {kinds} elements, which make at most a surface. {formats.FILL_IT}"
+            f"The mesh has only {kinds} elements, which make at most a surface. {by_suffix.FILL_IT}"
         )
-    rank, _ = ranks(checking.points(mesh.points))
+    rank, _ = ranks(array_checks.points(mesh.points))
     pieces = []
     for block in blocks:
         shape = block.type.rstrip(digits)
-        if block.dim == 3 and shape not in solids.FACES:
+        if block.dim == 3 and shape not in tetrahedralise.FACES:
             raise DfcError(f"dfc cannot cut {block.type} elements. Export them as tetrahedra.")
-        elements = checking.indices(block.data, len(rank), f"The {block.type} element")
+        elements = array_checks.indices(block.data, len(rank), f"The {block.type} element")
         if block.dim == 3:
-            pieces.append(solids.cut(shape, elements, rank))
+            pieces.append(tetrahedralise.cut(shape, elements, rank))
     return np.vstack(pieces)
 
 
@@ -76,7 +77,9 @@ def _regions(mesh: meshio.Mesh, name: str | None) -> Array | None:
 
 
 def _could_tag(values: Array) -> bool:
-    return values.dtype.kind in "iuf" and values.size == len(values) and checking.is_whole(values)
+    return (
+        values.dtype.kind in "iuf" and values.size == len(values) and array_checks.is_whole(values)
+    )
 
 
 def _names(mesh: meshio.Mesh, regions: Array | None) -> dict[int, str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking
+from dfc.cardiac.tissue.meshes import array_checks
 from dfc.cardiac.tissue.meshes.geometry import Array, volumes
 from dfc.util.errors import DfcError
 
@@ -43,7 +43,9 @@ def ventricles(spacing: float) -> tuple[Array, Array, Array]:
     if spacing > COARSEST:
         raise DfcError(f"spacing must be {COARSEST:g} mm or less, not {spacing:g}.")
     expected = int(6 * MUSCLE / max(spacing, 1e-3) ** 3)
-    checking.size(expected, f"At a spacing of {spacing:g} mm, the mesh", "Use a larger spacing.")
+    array_checks.size(
+        expected, f"At a spacing of {spacing:g} mm, the mesh", "Use a larger spacing."
+    )
     side = spacing * 2 ** (1 / 3)  # each cube has two points
     points, tetrahedra, deep = _lattice(side)
     points = _snapped(points, tetrahedra, ~deep, side)

@@ -7,7 +7,7 @@ from typing import Any
 
 import meshio
 
-from dfc.cardiac.tissue.meshes import checking
+from dfc.cardiac.tissue.meshes import array_checks
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing
@@ -23,6 +23,6 @@ def write_mesh(path: Path, points: Array, tetrahedra: Array, values: Mapping[str
         # meshio puts a name into its XML as it is.
         if not isinstance(name, str) or not re.fullmatch(r"[\w .,:()/+-]+", name, re.ASCII):
             raise DfcError(f"Cannot save an array as {name!r}. Name it with letters and digits.")
-    arrays = {name: checking.values(array, len(points), name) for name, array in values.items()}
+    arrays = {name: array_checks.values(array, len(points), name) for name, array in values.items()}
     with replacing(path) as draft:
         meshio.Mesh(points, [("tetra", tetrahedra)], point_data=arrays).write(draft, "vtu")

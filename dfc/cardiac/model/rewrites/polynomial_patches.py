@@ -18,7 +18,7 @@ from numpy.polynomial import Polynomial
 
 from dfc.cardiac.model.expressions import exact
 from dfc.cardiac.model.functions import polynomial
-from dfc.cardiac.model.rewrites.taylor import product_series
+from dfc.cardiac.model.rewrites.interval_taylor import product_series
 from dfc.ir import Graph
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources

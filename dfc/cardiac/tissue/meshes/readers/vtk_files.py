@@ -10,9 +10,9 @@ from typing import Any
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking
-from dfc.cardiac.tissue.meshes.blocks import CUT_SHORT, Unreadable, ends_in_a_digit, joined
+from dfc.cardiac.tissue.meshes import array_checks
 from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.readers.common import CUT_SHORT, Unreadable, ends_in_a_digit, joined
 from dfc.util.errors import missing_extra
 
 READERS = {
@@ -71,7 +71,7 @@ def _check_counts(path: Path) -> None:
     for kind, count in _COUNT.findall(path.read_bytes()):
         if int(count) < 0:
             raise Unreadable(f"it counts {int(count)} {kind.decode().lower()}")
-        checking.size(int(count), f"The mesh in {path}", "Use a coarser one.")
+        array_checks.size(int(count), f"The mesh in {path}", "Use a coarser one.")
 
 
 def _check_legacy_counts(path: Path) -> None:
@@ -159,7 +159,7 @@ def _mesh(data: Any) -> meshio.Mesh:
         return meshio.Mesh(np.empty((0, 3)), [])
     at_points, in_elements = _arrays(data.GetPointData()), _arrays(data.GetCellData())
     if not data.IsA("vtkUnstructuredGrid"):
-        checking.size(6 * data.GetNumberOfCells(), "The grid", "Use a coarser one, or a mask.")
+        array_checks.size(6 * data.GetNumberOfCells(), "The grid", "Use a coarser one, or a mask.")
         listed = vtkAppendFilter()
         listed.SetOutputPointsPrecision(listed.DOUBLE_PRECISION)
         listed.AddInputData(data)

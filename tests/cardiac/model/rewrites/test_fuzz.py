@@ -16,7 +16,7 @@ import sympy as sp
 import dfc
 from dfc.cardiac.model import equations as front_end
 from dfc.cardiac.model.integrators.integrate import make_step
-from dfc.cardiac.model.rewrites import singular
+from dfc.cardiac.model.rewrites import expm1_singularities
 from dfc.ir.evaluate import evaluate
 from dfc.ir.intervals import Interval, bounds
 
@@ -189,7 +189,7 @@ def seen(monkeypatch):
 
     for name in ("patched", "without_overflow", "within_domains"):
         count(front_end, name, lambda old, new, name=name: new is not old and name)
-    count(singular, "guarded_choice", lambda _, choice: "dropped" if choice else "kept")
+    count(expm1_singularities, "guarded_choice", lambda _, choice: "dropped" if choice else "kept")
     return counts
 
 

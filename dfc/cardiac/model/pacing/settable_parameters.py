@@ -10,8 +10,8 @@ import sympy as sp
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import Translation
 from dfc.cardiac.model.formulas import CURRENT, GAIN, WHEN, Formulas, trains_at
-from dfc.cardiac.model.importing.timing import PACE, FileDerivation, counts_time, with_time
 from dfc.cardiac.model.model import Model, dependencies
+from dfc.cardiac.model.pacing.file_derivation import PACE, FileDerivation, counts_time, with_time
 from dfc.cardiac.model.pulses import OFF_CENTRE, NotPulses, stretches
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIME

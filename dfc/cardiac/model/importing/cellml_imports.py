@@ -8,8 +8,8 @@ import networkx as nx
 from lxml import etree
 from myokit.formats import cellml
 
-from dfc.cardiac.model.importing.formats import BY_ROOT, not_read
-from dfc.cardiac.model.importing.metadata import strip_metadata
+from dfc.cardiac.model.importing.cellml_metadata import strip_metadata
+from dfc.cardiac.model.importing.unread_formats import BY_ROOT, not_read
 from dfc.cardiac.model.importing.xml_files import (
     DOWNLOAD_HINT,
     MAX_ELEMENTS,

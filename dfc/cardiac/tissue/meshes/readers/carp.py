@@ -6,10 +6,11 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking, tables
-from dfc.cardiac.tissue.meshes.blocks import check_last_node
+from dfc.cardiac.tissue.meshes import array_checks
 from dfc.cardiac.tissue.meshes.geometry import Array
-from dfc.cardiac.tissue.meshes.tables import Line
+from dfc.cardiac.tissue.meshes.readers import text_tables
+from dfc.cardiac.tissue.meshes.readers.common import check_last_node
+from dfc.cardiac.tissue.meshes.readers.text_tables import Line
 from dfc.util.errors import DfcError
 
 SUFFIXES = (".pts", ".elem")
@@ -27,8 +28,8 @@ KINDS = {  # meshio's name, and the number of corners
 
 def read(path: Path) -> meshio.Mesh:
     """The mesh in a .pts and an .elem file, converted from µm to mm. `path` may name either."""
-    pts, elem = (tables.beside(path, suffix) for suffix in SUFFIXES)
-    points = tables.table(pts, _lines(pts), (3,), float, "x, y and z")
+    pts, elem = (text_tables.beside(path, suffix) for suffix in SUFFIXES)
+    points = text_tables.table(pts, _lines(pts), (3,), float, "x, y and z")
     by_kind: dict[str, list[Line]] = defaultdict(list)
     rows = _lines(elem)
     for number, text in rows:
@@ -45,8 +46,10 @@ def read(path: Path) -> meshio.Mesh:
     for kind, lines in by_kind.items():
         name, corners = KINDS[kind]
         wanted = f"{corners} whole point numbers and perhaps a tag"
-        table = tables.table(elem, lines, (corners, corners + 1), int, wanted)
-        block = checking.indices(table[:, :corners], len(points), f"{elem}: {kind.title()} element")
+        table = text_tables.table(elem, lines, (corners, corners + 1), int, wanted)
+        block = array_checks.indices(
+            table[:, :corners], len(points), f"{elem}: {kind.title()} element"
+        )
         if lines[-1][0] == rows[-1][0] and not table[-1, corners]:  # the last line, with no tag
             check_last_node(elem, block[-1], np.arange(len(points)), points)
         elements.append((name, _aligned(points, block) if kind in ("pr", "hx") else block))
@@ -66,9 +69,9 @@ def _aligned(points: Array, elements: Array) -> Array:
 
 def _lines(path: Path) -> list[Line]:
     """The rows, after the count of them if there is one."""
-    lines = tables.lines_of(path, "A .pts file and its .elem file go side by side.")
+    lines = text_tables.lines_of(path, "A .pts file and its .elem file go side by side.")
     if lines and lines[0][1].isdecimal():
-        tables.check_count(path, int(lines.pop(0)[1]), lines)
+        text_tables.check_count(path, int(lines.pop(0)[1]), lines)
     if not lines:
         raise DfcError(f"{path} is empty. Export the mesh again.")
     return lines

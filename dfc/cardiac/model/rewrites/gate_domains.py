@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from dfc.cardiac.model.linear import relaxation
-from dfc.cardiac.model.probing import POINTS, SamplePoints
+from dfc.cardiac.model.relaxation import relaxation
+from dfc.cardiac.model.sample_points import POINTS, SamplePoints
 from dfc.cardiac.model.signature import Port, Signature
 from dfc.ir import Graph
 from dfc.ir.algebra import Algebra

@@ -6,8 +6,16 @@ from pathlib import Path
 
 import meshio
 
-from dfc.cardiac.tissue.meshes import abaqus, carp, medit, msh, tetgen, through_meshio, vtk_files
-from dfc.cardiac.tissue.meshes.blocks import Unreadable
+from dfc.cardiac.tissue.meshes.readers import (
+    abaqus,
+    carp,
+    gmsh,
+    medit,
+    tetgen,
+    through_meshio,
+    vtk_files,
+)
+from dfc.cardiac.tissue.meshes.readers.common import Unreadable
 from dfc.util.errors import DfcError
 
 FILL_IT = "Fill it with tetrahedra first, in Gmsh or TetGen."
@@ -59,7 +67,7 @@ def _reader(path: Path, opening: bytes) -> Callable[[Path], meshio.Mesh]:
     suffix = through_meshio.suffix_of(path)
     readers = {
         **dict.fromkeys(vtk_files.READERS, vtk_files.read),
-        ".msh": msh.read,
+        ".msh": gmsh.read,
         ".inp": abaqus.read,
         ".mesh": medit.read,
         **dict.fromkeys(carp.SUFFIXES, carp.read),

@@ -6,7 +6,7 @@ quotients are rewritten. The rewritten form equals the written one for all value
 
 import numpy as np
 
-from dfc.cardiac.model.probing import POINTS, Points, SamplePoints
+from dfc.cardiac.model.sample_points import POINTS, Points, SamplePoints
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.ir import Graph
 from dfc.ir.algebra import Algebra

@@ -7,7 +7,7 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes import checking
+from dfc.cardiac.tissue.meshes import array_checks
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.util.errors import DfcError
 
@@ -67,7 +67,7 @@ def joined(pieces: Sequence[meshio.Mesh]) -> meshio.Mesh:
         return pieces[0]
     starts = np.cumsum([0, *(len(piece.points) for piece in pieces)])
     elements = [
-        (block.type, checking.indices(block.data, len(piece.points), "Element") + start)
+        (block.type, array_checks.indices(block.data, len(piece.points), "Element") + start)
         for piece, start in zip(pieces, starts, strict=False)
         for block in piece.cells
     ]

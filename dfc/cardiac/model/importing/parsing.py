@@ -11,11 +11,11 @@ from myokit.formats import cellml
 from myokit.formats.cellml import v1, v2
 
 from dfc.cardiac.model.expressions import too_deep
-from dfc.cardiac.model.importing.documents import flattened
-from dfc.cardiac.model.importing.formats import by_suffix, not_read
-from dfc.cardiac.model.importing.metadata import take_terms
+from dfc.cardiac.model.importing.cellml_imports import flattened
+from dfc.cardiac.model.importing.cellml_metadata import take_terms
+from dfc.cardiac.model.importing.cellml_normal_form import normalise
 from dfc.cardiac.model.importing.sbml import read_sbml
-from dfc.cardiac.model.importing.tidying import normalise
+from dfc.cardiac.model.importing.unread_formats import by_suffix, not_read
 from dfc.cardiac.model.importing.xml_files import (
     Element,
     parsed,

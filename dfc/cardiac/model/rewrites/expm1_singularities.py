@@ -7,7 +7,7 @@ takes the other singularities.
 
 from fractions import Fraction
 
-from dfc.cardiac.model.rewrites.guards import guarded_choice
+from dfc.cardiac.model.rewrites.singularity_guards import guarded_choice
 from dfc.ir import Graph, Node
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import ONE, Form, Forms

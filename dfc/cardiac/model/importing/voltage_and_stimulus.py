@@ -10,8 +10,8 @@ import sympy as sp
 
 from dfc.cardiac.model.equations import Translation
 from dfc.cardiac.model.expressions import in_order, names_in, symbol
-from dfc.cardiac.model.importing.timing import PACE
 from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.pacing.file_derivation import PACE
 from dfc.cardiac.model.pulses import NotPulses, stretches
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIME

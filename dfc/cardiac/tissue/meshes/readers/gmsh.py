@@ -13,8 +13,8 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes.blocks import CUT_SHORT, Numbering, Unreadable
 from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.readers.common import CUT_SHORT, Numbering, Unreadable
 
 _NODES = {  # of each of Gmsh's types of element, up to order 5
     "vertex": {15: 1},

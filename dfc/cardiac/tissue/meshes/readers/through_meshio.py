@@ -8,7 +8,7 @@ from typing import Any
 
 import meshio
 
-from dfc.cardiac.tissue.meshes.blocks import CUT_SHORT, Unreadable
+from dfc.cardiac.tissue.meshes.readers.common import CUT_SHORT, Unreadable
 
 # Those in which a cut, or a second mesh, never passes unseen.
 FORMATS = {

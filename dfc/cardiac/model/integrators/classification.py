@@ -12,8 +12,8 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.model.linear import Relaxation, relaxation
-from dfc.cardiac.model.probing import POINTS, SamplePoints
+from dfc.cardiac.model.relaxation import Relaxation, relaxation
+from dfc.cardiac.model.sample_points import POINTS, SamplePoints
 from dfc.cardiac.model.signature import Kind
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import ONE, Forms, Sources, derivatives

@@ -11,14 +11,14 @@ import meshio
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from dfc.cardiac.tissue.meshes.blocks import (
+from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.readers.common import (
     CUT_SHORT,
     Numbering,
     Unreadable,
     check_last_node,
     joined,
 )
-from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.util.errors import DfcError, warn
 
 MOST_FILES, DEEPEST = 10_000, 10  # that one may include

@@ -7,9 +7,9 @@ from functools import reduce
 
 import sympy as sp
 
-from dfc.cardiac.model.coverage import cover, with_boundary
 from dfc.cardiac.model.expressions import exact
 from dfc.cardiac.model.functions import function_names, rule_for
+from dfc.cardiac.model.translation.piecewise import cover, with_boundary
 from dfc.ir import Origin
 from dfc.ir.algebra import Algebra
 from dfc.util.errors import ModelError, unknown_name, warn

@@ -6,8 +6,8 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from dfc.cardiac.tissue.meshes.blocks import CUT_SHORT, Unreadable
 from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.readers.common import CUT_SHORT, Unreadable
 
 ELEMENTS = {  # meshio's name, and the number of nodes
     "edges": ("line", 2),
