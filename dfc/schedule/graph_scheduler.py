@@ -46,13 +46,11 @@ class GraphScheduler:
         Each autoloop's minimum is raised by just what its loops lack. Long delays go in block RAM,
         unless their loop has no clocks to spare for it. A loop that stays too short is an error.
         """
-        kept_out_of_ram: set[Affine] = set()
+        not_in_ram: set[Affine] = set()
         while True:
             graph = replace(self.graph, lengths=shortest(lengths))
             suited = delays_in_ram(graph, self.clock.device)
-            in_ram = {
-                i: most for i, most in suited.items() if graph[i]["by"] not in kept_out_of_ram
-            }
+            in_ram = {i: most for i, most in suited.items() if graph[i]["by"] not in not_in_ram}
             # A node on a shared unit may have to wait for a free slot.
             self.problem = problem = self._problem(graph, in_ram, wait=self.interval - 1)
             if (conflict := problem.system.conflict()) is None:
@@ -61,15 +59,15 @@ class GraphScheduler:
             distance = sum((graph[index]["by"] for index in delays), Affine())
             # A delay that can be zero is plain logic, so its first tick may give more than one.
             through = any(problem.timings[index].through for index in delays)
-            lacks = 1 if through else -(-conflict.excess // self.interval)
-            if longer := lengthened(lengths, distance, lacks):
+            shortfall = 1 if through else -(-conflict.excess // self.interval)
+            if longer := lengthened(lengths, distance, shortfall):
                 lengths = longer
                 # If a tap has overtaken the next on its buffer, the causal graph must be rebuilt.
                 links = (node["by"] for _, node in graph.find("delay"))
                 if any(by.bounds(shortest(lengths))[0] < 0 for by in links):
                     return lengths
             elif tight := in_ram.keys() & delays:
-                kept_out_of_ram |= {graph[index]["by"] for index in tight}
+                not_in_ram |= {graph[index]["by"] for index in tight}
             else:
                 raise short_loop_error(
                     graph, *self._tightest_conflict(problem, conflict), self.clock
@@ -99,8 +97,8 @@ class GraphScheduler:
         )
         pipeline = self._pipeline(problem, problem.solve(self.known, self.pools))
         pipeline = replace(pipeline, last_stall_stage=_last_stall_stage(pipeline))
-        ram_shift_registers = plan_ram_shift_registers(pipeline, self.known, self.clock.device)
-        self.pipeline = replace(pipeline, ram_shift_registers=ram_shift_registers)
+        rams = plan_ram_shift_registers(pipeline, self.known, self.clock.device)
+        self.pipeline = replace(pipeline, ram_shift_registers=rams)
         self.timing = self._call_timing(problem)
         return self.pipeline
 
@@ -109,12 +107,12 @@ class GraphScheduler:
         self.slowest = (0, "")
         in_ram = self.tables_in_ram | delays.keys()
         timings = [self._timing(graph, index, index in in_ram) for index in range(len(graph.nodes))]
-        choice = min(self.clock.luts((self.interval - 1).bit_length()), self.clock.budget)
+        multiplexer = min(self.clock.luts((self.interval - 1).bit_length()), self.clock.budget)
         for index in chain(*self.pools):
             product = NodeTiming(0, timings[index].tail, PRODUCT_STAGES - 1)
             alone = timings[index] if index in self.callees else product
             tail = alone.head if alone.through else alone.tail
-            timings[index] = NodeTiming(choice, tail, span=1 + alone.span + wait)
+            timings[index] = NodeTiming(multiplexer, tail, span=1 + alone.span + wait)
         return SdcProblem(graph, timings, self.clock.budget, self.static, delays, self.interval)
 
     def _timing(self, graph: Graph, index: int, in_ram: bool) -> NodeTiming:
@@ -132,12 +130,12 @@ class GraphScheduler:
         if (
             node.op == "input"
             and node.origin.pipelining >= 1
-            and self._is_token_independent(node.args[0])
+            and self._needs_no_token(node.args[0])
         ):
             head = budget  # a registered enable: it fans out to the stall logic and a whole token
         return timing._replace(head=min(head, budget), tail=min(tail, budget))
 
-    def _is_token_independent(self, enable: int) -> bool:
+    def _needs_no_token(self, enable: int) -> bool:
         """Whether an enable depends on no token, so that it can be computed as early as needed."""
         sources = (self.graph[index].op for index in cone(self.graph, [enable]))
         return {"input", "alive", "final"}.isdisjoint(sources)

@@ -32,13 +32,13 @@ def short_loop_error(
     loop_nodes = _loop_nodes(problem, conflict)
     offsets = {index: _distance(graph, index) for index, _ in loop_nodes}
     tried = {index: _distance(problem.graph, index) for index in offsets}
-    worth = {i: problem.stages_per_tick(i) if graph[i].op == "delay" else 1 for i in offsets}
+    per_tick = {i: problem.stages_per_tick(i) if graph[i].op == "delay" else 1 for i in offsets}
     # The scheduler's gap through a delay is its own clocks less its distance.
-    clocks = [gap + tried[index] * worth[index] for index, gap in loop_nodes]
+    clocks = [gap + tried[index] * per_tick[index] for index, gap in loop_nodes]
     notes = [(i, f"offset -{offsets[i]}" if offsets[i] else "") for i, _ in loop_nodes]
     has, needs = sum(offsets.values()), sum(clocks)
-    enough = sum(tried.values()) - (-conflict.excess // max(worth.values()))
-    of_clocks = f" of {problem.interval} clocks" if max(worth.values()) > 1 else ""
+    enough = sum(tried.values()) - (-conflict.excess // max(per_tick.values()))
+    of_clocks = f" of {problem.interval} clocks" if max(per_tick.values()) > 1 else ""
     lines = [
         f"This loop takes {counted(needs, 'clock')} at {clock.mhz:g} MHz on {clock.device.name}, "
         f"but comes round in {counted(has, 'tick')}{of_clocks}:",

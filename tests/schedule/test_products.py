@@ -20,7 +20,7 @@ def multiplier(a, b, width=None):
 
 
 @pytest.mark.parametrize("target", ["ulx3s-85f", "icebreaker", "vu9p"])
-def test_tiles_and_digits_give_the_product(target):
+def test_dsp_tiles_and_csd_digits_give_the_product(target):
     rng = random.Random(target)
     for _ in range(40):
         a, b = (rng.choice([sint, uint])(rng.choice([1, 3, 16, 17, 18, 19, 36, 70])) for _ in "ab")

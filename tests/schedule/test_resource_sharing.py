@@ -1,4 +1,4 @@
-"""Shared operators and lines in RAM give golden's bits in Verilator, under stalls."""
+"""Shared operators and delay lines in RAM give golden's bits in Verilator, under stalls."""
 
 from dataclasses import replace
 
@@ -91,7 +91,7 @@ def test_shared_float_operators_save_logic_and_registers():
     assert shared.logic < alone.logic / 2 and shared.ff < alone.ff / 2
 
 
-def test_an_offset_is_worth_an_interval_of_clocks():
+def test_each_tick_of_an_offset_gives_a_loop_an_initiation_interval():
     @kernel
     def accumulate(k):
         edge = k.feedback(HALF)
@@ -104,7 +104,7 @@ def test_an_offset_is_worth_an_interval_of_clocks():
 
 
 @pytest.mark.parametrize(("interval", "in_block_ram"), [(1, True), (4, False)])
-def test_narrow_lines_share_one_ram(interval, in_block_ram):
+def test_narrow_delay_lines_share_one_ram(interval, in_block_ram):
     @kernel
     def slow(k):
         narrow = [k.input(f"n{i}", Fix(6, 0)) for i in range(5)]

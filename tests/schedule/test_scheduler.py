@@ -9,6 +9,7 @@ from dfc.arith.lower import lower
 from dfc.arith.operators import float_block
 from dfc.ir import Float
 from dfc.ir.device import find_target
+from dfc.ir.verify import MalformedGraph
 from dfc.schedule.scheduler import schedule
 from dfc.schedule.timing import TimingModel
 from dfc.util.errors import DfcError, DfcWarning, KernelError
@@ -90,7 +91,7 @@ def test_the_checker_sees_a_missing_register():
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
 @pytest.mark.parametrize("op", ["add", "mul", "div"])
-def test_fitting_to_a_fast_clock_changes_no_bit(op, target):
+def test_technology_mapping_for_a_fast_clock_changes_no_bit(op, target):
     block, rng = float_block(op, Float(11, 53)), random.Random(1)
     mhz = target.clock_mhz * (1.1 if op == "mul" else 1.8)
     with warnings.catch_warnings():
@@ -124,3 +125,13 @@ def test_a_clock_too_fast_for_one_operator_names_it_and_a_clock_that_works():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check(schedule(k.finish(), ECP5, 114), ECP5, 114)
+
+
+def test_a_pass_that_breaks_the_graph_is_named(monkeypatch):
+    def with_a_stray_attribute(graph, rule):
+        first = replace(graph[0], attrs={**graph[0].attrs, "stray": 1})
+        return replace(graph, nodes=(first, *graph.nodes[1:]))
+
+    monkeypatch.setattr("dfc.schedule.techmap.rebuild", with_a_stray_attribute)
+    with pytest.raises(MalformedGraph, match=r"The pass map_products_and_roms .*stray"):
+        schedule(float_block("add", Float(5, 8)), ECP5)

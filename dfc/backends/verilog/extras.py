@@ -177,7 +177,7 @@ def _encoding(format: Format) -> str:
 
 def _markdown_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = (heading, ["---"] * len(heading), *rows)
-    return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in lines)
 
 
 def _markdown_text(name: str) -> str:
