@@ -64,7 +64,7 @@ def software_seconds(cells: int) -> float:
 
 def largest_on_chip(precision: str) -> int:
     def too_long(cells: int) -> bool:
-        return bool(shortage(design(cells, precision, memory="chip", interval=1)))
+        return not design(cells, precision, memory="chip", interval=1).fits()
 
     fitting = bisect.bisect_left(TWO_DIGITS, True, key=too_long)
     if not 0 < fitting < len(TWO_DIGITS):
@@ -75,9 +75,9 @@ def largest_on_chip(precision: str) -> int:
 def largest_in_external_memory(precision: str) -> float:
     """Scaled by its bytes a cell, since a cable that long is too large to run on most hosts."""
     long = design(EXTERNAL_CELLS, precision, memory="external", interval=1)
-    if short := shortage(long):
+    if short := shortage(long.hardware.total_area, long.hardware.target.capacity):
         raise SystemExit(f"A {precision} cable in external memory needs {short}.")
-    return EXTERNAL_CELLS * long._hardware.target.external_bytes / long.report["external_bytes"]
+    return EXTERNAL_CELLS * long.hardware.target.external_bytes / long.report["external_bytes"]
 
 
 def table(titles: list[str], rows: list[list[str]]) -> None:

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from dfc.fpga.flow.maxeler import Maxeler
+from dfc.targets import MaxCompiler
 from hw_targets import vu9p
 
-target = replace(vu9p.target, name="max5c", clock_mhz=200, board=Maxeler())
+target = replace(
+    vu9p.target, name="max5c", clock_mhz=200, flow=MaxCompiler(synthesis=vu9p.target.flow.synthesis)
+)

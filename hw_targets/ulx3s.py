@@ -1,10 +1,6 @@
 """The ULX3S board with a Lattice ECP5 LFE5U-85F, speed grade 6."""
 
-from dfc.fpga.flow.board import Board
-from dfc.fpga.flow.ecp5 import ECP5
-from dfc.fpga.transport.link import Link
-from dfc.ir.device import Delays, Target
-from dfc.ir.resources import Resources
+from dfc.targets import ECP5, TRELLIS, Board, Delays, Resources, SerialLink, Target
 
 target = Target(
     name="ulx3s-85f",
@@ -23,23 +19,14 @@ target = Target(
         carry_bit=0.036,
         multiply=6.7,
         ram=6.2,
-        reach=3.5,
-        homeward=6.0,
+        route_to_hard_block_ns=3.5,
+        route_from_hard_block_ns=6.0,
     ),
-    synthesis="synth_ecp5",
-    cells={
-        "LUT4": Resources(logic=1),
-        "CCU2C": Resources(logic=2),
-        "TRELLIS_DPR16X4": Resources(logic=6),
-        "TRELLIS_FF": Resources(ff=1),
-        "MULT18X18D": Resources(dsp=1),
-        "DP16KD": Resources(bram=1),
-        "PDPW16KD": Resources(bram=1),
-    },
+    flow=TRELLIS,
     board=Board(
         platform="amaranth_boards.ulx3s:ULX3S_85F_Platform",
         family=ECP5,
-        link=Link(baud=3_000_000, buffer_bytes=2048, usb=(0x0403, 0x6015)),
+        link=SerialLink(baud=3_000_000, buffer_bytes=2048, usb=(0x0403, 0x6015)),
         loader=("--board", "ulx3s"),
         # With its GPIO0 low the ESP32 may take over the FPGA. That is L2 up to revision 3.0, and
         # from 3.1 on F1, which the platform knows as `en`. A pull-up on the other does no harm.

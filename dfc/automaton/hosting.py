@@ -91,7 +91,7 @@ def _needed(rules: Rules, pipes: int) -> Size:
 
 def _room(design: Any) -> Size:
     """Read from the design's memories, so that a saved design serves too."""
-    memories = design._hardware.graph.memories if isinstance(design, KernelDesign) else {}
+    memories = design.hardware.graph.memories if isinstance(design, KernelDesign) else {}
     if not {"timers_0", "first_edges", "degrees", "neighbours", "delays"} <= set(memories):
         raise DfcError(f"design must come from Automaton.compile, and {design!r} does not.")
     rows = memories["timers_0"].depth

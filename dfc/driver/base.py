@@ -6,48 +6,55 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
-from dfc.driver import card
+from dfc.driver.fitting import shortage
 from dfc.driver.hardware import Hardware
-from dfc.driver.listing import BITSTREAM as BITSTREAM
+from dfc.driver.listing import BITSTREAM
+from dfc.driver.maxj_project import kernel_project
 from dfc.driver.summary import outline
-from dfc.fpga.transport.pins import Plan
+from dfc.fpga.flow.base import BuildOptions
+from dfc.ir.resources import Resources
 from dfc.util.checks import count
-from dfc.util.errors import DfcError
+from dfc.util.errors import BuildError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.notebook import html_section, html_table, html_text
+
+if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
 
 MAX_ATTEMPTS = 1000
 
 
 @suggests_keywords
 class Design(ABC):
+    """A compiled kernel, manager or tissue: its hardware, its report and its folder."""
+
     def __init__(self, hardware: Hardware) -> None:
-        self._hardware = hardware
-        self._products: Mapping[str, bytes] = {}  # files of `build`, or of an absent target
+        self.hardware = hardware
+        self.products: Mapping[str, bytes] = {}  # files of `build`, or of an absent target
         # A loaded design's files may hold edits, which must not pass for dfc's when it is saved.
-        self._as_generated: Mapping[str, str | None] = {}
-        self._built_from: str | None = None  # the hash of a loaded bitstream's Verilog
+        self.as_generated: Mapping[str, str | None] = {}
+        self.built_from: str | None = None  # the hash of a loaded bitstream's Verilog
 
     @property
     def name(self) -> str:
-        return self._hardware.name
+        return self.hardware.name
 
     @property
     def verilog(self) -> str:
         """The text of design.v."""
-        return self._hardware.verilog
+        return self.hardware.verilog
 
     @property
     def autoloops(self) -> dict[str, int]:
         """The length that the compiler gave each autoloop."""
-        return {name: n.low for name, n in self._hardware.graph.lengths.items() if n.auto}
+        return {name: n.low for name, n in self.hardware.graph.lengths.items() if n.auto}
 
     @property
     def report(self) -> dict[str, Any]:
         """The contents of report.json."""
-        hardware = self._hardware
+        hardware = self.hardware
         return {
             "name": hardware.name,
             "top": hardware.top,
@@ -58,9 +65,9 @@ class Design(ABC):
             **self._figures(),
         }
 
-    def component(self) -> Any:
+    def component(self) -> "Component":
         """The core as an Amaranth `wiring.Component`."""
-        return self._hardware.component()
+        return self.hardware.component()
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the design's folder, and gives its path."""
@@ -82,28 +89,26 @@ class Design(ABC):
         them are used, and the clock is the fastest that passes. Without a board it is synthesised.
         Seeds are routed side by side, by local `workers` or on a Dask `scheduler`.
         """
-        from dfc.driver.closure import build
         from dfc.util.pool import Pool
 
         attempts, pool = count(attempts, "attempts", MAX_ATTEMPTS), Pool.of(workers, scheduler)
-        return cast(Self, build(self, attempts=attempts, fastest=bool(fastest), pool=pool))
+        flow, first = self.hardware.flow, self.hardware.figures.get("seed", 1)  # the last winner
+        self.check_fit()
+        options = BuildOptions(range(first, first + attempts), bool(fastest), pool)
+        built = flow.build(self, self.hardware.target.board, options)
+        products = {BITSTREAM: built.bitstream} if built.bitstream is not None else {}
+        products |= {name: text.encode() for name, text in built.files.items()}
+        return built.design.with_build(built.figures, products)
 
     def emulate(self) -> AbstractContextManager[str]:
         """Runs the board's whole design in Verilator. Yields a `port` for the engine "board"."""
-        from dfc.fpga.emulator import virtual_board
-        from dfc.fpga.transport.wrapper import wrapper_name, wrapper_verilog
-        from dfc.sim.verilator.compiling import check_harmless
-
-        hardware, link = self._hardware, self._hardware.board.timed_link
-        check_harmless(hardware.verilog, [hardware.top, *hardware.ports.pins()])
-        wrapper = wrapper_verilog(hardware.top, hardware.ports, link, self._plan())
-        return virtual_board(hardware.verilog + wrapper, wrapper_name(hardware.top), link)
+        return self.hardware.board.emulate(self.hardware)
 
     def drawings(self) -> dict[str, str]:
         """The graph before and after scheduling, as SVG, by title."""
         from dfc.backends.drawing import draw_design
 
-        return draw_design(self._hardware)
+        return draw_design(self.hardware)
 
     def _repr_html_(self) -> str:
         drawings = (html_section(title, svg) for title, svg in self.drawings().items())
@@ -111,49 +116,81 @@ class Design(ABC):
 
     def side_files(self) -> dict[str, str]:
         """The files of its folder that are made from the design, and never read back."""
-        return self._hardware.side_files() | card.kernel_files(self._hardware)
+        hardware = self.hardware
+        files = hardware.side_files(self._field_names())
+        if hardware.has_target:
+            files |= hardware.target.flow.project_files(self, hardware.target.board)
+        return files
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self._figures()["kind"], **self._hardware.to_json()}
+        return {"kind": self._figures()["kind"], **self.hardware.to_json()}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any], verilog: str) -> "Design":
         return cls(Hardware.from_json(saved, verilog)[0])
 
-    def _board(self, port: Any, **options: Any) -> Any:
-        from dfc.fpga.engine import BoardEngine
-
-        hardware, plan = self._hardware, self._plan()
-        ports = plan.host_ports if plan else hardware.ports
-        return BoardEngine(ports, hardware.board.link, hardware.ticks_a_second, port, **options)
-
-    def _pin_plan(self) -> Plan:
-        if not (plan := self._plan()):
-            raise DfcError("This design has no pins. Compile it with realtime=dfc.Realtime(...).")
-        return plan
-
-    def _built(self, figures: Mapping[str, Any], products: Mapping[str, bytes]) -> Self:
+    def with_build(self, figures: Mapping[str, object], products: Mapping[str, bytes]) -> Self:
+        """A copy that has a build's figures in its report, and its files."""
         design = copy.copy(self)
-        design._hardware, design._products = copy.copy(self._hardware), products
-        design._built_from = None
-        design._hardware.figures = {**self._hardware.figures, **figures}
+        design.hardware, design.products = copy.copy(self.hardware), products
+        design.built_from = None
+        design.hardware.figures = {**self.hardware.figures, **figures}
         return design
 
-    # What a build asks. Only a tissue has more to say: its bits do not depend on its pipeline.
+    # What a flow asks of a design: see `Buildable`.
 
-    def _plan(self) -> Plan | None:
-        """Its pins, if it runs in real time."""
+    @property
+    def cycles_per_step(self) -> float:
+        """The clocks that a tissue's step takes, or a kernel's tick."""
+        return float(self._figures()["cycles_per_step"])
+
+    def fits(self, synthesised: Resources | None = None) -> bool:
+        """Whether it fits the device, by those counts or else by its estimate."""
+        return (synthesised or self.hardware.total_area).fits(self.hardware.target.capacity)
+
+    def check_fit(self, synthesised: Resources | None = None) -> None:
+        """Raises an error that says what would fit, unless it fits."""
+        hardware, target = self.hardware, self.hardware.target
+        if (queue := hardware.ports.queue) and queue.size > target.external_bytes:
+            raise BuildError(
+                f"{self.name} needs {queue.size:,} bytes of external memory, where there are "
+                f"{target.external_bytes:,}. Use fewer cells."
+            )
+        if short := shortage(synthesised or hardware.total_area, target.capacity):
+            source = "synthesised" if synthesised else "estimated"
+            raise BuildError(
+                f"{self.name} does not fit {hardware.target_name}: it needs {short} ({source}). "
+                f"{self._what_would_fit()}"
+            )
+
+    def check_clock(self, mhz: float) -> None:
+        """Raises an error if that clock is too slow for it, as it can be in real time."""
         return None
 
-    def _deepened(self, factor: float) -> Self | None:
+    def deepened(self, factor: float) -> Self | None:
+        """The design pipelined for a clock that many times as fast, if that keeps its results.
+
+        A kernel has none, because the length of an autoloop can change its results.
+        """
         return None
 
-    def _check_clock(self, mhz: float) -> None:
-        """Refuses a clock that is too slow for it."""
+    def maxj_project(self) -> dict[str, str]:
+        """Its MaxCompiler project, with a first job to run: the text of each file by its path."""
+        return kernel_project(self.hardware)
+
+    def _field_names(self) -> Mapping[str, list[str]] | None:
+        """The names of each stream's fields, where they have names."""
         return None
 
     def _what_would_fit(self) -> str:
         return "Share its operators with interval=, narrow its formats, or use a larger target."
+
+    # TRANSITION
+    @property
+    def _hardware(self) -> Hardware:
+        return self.hardware
+
+    # END TRANSITION
 
     @abstractmethod
     def _figures(self) -> dict[str, Any]:

@@ -24,8 +24,8 @@ from dfc.driver.port_formats import chosen_formats, type_format, with_port_forma
 from dfc.driver.realtime_option import Realtime
 from dfc.driver.request import ForAny, ForKernel, ForTissue, Request, TissueOptions, check_options
 from dfc.driver.tissues import TissueDesign
+from dfc.fpga.target import Target, find_target
 from dfc.ir import Float, Format
-from dfc.ir.device import Target, find_target
 from dfc.lang.manager.manager import Manager
 from dfc.lang.stream.kernel import Kernel
 from dfc.util.checks import positive
@@ -74,7 +74,7 @@ def _compile_tissue(asked: Request, name: str, target: Target, clock_mhz: float)
 
     # 5. Where the memory, the pipes or the interval are dfc's to choose, it tries several.
     design = asked.choose(make)
-    design._check_clock(clock_mhz)
+    design.check_clock(clock_mhz)
     return design
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from dfc.driver.base import Design
-from dfc.driver.keeping import make_way, with_bitstream_of
 from dfc.driver.kernels import KernelDesign
 from dfc.driver.listing import (
     BITSTREAM,
@@ -23,10 +22,11 @@ from dfc.driver.listing import (
     is_built,
 )
 from dfc.driver.managers import ManagerDesign
+from dfc.driver.overwriting import make_way, with_bitstream_of
 from dfc.driver.staging import READY, latest, move_into_place, sole_writer, stage
 from dfc.driver.summary import outline
 from dfc.driver.tissues import TissueDesign
-from dfc.fpga.flow.board import Board
+from dfc.fpga.board.board import Board
 from dfc.ir.verify import MalformedGraph
 from dfc.util.errors import BoardError, DfcError, warn
 from dfc.util.files import read_text
@@ -52,7 +52,7 @@ def save_design(design: Design, folder: Path) -> Path:
     verilog = design.verilog
     with sole_writer(folder):
         notes = _finish_saving(folder)
-        if BITSTREAM not in design._products:
+        if BITSTREAM not in design.products:
             design = with_bitstream_of(_listing(folder), design)
         if design.verilog != verilog:
             notes.append(
@@ -61,7 +61,7 @@ def save_design(design: Design, folder: Path) -> Path:
             )
         files: dict[str, str | bytes]
         files = {VERILOG: design.verilog, REPORT: report_text(design.report), **design.side_files()}
-        files |= design._products
+        files |= design.products
         files[PAGE] = report_page(design, design.report)
         notes += _write(design, folder, files)
     for note in notes:
@@ -86,8 +86,8 @@ def _design_text(design: Design, files: Mapping[str, str | bytes]) -> str:
     now = {name: digest(name, files[name]) for name in sorted(files)}
     if BITSTREAM in files:
         saved[BITSTREAM_HASH] = now.pop(BITSTREAM)
-        saved[BUILT_FROM] = design._built_from or now[VERILOG]
-    saved[HASHES] = {name: design._as_generated.get(x, x) for name, x in now.items()}
+        saved[BUILT_FROM] = design.built_from or now[VERILOG]
+    saved[HASHES] = {name: design.as_generated.get(x, x) for name, x in now.items()}
     return json.dumps(saved | {"checksum": checksum(saved)}, separators=(",", ":")) + "\n"
 
 
@@ -154,17 +154,17 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
         outline(design.report)  # every command reads these figures
     except (DfcError, *_DAMAGE) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
-    if module := _missing_module(verilog, design._hardware.top):
+    if module := _missing_module(verilog, design.hardware.top):
         raise DfcError(
             f"{path / VERILOG} is empty or cut short: it has no whole module {module}, "
             f"which {DESIGN} needs. Compile the design again."
         )
     listing = Listing(path, saved)
-    design._products = listing.products()
-    if not design._hardware.has_target:  # and so its tools' projects cannot be made again
-        design._products |= listing.projects()
-    design._as_generated = listing.as_generated({VERILOG: verilog, **design._products})
-    design._built_from = listing.verilog_of_bitstream()
+    design.products = listing.products()
+    if not design.hardware.has_target:  # and so its tools' projects cannot be made again
+        design.products |= listing.projects()
+    design.as_generated = listing.as_generated({VERILOG: verilog, **design.products})
+    design.built_from = listing.verilog_of_bitstream()
     return design
 
 
@@ -172,9 +172,9 @@ def bitstream_to_load(folder: Path) -> tuple[Path, Board]:
     """A folder's bitstream, unless it is stale, and its board."""
     design = load_design(folder)
     folder = folder.parent if folder.name == DESIGN else folder
-    board, file = design._hardware.board, latest(folder, BITSTREAM)
-    if BITSTREAM in design._products:
-        if design._built_from != digest(VERILOG, design.verilog):
+    board, file = design.hardware.board, latest(folder, BITSTREAM)
+    if BITSTREAM in design.products:
+        if design.built_from != digest(VERILOG, design.verilog):
             raise BoardError(
                 f"{folder / VERILOG} has changed since {file} was built. Run `dfc build` again."
             )

@@ -1,19 +1,25 @@
 """A kernel's hardware: its pipeline, its ports and its Verilog."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dfc.arith.lower import lower
+from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
 from dfc.driver.saved_target import SavedTarget
-from dfc.fpga.flow.board import Board
-from dfc.fpga.flow.vivado import Vivado
+from dfc.fpga.board.board import Board
+from dfc.fpga.core import host_ports
+from dfc.fpga.flow.base import Flow
+from dfc.fpga.flow.yosys import NO_SYNTHESIS
+from dfc.fpga.realtime.plan import RealtimePlan
+from dfc.fpga.target import Target, find_target, installed_targets
 from dfc.ir import Graph, Length
-from dfc.ir.device import Target, find_target, installed_targets
 from dfc.ir.kernel_io import KernelEngine
+from dfc.ir.resources import Resources
 from dfc.ir.serial import graphs_from_json, graphs_to_json
 from dfc.schedule.estimate import estimate
 from dfc.schedule.pipeline import Pipeline
@@ -21,10 +27,16 @@ from dfc.schedule.scheduler import schedule
 from dfc.util.errors import DfcError
 from dfc.util.progress import progress
 
+if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
+
 
 @dataclass
 class Hardware:
-    """What is slow to make is made on first use. A loaded design brings its own Verilog."""
+    """A kernel as a core for one target and one clock.
+
+    What is slow to make is made on first use. A loaded design brings its own Verilog.
+    """
 
     graph: Graph  # at Kernel level, with functions expanded and autoloops settled
     name: str
@@ -36,6 +48,7 @@ class Hardware:
     # The lengths as they were before scheduling. MaxCompiler settles its own autoloops.
     declared: Mapping[str, Length] = field(default_factory=dict, kw_only=True)
     saved_target: SavedTarget | None = field(default=None, kw_only=True)  # if it was loaded
+    realtime_plan: RealtimePlan | None = field(default=None, kw_only=True)  # if it has pins
 
     @staticmethod
     def of(
@@ -46,7 +59,7 @@ class Hardware:
         interval: int = 1,
         depth: float = 1,
     ) -> "Hardware":
-        """With a `depth` above 1, it is scheduled as for a clock that many times as fast."""
+        """Lowers and schedules a kernel, as for a clock `depth` times as fast as `clock_mhz`."""
         with progress("Scheduling"):
             pipeline = schedule(lower(graph), target, clock_mhz * depth, interval)
         settled = replace(graph, lengths=pipeline.graph.lengths)
@@ -58,7 +71,7 @@ class Hardware:
         return hardware
 
     def to_json(self, *companions: Graph) -> dict[str, Any]:
-        """The companions are saved with the kernel, so that they still share its blocks."""
+        """Its entries of design.json. Graphs that share the kernel's blocks are saved with it."""
         return {
             "name": self.name,
             "top": self.top,
@@ -72,7 +85,7 @@ class Hardware:
 
     @staticmethod
     def from_json(saved: Mapping[str, Any], verilog: str) -> tuple["Hardware", list[Graph]]:
-        """Also gives the other graphs, which end with the companions."""
+        """The hardware, and the other saved graphs, which end with the companions."""
         *others, graph = graphs_from_json(saved["graphs"])
         names = (saved[key] for key in ("name", "top", "target"))
         name, top, target = map(str, names)
@@ -84,33 +97,55 @@ class Hardware:
         return hardware, others
 
     def target_to_json(self) -> dict[str, Any]:
+        """The entries of design.json that describe its target."""
         kept = self.saved_target or (SavedTarget.of(self.target) if self.has_target else None)
         return {"target": self.target_name} | ({"device": kept.to_json()} if kept else {})
 
     def read_target(self, saved: Mapping[str, Any]) -> None:
+        """Takes its target from what `target_to_json` wrote."""
         if "device" in saved:
             self.saved_target = SavedTarget.from_json(saved["device"])
 
     def side_files(self, fields: Mapping[str, list[str]] | None = None) -> dict[str, str]:
+        """The files that help to use the core in a design of one's own.
+
+        `fields` gives names to the fields of its streams.
+        """
         from dfc.backends.verilog.extras import extra_files
 
         files = extra_files(self.ports, self.top, self.name, fields)
-        if self.is_for(Vivado):
-            files |= self.target.board.files(self.top, self.clock_mhz)
+        if self.realtime_plan:
+            from dfc.fpga.realtime.rig import rig_verilog
+
+            files["realtime.v"] = rig_verilog(self.top, self.realtime_plan, self.clock_mhz)
         return files
+
+    def maxj_ports(self) -> maxj.Ports:
+        """Its ports on Maxeler's card."""
+        return maxj.Ports([self._with_open_autoloops(self.graph)])
+
+    def _with_open_autoloops(self, graph: Graph) -> Graph:
+        """A kernel with its lengths as they were declared, for MaxCompiler to settle."""
+        return replace(graph, lengths={name: self.declared[name] for name in graph.lengths})
+
+    @property
+    def total_area(self) -> Resources:
+        """The estimate of the core, with its transports if the target has a board."""
+        return self.target.total_area(Resources(**self.figures["estimate"]), self.ports)
 
     @property
     def interval(self) -> int:
-        """Clocks from one tick to the next."""
+        """The initiation interval: clocks from one tick to the next."""
         return int(self.figures.get("interval", 1))
 
     @property
     def depth(self) -> float:
+        """How many times as fast as its clock the one is that it was scheduled for."""
         return float(self.figures.get("depth", 1))
 
     @property
     def running_mhz(self) -> float:
-        """The bitstream's clock, if there is one."""
+        """The bitstream's clock, or without a bitstream the one that was asked for."""
         return float(self.figures.get("placed", {}).get("clock_mhz", self.clock_mhz))
 
     @property
@@ -119,32 +154,39 @@ class Hardware:
 
     @property
     def has_target(self) -> bool:
-        """A design need not have been saved with its target's figures, only with its name."""
+        """Whether its target is known. A design of format 1 may have only the target's name."""
         known = "target" in vars(self) or self.saved_target is not None
         return known or self.target_name in installed_targets()
 
-    def is_for(self, kind: type) -> bool:
-        """Whether its target's `board` is of that kind."""
-        return self.has_target and isinstance(self.target.board, kind)
+    @property
+    def flow(self) -> Flow:
+        """Its target's flow, for a build. It raises unless the target is installed."""
+        return self._installed_target().flow
 
-    def check_tools(self) -> None:
-        """Only an installed target can be built for, or has a board."""
-        if not (self.has_target and self.target.synthesis):
+    @property
+    def board(self) -> Board:
+        """Its target's board. It raises unless the target is installed and has one."""
+        if (board := self._installed_target().board) is None:
+            raise DfcError(
+                f"dfc knows no board for the target {self.target_name}. Compile for one that has "
+                "one, such as ulx3s-85f."
+            )
+        return board
+
+    def required_realtime_plan(self) -> RealtimePlan:
+        """Its `realtime_plan`. It raises if there is none."""
+        if self.realtime_plan is None:
+            raise DfcError("This design has no pins. Compile it with realtime=dfc.Realtime(...).")
+        return self.realtime_plan
+
+    def _installed_target(self) -> Target:
+        if not self.has_target or self.target.flow.synthesis == NO_SYNTHESIS:
             raise DfcError(
                 f"The target {self.target_name} that this design was compiled for is not "
                 "installed, or is now another board. Install a package that registers it under "
                 'that name, in the entry point group "dfc.targets".'
             )
-
-    @property
-    def board(self) -> Board:
-        self.check_tools()
-        if not isinstance(self.target.board, Board):
-            raise DfcError(
-                f"dfc knows no board for the target {self.target_name}. Compile for one that has "
-                "one, such as ulx3s-85f."
-            )
-        return self.target.board
+        return self.target
 
     @cached_property
     def target(self) -> Target:
@@ -162,12 +204,22 @@ class Hardware:
         return verilog(self.pipeline, self.ports, self.name)
 
     def simulator(self, **options: Any) -> KernelEngine:
-        """A core in Verilator, fresh from power-up."""
+        """An engine that runs the core in Verilator, fresh from power-up."""
         from dfc.sim.verilator import Simulator
 
         return Simulator(self.verilog, self.top, self.ports, **options).run
 
-    def component(self) -> Any:
+    def board_engine(
+        self, port: str | os.PathLike[str] | None, *, partial_memories: bool = False
+    ) -> KernelEngine:
+        """An engine that runs the core on its board. The options are those of `BoardEngine`."""
+        from dfc.fpga.engine import BoardEngine
+
+        ports, rate = host_ports(self), self.ticks_a_second
+        return BoardEngine(ports, self.board, rate, port, partial_memories=partial_memories).run
+
+    def component(self) -> "Component":
+        """The core as an Amaranth component."""
         from dfc.backends.verilog.core import Core
 
         return Core(self.pipeline, self.ports, self.name)

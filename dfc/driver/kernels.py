@@ -26,7 +26,7 @@ MAX_COSIM_TICKS = 1 << 26
 @suggests_keywords
 class KernelDesign(Design):
     def __repr__(self) -> str:
-        return f"<Design {self.name}: latency {self._hardware.figures['latency']} clocks>"
+        return f"<Design {self.name}: latency {self.hardware.figures['latency']} clocks>"
 
     def run(
         self,
@@ -54,7 +54,7 @@ class KernelDesign(Design):
         else:
             outputs = self._engine(engine, waveform, port)(inputs)
         check_ending(inputs, outputs)
-        result = KernelResult.of(self._hardware.graph, outputs, wraps)
+        result = KernelResult.of(self.hardware.graph, outputs, wraps)
         for line in result.prints:
             print(line)
         if wraps and on_overflow == "raise":
@@ -70,13 +70,13 @@ class KernelDesign(Design):
         Gives the number of values compared, or raises at the first that differs.
         """
         inputs, expected = self._random_trial(ticks, seed)
-        return compare_outputs(expected, self._hardware.simulator(stalls=STALLS, seed=seed)(inputs))
+        return compare_outputs(expected, self.hardware.simulator(stalls=STALLS, seed=seed)(inputs))
 
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
-        return make_inputs(self._hardware.graph, streams, scalars, memories, ticks)
+        return make_inputs(self.hardware.graph, streams, scalars, memories, ticks)
 
     def _random_inputs(self, ticks: int, seed: int) -> KernelInputs:
-        return random_inputs(self._hardware.graph, count(ticks, "ticks", MAX_COSIM_TICKS), seed)
+        return random_inputs(self.hardware.graph, count(ticks, "ticks", MAX_COSIM_TICKS), seed)
 
     def _random_trial(self, ticks: int, seed: int) -> tuple[KernelInputs, KernelOutputs]:
         """Random work that golden finishes. Random scalars can deadlock even a sound manager."""
@@ -93,9 +93,9 @@ class KernelDesign(Design):
 
     def _engine(self, engine: str, waveform: Any = None, port: Any = None) -> KernelEngine:
         if engine == "board":
-            return self._board(port).run
+            return self.hardware.board_engine(port)
         if engine == "verilator":
-            return self._hardware.simulator(waveform=waveform)
+            return self.hardware.simulator(waveform=waveform)
         return self._golden if engine == "golden" else self._native
 
     def _golden(self, inputs: KernelInputs) -> KernelOutputs:
@@ -107,7 +107,7 @@ class KernelDesign(Design):
 
     @property
     def _kernels(self) -> Sequence[Graph]:
-        return [self._hardware.graph]
+        return [self.hardware.graph]
 
     def _software(self, engine: str, kernels: Sequence[Graph]) -> KernelEngine:
         if engine == "golden":
@@ -117,7 +117,7 @@ class KernelDesign(Design):
         return NativeKernel(kernels[0]).run
 
     def _figures(self) -> dict[str, Any]:
-        interval = self._hardware.interval
+        interval = self.hardware.interval
         return {"kind": "kernel", "pipes": 1, "interval": interval, "cycles_per_step": interval}
 
 

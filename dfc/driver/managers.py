@@ -9,12 +9,13 @@ import networkx as nx
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
+from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
 from dfc.driver.hardware import Hardware, lengths_from_json, lengths_to_json
 from dfc.driver.kernels import KernelDesign
+from dfc.fpga.target import Target
 from dfc.ir import Graph
-from dfc.ir.device import Target
 from dfc.ir.kernel_io import KernelEngine, KernelInputs
 from dfc.ir.network import Network
 from dfc.schedule.estimate import Resources, estimate, queue_estimate
@@ -80,6 +81,11 @@ class NetworkHardware(Hardware):
 
         return NetworkCore(self.network, self.pipelines, self.ports, self.name, parts)
 
+    def maxj_ports(self) -> maxj.Ports:
+        kernels = [*map(self._with_open_autoloops, self.network.kernels)]
+        depths = {label: link.depth for label, link in self.network.links.items()}
+        return maxj.Ports(kernels, depths, self.network.paced)
+
     def simulator(self, **options: Any) -> KernelEngine:
         from dfc.sim.network.verilator import NetworkSimulator
 
@@ -87,10 +93,10 @@ class NetworkHardware(Hardware):
 
 
 class ManagerDesign(KernelDesign):
-    _hardware: NetworkHardware
+    hardware: NetworkHardware
 
     def to_json(self) -> dict[str, Any]:
-        hardware = self._hardware
+        hardware = self.hardware
         return {
             "kind": "manager",
             "top": hardware.top,
@@ -116,7 +122,7 @@ class ManagerDesign(KernelDesign):
         return ManagerDesign(hardware)
 
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
-        for graph in self._hardware.network.kernels:
+        for graph in self.hardware.network.kernels:
             if ticks is None and not graph.labelled("input"):
                 raise KernelError(
                     f"Kernel {graph.name} has no input to run out of. Say how long to run with "
@@ -126,7 +132,7 @@ class ManagerDesign(KernelDesign):
 
     @property
     def _kernels(self) -> Sequence[Graph]:
-        return self._hardware.network.kernels
+        return self.hardware.network.kernels
 
     def _software(self, engine: str, kernels: Sequence[Graph]) -> KernelEngine:
         starters: list[Starter]
@@ -136,7 +142,7 @@ class ManagerDesign(KernelDesign):
             from dfc.sim.native import NativeKernel
 
             starters = [partial(NativeProcess, NativeKernel(x)) for x in kernels]
-        return partial(run_network, self._hardware.network, starters=starters)
+        return partial(run_network, self.hardware.network, starters=starters)
 
     def _figures(self) -> dict[str, Any]:
         return {**super()._figures(), "kind": "manager"}

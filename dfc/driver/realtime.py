@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.position import REALTIME_STEP_FORMAT
 from dfc.cardiac.kernel.stimulation import PACING_ROWS
-from dfc.cardiac.model.step import OUTPUT, STATE
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.jobs import JOB_VALUES
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import in_steps
 from dfc.driver.hardware import Hardware
-from dfc.fpga.transport.pins import RIG_CLOCKS, SENSED, Plan
+from dfc.fpga.realtime.plan import RIG_CLOCKS, SENSED, RealtimePlan
 from dfc.ir import Format
 from dfc.ir.kernel_io import KernelEngine
 from dfc.util.errors import CoreError, DfcError
@@ -27,13 +28,14 @@ from dfc.util.errors import CoreError, DfcError
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RealtimeResult(Result):
-    """It has only the samples that arrived, of the sensed cells."""
+    """The result of a run in real time, which has the sensed cells at the samples that arrived."""
 
     dropped: int  # how many did not
     paced: NDArray[np.bool_]  # the pace pins at each sample
 
 
 def check_keeps_up(clocks: int, dt: float, mhz: float) -> None:
+    """Raises an error unless a step of so many clocks ends within `dt` of the wall clock."""
     if clocks + RIG_CLOCKS > (allowed := dt * 1000 * mhz):
         raise DfcError(
             f"A step takes {clocks + RIG_CLOCKS:,} clocks, and at {mhz:g} MHz there are only "
@@ -42,8 +44,9 @@ def check_keeps_up(clocks: int, dt: float, mhz: float) -> None:
         )
 
 
-def pin_figures(layout: Layout, plan: Plan | None, hardware: Hardware) -> dict[str, Any]:
-    """The longest time from a change on an input pin until the output pins show its effect."""
+def pin_figures(layout: Layout, hardware: Hardware) -> dict[str, object]:
+    """The report's entries for the pins: their widths, and the latency from input to output."""
+    plan = hardware.realtime_plan
     if not plan or not layout.electrodes:
         return {}
     slot = int(layout.places()[[*layout.electrodes.cells]].max()) // layout.pipes
@@ -54,11 +57,14 @@ def pin_figures(layout: Layout, plan: Plan | None, hardware: Hardware) -> dict[s
 
 
 def run_in_real_time(
-    setup: Setup, layout: Layout, host: Host, plan: Plan, run: KernelEngine, **options: Any
+    setup: Setup, layout: Layout, host: Host, plan: RealtimePlan, run: KernelEngine, **options: Any
 ) -> RealtimeResult:
+    """Runs a tissue by the wall clock on `run`, an engine for the ports that the host drives."""
     assert layout.electrodes
     cells = np.unravel_index(layout.electrodes.cells, setup.grid.shape or (1,))
-    engine = _Sensing(setup, layout, host, plan, run, in_steps(options["duration"], setup.dt))
+    engine = _RealtimeEngine(
+        setup, layout, host, plan, run, in_steps(options["duration"], setup.dt)
+    )
     result = driver.run(
         setup,
         engine,
@@ -75,13 +81,19 @@ def run_in_real_time(
     return RealtimeResult(**kept, dropped=engine.dropped, paced=engine.paced)
 
 
-class _Sensing:
-    """An engine whose samples come from the pins' own stream, which never holds the core up."""
+class _RealtimeEngine:
+    """A tissue engine that takes its samples from the sensed stream, which has no backpressure."""
 
     longest_job = REALTIME_STEP_FORMAT.max_int - 1
 
     def __init__(
-        self, setup: Setup, layout: Layout, host: Host, plan: Plan, run: KernelEngine, steps: Any
+        self,
+        setup: Setup,
+        layout: Layout,
+        host: Host,
+        plan: RealtimePlan,
+        run: KernelEngine,
+        steps: Fraction,
     ) -> None:
         self.formats: Mapping[str, Format] = host.formats
         self._setup, self._layout, self._host, self._plan = setup, layout, host, plan
@@ -104,11 +116,13 @@ class _Sensing:
         self.dropped = outputs.dropped
         if len(self.arrived) + self.dropped != len(job.samples):
             raise CoreError("Some samples neither came nor were counted. Build the design again.")
-        self.paced = np.array(sensed.paced, bool).reshape(self._plan.paces, len(self.arrived)).T
-        columns = {f"{STATE}{self._setup.voltage}": sensed.voltages}
-        columns |= {OUTPUT + x: v for x, v in zip(self._plan.outputs, sensed.outputs, strict=True)}
-        samples, shape = {}, (len(job.samples), self._plan.senses)
-        for label in job.record:
+        self.paced = (
+            np.array(sensed.triggers, bool).reshape(self._plan.triggers, len(self.arrived)).T
+        )
+        columns = {Port.state(str(self._setup.voltage)): sensed.values}
+        columns |= dict(zip(map(Port.output, self._plan.outputs), sensed.outputs, strict=True))
+        samples, shape = {}, (len(job.samples), self._plan.channels)
+        for label in map(Port, job.record):
             samples[label] = np.zeros(shape, columns[label][0].dtype)
             samples[label][self.arrived] = np.stack(columns[label], axis=1)
         return replace(self._host.outcome(unsampled, outputs), samples=samples)

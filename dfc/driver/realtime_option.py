@@ -22,8 +22,9 @@ MAX_PINS = 32
 @suggests_keywords
 @dataclass(frozen=True, kw_only=True)
 class Realtime:
-    """While pace pin n is high, region `pace[n]` gets `amplitude` (one for all, or one each).
+    """The pins of a tissue that runs by the wall clock, for hardware in the loop.
 
+    While pace pin n is high, region `pace[n]` gets `amplitude` (one for all, or one each).
     Sense pin n is high while the voltage of cell `sense[n]` is above `threshold`.
     """
 
@@ -33,7 +34,7 @@ class Realtime:
     amplitude: float | Sequence[float] | None = None
 
     def pulses(self) -> list[Stimulus]:
-        """What a pulse of a millisecond on each pin would be."""
+        """For each pace pin, the stimulus that a pulse of one millisecond on it gives."""
         if not isinstance(self.pace, list):
             raise DfcError("pace must be a list with a region for each pin, as in [np.s_[:5]].")
         sizes = np.array(self.amplitude, object)
@@ -43,13 +44,14 @@ class Realtime:
         return [Stimulus(amplitude=size, duration=1, region=region) for size, region in pairs]
 
     def pacing(self, tissue: Tissue) -> Tissue:
-        """The tissue with those pulses too, so that tuning leaves room for them."""
+        """The tissue with the pins' pulses among its stimuli, so that tuning allows for them."""
         paced = copy.copy(tissue)
         paced.stimuli = (*tissue.stimuli, *self.pulses())
         paced.paces_itself = False
         return paced
 
     def electrodes(self, tissue: Tissue) -> Electrodes:
+        """The regions and the cells of a tissue that the pins touch."""
         if tissue.model.voltage is None:
             raise DfcError("Pins pace and sense a voltage, and this model has none. Name one.")
         pulses, probed = self.pulses(), probe_cells(self.sense, tissue.grid)

@@ -16,10 +16,10 @@ from dfc.cardiac.tissue.diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.realtime_option import Realtime
-from dfc.driver.sizing import memory_choices, sizer, with_room
+from dfc.driver.sizing import Sizing
 from dfc.driver.tissues import TissueDesign
+from dfc.fpga.target import Target
 from dfc.ir import Float, Format, Graph
-from dfc.ir.device import Target
 from dfc.lang.manager.manager import Manager
 from dfc.lang.stream.kernel import Kernel
 from dfc.util.checks import count
@@ -101,9 +101,14 @@ class Request:
         if realtime is not None and not isinstance(realtime, Realtime):
             raise DfcError(f"realtime must be a dfc.Realtime, not {realtime!r}.")
         self._layout = _layout(self.tissue, given.get("max_stimuli"), realtime)
-        self._pipes = given.get("pipes")
-        self._sized = sizer(self._pipes, interval, given.get("budget"), target)
-        self._memories = memory_choices(memory, target, in_real_time=realtime is not None)
+        self._sizing = Sizing(
+            target,
+            pipes=given.get("pipes"),
+            interval=interval,
+            budget=given.get("budget"),
+            memory=memory,
+            in_real_time=realtime is not None,
+        )
         self.tuned_for = self.tissue if realtime is None else realtime.pacing(self.tissue)
 
     def stepping(self) -> Stepping:
@@ -128,7 +133,7 @@ class Request:
 
     def choose(self, make: Callable[[str, int, int], TissueDesign]) -> TissueDesign:
         """`make` gives a design from its memory, its pipes and its interval."""
-        return self._sized(with_room(make, self._memories, self._pipes))
+        return self._sizing.choose(make)
 
 
 def _layout(tissue: Tissue, max_stimuli: Any, realtime: Realtime | None) -> Layout:

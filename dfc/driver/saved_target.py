@@ -1,73 +1,67 @@
 """What a saved design keeps of its target, so that it is whole where that is not installed.
 
-That is its figures, and what it is built with. Yosys's script and a board's platform are code, so
-they come only from an installed target.
+That is its device's figures, and a description of its flow and board. Yosys's script and a board's
+platform are code, so they come only from an installed target.
 """
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from dfc.fpga.flow.board import Board
-from dfc.fpga.flow.maxeler import Maxeler
-from dfc.fpga.flow.vivado import Vivado
-from dfc.ir.device import Areas, Delays, Target, find_target, installed_targets
+from dfc.fpga.target import Target, described_flow, find_target, installed_targets
+from dfc.ir.device import Areas, Delays, Device
 from dfc.ir.resources import Resources
 
-_FIGURES = [x.name for x in fields(Target) if x.name not in ("name", "synthesis", "cells", "board")]
+_FIGURES = [x.name for x in fields(Device) if x.name != "name"]
 _GROUPS = {"capacity": Resources, "delays": Delays, "areas": Areas}
+# The keys in design.json of those fields of a group whose names differ from them.
+_KEYS = {"route_to_hard_block_ns": "reach", "route_from_hard_block_ns": "homeward"}
+_FIELDS = {key: name for name, key in _KEYS.items()}
 
 
 @dataclass(frozen=True)
 class SavedTarget:
-    figures: Mapping[str, Any]
-    built_with: Mapping[str, str]
+    """The entry "device" of design.json."""
+
+    figures: Mapping[str, Any]  # the fields of its `Device`, but for the name
+    built_with: Mapping[str, str]  # its `Target.description`
 
     @staticmethod
     def of(target: Target) -> "SavedTarget":
-        return SavedTarget({x: getattr(target, x) for x in _FIGURES}, _built_with(target.board))
+        return SavedTarget({x: getattr(target, x) for x in _FIGURES}, target.description())
 
     def to_json(self) -> dict[str, Any]:
-        figures = {x: asdict(v) if x in _GROUPS else v for x, v in self.figures.items()}
+        figures = {
+            x: _renamed(asdict(value), _KEYS) if x in _GROUPS else value
+            for x, value in self.figures.items()
+        }
         return {"figures": figures, "built_with": dict(self.built_with)}
 
     @staticmethod
     def from_json(saved: Mapping[str, Any]) -> "SavedTarget":
         figures = {
-            x: _GROUPS[x](**value) if x in _GROUPS else _tuples(value)
+            x: _GROUPS[x](**_renamed(value, _FIELDS)) if x in _GROUPS else _tuples(value)
             for x, value in saved["figures"].items()
             if x in _FIGURES
         }
         restored = SavedTarget(figures, dict(saved["built_with"]))
-        restored._alone("")  # so that damage is found on loading
+        restored._without_tools("")  # so that damage is found on loading
         return restored
 
     def target(self, name: str) -> Target:
-        """An installed target of that name lends its tools, unless it is for another board."""
+        """The target. An installed one of that name lends its flow and board, if they match."""
         if name in installed_targets():
             installed = find_target(name)
-            if _built_with(installed.board) == self.built_with:
+            if installed.description() == self.built_with:
                 return replace(installed, **self.figures)
-        return self._alone(name)
+        return self._without_tools(name)
 
-    def _alone(self, name: str) -> Target:
-        kind = self.built_with
-        board = Vivado(part=kind["vivado"]) if "vivado" in kind else None
-        return Target(
-            name=name,
-            synthesis="",
-            cells={},
-            board=Maxeler() if "maxeler" in kind else board,
-            **self.figures,
-        )
+    def _without_tools(self, name: str) -> Target:
+        return Target(name=name, flow=described_flow(self.built_with), **self.figures)
 
 
-def _built_with(board: Any) -> dict[str, str]:
-    if isinstance(board, Board):
-        return {"platform": board.platform}
-    if isinstance(board, Vivado):
-        return {"vivado": board.part}
-    return {"maxeler": "MAX5C"} if isinstance(board, Maxeler) else {}
+def _renamed(entries: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {names.get(key, key): value for key, value in entries.items()}
 
 
 def _tuples(value: Any) -> Any:

@@ -4,20 +4,20 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dfc.cardiac.checking.steps import ReferenceSteps
 from dfc.cardiac.jobs.job import Job, Outcome, TissueEngine
 from dfc.cardiac.kernel import passes
+from dfc.cardiac.kernel.electrodes import realtime_plan
 from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.pass_hosting import PassHost
 from dfc.cardiac.kernel.position import STEP_FORMAT
 from dfc.cardiac.kernel.store import PASS, field_names, make_store
 from dfc.cardiac.kernel.sweep import cell_of
-from dfc.cardiac.model.step import INPUT, OUTPUT, STATE
+from dfc.cardiac.model.step import STATE
 from dfc.cardiac.model.stimulus import as_stimuli
 from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.golden import GoldenTissue, sweep_engine
@@ -27,15 +27,14 @@ from dfc.cardiac.sim.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.driver import card
 from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, Lockstep
 from dfc.driver.engines.registry import find_engine
 from dfc.driver.hardware import Hardware
+from dfc.driver.maxj_project import tissue_project
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
 from dfc.driver.shortening import shortened
-from dfc.driver.sizing import filled
-from dfc.fpga.transport.pins import Plan
+from dfc.driver.sizing import fill_device
 from dfc.ir import Format, Graph
 from dfc.ir.kernel_io import KernelEngine
 from dfc.util.checks import is_whole
@@ -78,6 +77,8 @@ class TissueDesign(Design):
         tuned: bool,
     ) -> None:
         super().__init__(hardware)
+        if pins := layout.electrodes:
+            hardware.realtime_plan = realtime_plan(pins, cell_of(sweep), hardware.ports, setup.dt)
         self._setup, self._layout, self._sweep = setup, layout, sweep
         self._gather_evidence = evidence
         self._steps = steps  # a design need not have been saved with them
@@ -101,6 +102,11 @@ class TissueDesign(Design):
         return TissueDesign(
             Hardware.of(kernel, **options), setup, layout, sweep, evidence, steps, tuned
         )
+
+    @property
+    def layout(self) -> Layout:
+        """How its cells are laid out in hardware."""
+        return self._layout
 
     @property
     def dt(self) -> float:
@@ -236,8 +242,8 @@ class TissueDesign(Design):
         port: str | os.PathLike[str] | None = None,
     ) -> RealtimeResult:
         """Runs on the board by the wall clock, with its pins live. It records the sensed cells."""
-        plan = self._pin_plan()
-        board = self._board(port, sparing=True).run
+        plan = self.hardware.required_realtime_plan()
+        board = self.hardware.board_engine(port, partial_memories=True)
         return run_in_real_time(
             self._setup,
             self._layout,
@@ -259,19 +265,16 @@ class TissueDesign(Design):
         """
         both = self._lockstep(self._engine("verilator"))
         driver.run(self._setup, both, duration=duration, sample=None, on_overflow="flag", **options)
-        both.actual = self._hosted(self._hardware.simulator(stalls=STALLS, seed=seed))
+        both.actual = self._hosted(self.hardware.simulator(stalls=STALLS, seed=seed))
         both.shake(seed)
         return both.compared
 
-    def side_files(self) -> dict[str, str]:
-        cell, layout = cell_of(self._sweep), self._layout
-        names = passes.field_names(cell, layout) if layout.chain else field_names(cell, self.pipes)
-        files = self._hardware.side_files(names)
-        if plan := self._plan():
-            from dfc.fpga.transport.rig import rig_verilog
+    def maxj_project(self) -> dict[str, str]:
+        return tissue_project(self.hardware, self._setup, self._layout, cell_of(self._sweep))
 
-            files["realtime.v"] = rig_verilog(self._hardware.top, plan, self._hardware.clock_mhz)
-        return files | card.tissue_files(self._hardware, self._setup, self._layout, cell)
+    def _field_names(self) -> Mapping[str, list[str]]:
+        cell, layout = cell_of(self._sweep), self._layout
+        return passes.field_names(cell, layout) if layout.chain else field_names(cell, self.pipes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -279,7 +282,7 @@ class TissueDesign(Design):
             "setup": self._setup.to_json(),
             "layout": self._layout.to_json(),
             "evidence": self.evidence.to_json(),
-            **self._hardware.to_json(self._sweep),
+            **self.hardware.to_json(self._sweep),
             **({"steps": self._steps.to_json()} if self._steps else {}),
         }
 
@@ -293,19 +296,19 @@ class TissueDesign(Design):
 
     def _origin(self, engine: str) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
-        identity = f"{self._hardware.ports.identity:08x}"
-        design = {"name": self.name, "identity": identity, "target": self._hardware.target_name}
+        identity = f"{self.hardware.ports.identity:08x}"
+        design = {"name": self.name, "identity": identity, "target": self.hardware.target_name}
         return {"design": design, "engine": engine}
 
     def _engine(self, engine: str, waveform: Any = None, port: Any = None) -> TissueEngine:
         if engine == "board":
-            if self._plan():
+            if self.hardware.realtime_plan:
                 raise DfcError("On a board this design follows the wall clock. Use run_realtime.")
-            host = self._host(self._board(port, sparing=True).run)
-            steps = BOARD_JOB_SECONDS * self._hardware.ticks_a_second / self.autoloops[PASS]
+            host = self._host(self.hardware.board_engine(port, partial_memories=True))
+            steps = BOARD_JOB_SECONDS * self.hardware.ticks_a_second / self.autoloops[PASS]
             return Arranged(host, self._layout, min(int(steps), STEP_FORMAT.max_int - 1))
         if engine == "verilator":
-            return self._hosted(self._hardware.simulator(waveform=waveform))
+            return self._hosted(self.hardware.simulator(waveform=waveform))
         if engine not in self._software:
             self._software[engine] = sweep_engine(self._sweep, self._setup.grid, engine)
         return Arranged(self._software[engine], self._layout)
@@ -320,10 +323,10 @@ class TissueDesign(Design):
 
     def _host(self, engine: KernelEngine) -> Host:
         kind = PassHost if self._layout.chain else Host
-        return kind(cell_of(self._sweep), self._layout, self._hardware.graph, engine)
+        return kind(cell_of(self._sweep), self._layout, self.hardware.graph, engine)
 
     def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
-        hardware, layout = self._hardware, replace(self._layout, pipes=pipes)
+        hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
         if layout.chain:
             layout = passes.chained(layout, cell_of(self._sweep), pipes)
         kept: dict[str, Any] = {
@@ -335,29 +338,22 @@ class TissueDesign(Design):
         parts = (self._sweep, self._setup, layout, lambda: self.evidence, self._steps, self._tuned)
         return self.of(*parts, **kept)
 
-    def _deepened(self, factor: float) -> "TissueDesign | None":
+    def deepened(self, factor: float) -> "TissueDesign | None":
         if self._unresized:
             return None
-        return self._remade(self.pipes, self._hardware.interval, self._hardware.depth * factor)
+        return self._remade(self.pipes, self.hardware.interval, self.hardware.depth * factor)
 
     def _what_would_fit(self) -> str:
         try:
-            report = filled(self._remade, self._hardware.target).report
+            report = fill_device(self._remade, self.hardware.target).report
         except BuildError as error:
             return str(error)
         sharing = f" at interval {report['interval']}" if report["interval"] > 1 else ""
         return f'pipes={report["pipes"]}{sharing} would fit, which pipes="auto" chooses.'
 
-    def _plan(self) -> Plan | None:
-        if not (pins := self._layout.electrodes):
-            return None
-        cell, seconds = cell_of(self._sweep), Fraction(str(self.dt)) / 1000
-        names = tuple(cell.labelled("arg", INPUT)), tuple(cell.labelled("ret", OUTPUT))
-        return Plan(self._hardware.ports, seconds, len(pins.regions), len(pins.cells), *names)
-
-    def _check_clock(self, mhz: float) -> None:
+    def check_clock(self, mhz: float) -> None:
         if self._layout.electrodes:
-            check_keeps_up(self.autoloops[PASS] * self._hardware.interval, self.dt, mhz)
+            check_keeps_up(self.autoloops[PASS] * self.hardware.interval, self.dt, mhz)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -365,7 +361,7 @@ class TissueDesign(Design):
         return self._gather_evidence()
 
     def _figures(self) -> dict[str, Any]:
-        hardware, cells = self._hardware, self._setup.grid.cells
+        hardware, cells = self.hardware, self._setup.grid.cells
         queue, chain = hardware.ports.queue, self._layout.chain
         cycles = (queue.tokens / chain if queue else self.autoloops[PASS]) * hardware.interval
         steps_a_second = hardware.running_mhz * 1e6 / cycles
@@ -382,5 +378,5 @@ class TissueDesign(Design):
             "cycles_per_step": cycles,
             "updates_per_second": cells * steps_a_second,
             "times_real_time": steps_a_second * self.dt / 1000,
-            **pin_figures(self._layout, self._plan(), hardware),
+            **pin_figures(self._layout, hardware),
         }

@@ -1,48 +1,47 @@
-"""Runs a core on a board: the same steps as in Verilator, through the serial link."""
+"""The board engine: runs a core on a board, through any transport."""
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from itertools import islice
 
-from dfc.backends.verilog.ports import WORD, Ports, Register, words
-from dfc.fpga.transport import protocol
-from dfc.fpga.transport.connection import TIMEOUT_SECONDS, Connection, command, find_port, reads
-from dfc.fpga.transport.exchange import Exchange
-from dfc.fpga.transport.link import Link
-from dfc.fpga.transport.pins import LOAD
-from dfc.fpga.transport.protocol import Operation
-from dfc.fpga.transport.tokens import OutputRecords, input_records
+from dfc.backends.verilog.ports import Ports, Register, words
+from dfc.fpga.board.board import Board
+from dfc.fpga.realtime.plan import LOAD
+from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection
+from dfc.fpga.transport.records import OutputRecords, input_records
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs, idle_timeout_error
 from dfc.sim import registers
 from dfc.sim.network.deadlock import deadlock_in
 from dfc.util.errors import BoardError, DfcError, warn
 from dfc.util.progress import progress
 
-NOTICEABLE_SECONDS = 0.1  # of waiting for the link
+NOTICEABLE_SECONDS = 0.1  # of waiting for the transport
 
 
 class BoardEngine:
-    """The port is open only during a run.
+    """Runs a core with those `ports` on a board. The connection is open only during a run.
 
-    `sparing` says that the core uses no entry of a memory beyond those that a run gives.
+    With `partial_memories`, a run writes only the entries of a memory that it gives, and the core
+    must read no others.
     """
 
     def __init__(
         self,
         ports: Ports,
-        link: Link,
+        board: Board,
         ticks_a_second: float,
         port: str | os.PathLike[str] | None,
         *,
-        sparing: bool = False,
+        partial_memories: bool = False,
     ) -> None:
-        self._ports, self._link, self._ticks_a_second = ports, link, ticks_a_second
-        self._port = find_port(port, link)
-        self._sparing = sparing
+        self._ports, self._ticks_a_second = ports, ticks_a_second
+        self._transport, self._port = board.find_transport(port)
+        self._partial_memories = partial_memories
 
     def run(self, kernel_inputs: KernelInputs) -> KernelOutputs:
+        """Resets the core, starts it, streams its tokens, and reads its registers."""
         ports = self._ports
         inputs = [
             input_records(stream, kernel_inputs.streams[x]) for x, stream in ports.inputs.items()
@@ -57,103 +56,86 @@ class BoardEngine:
             advice = "Use fewer probes, or a longer sample."
             if fed > sampled:
                 advice = "Most of it is the model's inputs, which are sent for every step."
-            self._is_slow(sampled + fed, kernel_inputs.ticks or 0, f" {advice}")
+            self._warn_if_slow(sampled + fed, kernel_inputs.ticks or 0, f" {advice}")
         writes = [*registers.settings(ports, kernel_inputs), *self._memories(kernel_inputs)]
         writes += registers.start(ports, kernel_inputs)
-        starting = [command(Operation.RESET), *_thinning(outputs)]
-        starting += [command(Operation.WRITE, *write) for write in writes]
-        with closing(Connection(self._port, self._link)) as board:
-            self._check_identity(board)
-            board.carry_out(starting)
-            self._stream(board, kernel_inputs, inputs, outputs)
-            return self._collect(board, outputs)
+        with closing(self._transport.connect(self._port, ports)) as connection:
+            if not connection.holds_core():
+                raise BoardError(
+                    f"The board on {self._port} holds another design. Load this one with "
+                    "`dfc program`."
+                )
+            connection.start(writes, outputs)
+            self._stream(connection, kernel_inputs, inputs, outputs)
+            return self._collect(connection, outputs)
 
-    def _is_slow(self, carried: int, ticks: int, advice: str = "") -> bool:
-        """Warns if the link takes much longer over some bytes than the core over its ticks."""
-        carrying, computing = self._link.seconds_for(carried), max(ticks, 1) / self._ticks_a_second
+    def _warn_if_slow(self, carried: int, ticks: int, advice: str = "") -> bool:
+        """Warns, and says so, if those bytes take much longer to carry than those ticks to run."""
+        carrying = self._transport.seconds_for(carried)
+        computing = max(ticks, 1) / self._ticks_a_second
         if slow := carrying > computing + NOTICEABLE_SECONDS:
             warn(
-                f"The serial link cannot keep up with this run's data, which makes it "
+                f"The {self._transport.name} cannot keep up with this run's data, which makes it "
                 f"{carrying / computing:.3g} times slower than the board computes.{advice}"
             )
         return slow
 
-    def _check_identity(self, board: Connection) -> None:
-        board.greet()
-        found = board.carry_out([command(Operation.GET, protocol.IDENTITY)])
-        if found != [protocol.identity(self._ports)]:
-            raise BoardError(
-                f"The board on {board.port} holds another design. Load this one with `dfc program`."
-            )
-
     def _memories(self, kernel_inputs: KernelInputs) -> registers.Writes:
         for label, window in self._ports.memories.items():
-            count = len(kernel_inputs.memories.get(label, ())) if self._sparing else window.depth
-            for number, pattern in enumerate(
-                registers.entries(window, kernel_inputs, label)[:count]
-            ):
+            given = len(kernel_inputs.memories.get(label, ()))
+            count = given if self._partial_memories else window.depth
+            patterns = registers.entries(window, kernel_inputs, label)[:count]
+            for number, pattern in enumerate(patterns):
                 yield from registers.set_entry(window, number, pattern)
 
     def _stream(
         self,
-        board: Connection,
+        connection: Connection,
         kernel_inputs: KernelInputs,
         inputs: list[bytes],
         outputs: list[OutputRecords],
     ) -> None:
-        """Keeps the inputs' queues full and the outputs' empty, until the run is done."""
-        exchange = Exchange(board, self._ports, self._link, inputs, outputs)
+        """Exchanges tokens until the run is done, and raises if it stops making progress."""
         ticks = ticks_when_fed = 0
-        # What a tissue asks for is known beforehand, and what a kernel gives only as it comes.
+        # A run that names the tokens it wants was judged before it began.
         warned = bool(kernel_inputs.wanted)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         with progress("Running on the board", kernel_inputs.ticks) as advance:
-            while turn := exchange.take_turn():
-                gained = max(turn.ticks - ticks, 0)
+            for transfer in connection.exchange(inputs, outputs):
+                gained = max(transfer.ticks - ticks, 0)
                 ticks += gained
                 advance(gained)
-                warned = warned or self._is_slow(exchange.carried, ticks)
-                if turn.fed or turn.gave or gained:
+                warned = warned or self._warn_if_slow(transfer.carried, ticks)
+                if transfer.fed or transfer.gave or gained:
                     deadline = time.monotonic() + TIMEOUT_SECONDS
                 elif time.monotonic() > deadline:
-                    raise self._stuck(board, ticks)
-                if turn.fed:
+                    raise self._stuck(connection, ticks)
+                if transfer.fed:
                     ticks_when_fed = ticks
-                if (
-                    kernel_inputs.ticks is None
-                    and ticks - ticks_when_fed > kernel_inputs.idle_timeout_ticks
-                ):
+                idle = ticks - ticks_when_fed
+                if kernel_inputs.ticks is None and idle > kernel_inputs.idle_timeout_ticks:
                     raise idle_timeout_error(kernel_inputs)
 
-    def _stuck(self, board: Connection, ticks: int) -> DfcError:
-        explained = deadlock_in(_read(board, self._ports.status))
+    def _stuck(self, connection: Connection, ticks: int) -> DfcError:
+        explained = deadlock_in(_read(connection, self._ports.status))
         return explained or BoardError(f"The board is stuck after {ticks} ticks. Load it again.")
 
-    def _collect(self, board: Connection, outputs: list[OutputRecords]) -> KernelOutputs:
+    def _collect(self, connection: Connection, outputs: list[OutputRecords]) -> KernelOutputs:
         ports = self._ports
-        addresses = [protocol.DROPPED, *map(protocol.sent_address, range(len(ports.inputs)))]
-        dropped, *sent = board.carry_out([command(Operation.GET, at) for at in addresses])
-        unused = _read(board, ports.unused)
-        counts = _read(board, {name: ports.system[name] for name in ("ticks", "clocks")})
+        dropped, accepted = connection.counts()
+        unused = _read(connection, ports.unused)
+        counts = _read(connection, {name: ports.system[name] for name in ("ticks", "clocks")})
         return KernelOutputs(
             {label: output.columns() for label, output in zip(ports.outputs, outputs, strict=True)},
-            _read(board, ports.status),
+            _read(connection, ports.status),
             counts["ticks"],
-            {label: count - unused[label] for label, count in zip(ports.inputs, sent, strict=True)},
+            {x: count - unused[x] for x, count in zip(ports.inputs, accepted, strict=True)},
             counts["clocks"],
             dropped,
         )
 
 
-def _thinning(outputs: Iterable[OutputRecords]) -> Iterator[bytes]:
-    """Tells the board which fields of each output to send."""
-    for n, output in enumerate(outputs):
-        wanted, count = sum(1 << field for field in output.wanted), len(output.stream.fields)
-        for word, bits in enumerate(registers.split_words(wanted, -(-count // WORD))):
-            yield command(Operation.SET, protocol.wanted_address(n, word), bits)
-        yield command(Operation.SET, protocol.thinned_address(n), output.thinned)
-
-
-def _read(board: Connection, wanted: Mapping[str, Register]) -> dict[str, int]:
-    found = iter(board.carry_out([read for each in wanted.values() for read in reads(each)]))
+def _read(connection: Connection, wanted: Mapping[str, Register]) -> dict[str, int]:
+    addresses = [address for each in wanted.values() for address in registers.read_order(each)]
+    found = iter(connection.read(addresses))
     return {x: registers.joined([*islice(found, words(r.format))]) for x, r in wanted.items()}

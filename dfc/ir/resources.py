@@ -5,6 +5,8 @@ from dataclasses import astuple, dataclass
 
 @dataclass(frozen=True)
 class Resources:
+    """An area, or a device's capacity: counts of logic, flip-flops, DSPs and block RAMs."""
+
     logic: int = 0  # look-up tables, with those that carry chains and distributed RAM occupy
     ff: int = 0
     dsp: int = 0

@@ -53,7 +53,9 @@ class TimingModel:
     def uses_hard_registers(self) -> bool:
         """Whether to use the output registers of DSPs and block RAMs. A slow clock needs none."""
         delays = self.device.delays
-        return bool(delays.homeward) and self.budget < _ps(delays.multiply + delays.homeward)
+        return bool(delays.route_from_hard_block_ns) and self.budget < _ps(
+            delays.multiply + delays.route_from_hard_block_ns
+        )
 
     def mhz_for(self, logic: int) -> float:
         """The fastest clock with that much time for logic."""
@@ -107,17 +109,22 @@ def node_timing(
     match node.op:
         case "rom" | "read" if in_ram:
             delays = clock.device.delays
-            head = clock.luts(0.5) + _ps(delays.reach)
+            head = clock.luts(0.5) + _ps(delays.route_to_hard_block_ns)
             if registered and (node.op == "rom" or node["memory"] not in written_memories(graph)):
-                return NodeTiming(head, _ps(delays.homeward), span=2, inner=_ps(delays.ram))
+                return NodeTiming(
+                    head, _ps(delays.route_from_hard_block_ns), span=2, inner=_ps(delays.ram)
+                )
             return NodeTiming(head, _ps(delays.ram), span=1)
         case "mul" if known.computed[index] and registered:
             delays = clock.device.delays
-            return NodeTiming(_ps(delays.multiply), _ps(delays.homeward), span=1)
+            return NodeTiming(_ps(delays.multiply), _ps(delays.route_from_hard_block_ns), span=1)
         case "rom" | "read":
             return NodeTiming(clock.table(table_depth(graph, node)), through=True)
         case "delay" if in_ram and registered:
-            return NodeTiming(_ps(clock.device.delays.reach), _ps(clock.device.delays.homeward))
+            return NodeTiming(
+                _ps(clock.device.delays.route_to_hard_block_ns),
+                _ps(clock.device.delays.route_from_hard_block_ns),
+            )
         case "delay" | "delay_by":
             return _delay_timing(graph, node, clock, in_ram)
         case "counter":

@@ -1,8 +1,8 @@
 import pytest
 
 import dfc
-from dfc.driver.fitting import needs, room_in
-from dfc.ir.device import find_target
+from dfc.driver.fitting import room_in
+from dfc.targets import find_target
 from tests.designs import BINARY32, SMALL, bits, cable, plain_cell, stepping
 
 pytestmark = pytest.mark.xdist_group("fitting")
@@ -16,8 +16,8 @@ def karma(cells=2048, **options):
 def test_auto_takes_the_most_pipes_that_fit(budget):
     room = room_in(find_target("ulx3s-85f"), budget)
     design = karma(pipes="auto", budget=budget)
-    assert design.pipes > 1 and needs(design).fits(room)
-    assert not needs(karma(pipes=design.pipes + 1)).fits(room)
+    assert design.pipes > 1 and design.hardware.total_area.fits(room)
+    assert not karma(pipes=design.pipes + 1).hardware.total_area.fits(room)
 
 
 def test_auto_takes_no_pipes_that_would_wait():

@@ -155,7 +155,7 @@ def test_edited_verilog_loads(folder):
 @pytest.fixture
 def built(tmp_path, monkeypatch):
     monkeypatch.setattr("dfc.driver.page.report_page", lambda *_: "")  # the slowest file
-    return small_design()._built({}, {"design.bit": b"bits", "board/top.v": b""}).save(tmp_path)
+    return small_design().with_build({}, {"design.bit": b"bits", "board/top.v": b""}).save(tmp_path)
 
 
 @pytest.mark.parametrize("damaged", [b"", b"bit", b"bats"])
@@ -180,7 +180,7 @@ def test_losing_a_bitstream_warns_and_leaves_no_empty_folder(built, notes):
 
 def test_a_bitstream_needs_no_hash(built):
     edit(built, lambda saved: saved.pop("bitstream_sha256"))
-    assert dfc.load_design(built)._products["design.bit"] == b"bits"
+    assert dfc.load_design(built).products["design.bit"] == b"bits"
 
 
 def test_files_that_went_through_windows_still_load(folder):

@@ -31,7 +31,7 @@ def adder(bits):
 def designs(monkeypatch):
     """An earlier one with a bitstream, and a later one without."""
     monkeypatch.setattr(page, "report_page", lambda design, _: design.name)  # the slowest file
-    return adder(4)._built({}, {"design.bit": b"bits", "board/top.v": b""}), adder(8)
+    return adder(4).with_build({}, {"design.bit": b"bits", "board/top.v": b""}), adder(8)
 
 
 def contents(folder):
@@ -39,7 +39,7 @@ def contents(folder):
 
 
 def whole(design):
-    return design.name, design.verilog, dict(design._products)
+    return design.name, design.verilog, dict(design.products)
 
 
 def save_until(design, folder, changes):

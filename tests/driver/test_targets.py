@@ -9,16 +9,15 @@ import pytest
 
 import dfc
 from dfc.driver.saved_target import SavedTarget
-from dfc.fpga.flow.vivado import Vivado
-from dfc.ir import device as targets
-from dfc.ir.device import find_target
+from dfc.fpga import target as targets
+from dfc.targets import find_target
 from tests.designs import SMALL, plain_cell
 from tests.format1.make import HERE, TOKENS
-from tests.fpga.flow.test_boards import ECPIX5, on_platform
+from tests.fpga.board.test_board import ECPIX5, on_platform
 from tests.fpga.flow.test_build import tiny
 
 
-def chain():
+def one_kernel_manager():
     manager = dfc.Manager("chain")
     manager.output("y", manager.add(tiny, {"x": manager.input("x", dfc.dfeUInt(8))})["y"])
     return manager
@@ -33,7 +32,7 @@ def contents(folder):
     ("like", "source", "options", "file"),
     [
         ("max5c", tiny, {}, "maxj/Makefile"),
-        ("max5c", chain(), {}, "maxj/Makefile"),
+        ("max5c", one_kernel_manager(), {}, "maxj/Makefile"),
         ("max5c", plain_cell(), SMALL, "maxj/Makefile"),
         ("vu9p", tiny, {}, "vivado/build.tcl"),
         ("icebreaker", tiny, {}, "report.html"),
@@ -53,7 +52,7 @@ def test_a_changed_target_is_not_taken_for_the_installed_one_of_its_name(tmp_pat
     installed = find_target("ulx3s-85f")
     slower = replace(installed, delays=replace(installed.delays, lut=2.0))
     loaded = dfc.load_design(dfc.compile(tiny, target=slower).save(tmp_path / "slower"))
-    assert loaded._hardware.target == slower and loaded._hardware.board == installed.board
+    assert loaded.hardware.target == slower and loaded.hardware.board == installed.board
 
     other = replace(on_platform(ECPIX5), name=installed.name)
     loaded = dfc.load_design(dfc.compile(tiny, target=other).save(tmp_path / "other"))
@@ -95,6 +94,23 @@ def test_a_target_has_the_name_that_it_is_registered_under(monkeypatch):
 
 def test_a_saved_part_cannot_bring_tcl():
     saved = SavedTarget.of(find_target("vu9p")).to_json()
-    assert SavedTarget.from_json(saved).target("x").board == Vivado(part="xcvu9p-flga2104-2L-e")
+    assert SavedTarget.from_json(saved).target("x").flow.part == "xcvu9p-flga2104-2L-e"
     with pytest.raises(dfc.DfcError, match="not a part's name"):
         SavedTarget.from_json(saved | {"built_with": {"vivado": "x; puts hello"}})
+
+
+def test_the_saved_figures_keep_their_keys():
+    saved = SavedTarget.of(find_target("ulx3s-85f")).to_json()
+    delays = saved["figures"]["delays"]
+    assert (delays["reach"], delays["homeward"]) == (3.5, 6.0)
+    assert saved["built_with"] == {"platform": "amaranth_boards.ulx3s:ULX3S_85F_Platform"}
+    restored = SavedTarget.from_json(json.loads(json.dumps(saved))).target("absent")
+    assert restored.delays == find_target("ulx3s-85f").delays and restored.board is None
+
+
+def test_a_flow_and_a_board_are_chosen_apart():
+    target = replace(find_target("ulx3s-85f"), name="ours", flow=find_target("vu9p").flow)
+    design = dfc.compile(tiny, target=target)
+    assert "vivado/build.tcl" in design.side_files()
+    assert design.hardware.total_area.bram >= 3  # the serial link's buffers
+    assert design.to_json()["device"]["built_with"].keys() == {"vivado", "platform"}

@@ -9,8 +9,7 @@ import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
 import dfc
-from dfc.fpga.engine import BoardEngine
-from dfc.fpga.transport import connection
+from dfc.fpga.transport.serial import connection, link
 from dfc.ir.kernel_io import KernelInputs
 from hw_targets.ulx3s import target as ULX3S
 from tests.designs import SMALL, bits, leaky_cell
@@ -147,9 +146,9 @@ def test_a_wide_kernel_warns_as_it_goes_and_forgets_earlier_runs():
 
     design = dfc.compile(wide)
     with design.emulate() as port:
-        engine = design._board(port)
+        engine = design.hardware.board_engine(port)
         for fields in (range(70), [1]):
-            thinned = engine.run(KernelInputs({}, ticks=3, wanted={"y": (2, fields)})).streams["y"]
+            thinned = engine(KernelInputs({}, ticks=3, wanted={"y": (2, fields)})).streams["y"]
         assert (thinned[1].tolist(), thinned[69].tolist()) == ([1, 0, 3], [0, 0, 69 ^ 2])
         with pytest.warns(dfc.DfcWarning, match="cannot keep up"):
             assert len(design.run(ticks=350, engine="board", port=port)["y"]) == 350
@@ -160,7 +159,7 @@ def test_a_design_is_known_by_its_tables_too():
         def lookup(k):
             k.output("y", k.rom([*range(99), entry], dfc.dfeUInt(8))[k.counter(100)])
 
-        return dfc.compile(dfc.kernel(lookup))._hardware.ports.identity
+        return dfc.compile(dfc.kernel(lookup)).hardware.ports.identity
 
     assert identity(1) == identity(1) != identity(2)
 
@@ -192,10 +191,10 @@ def test_a_kernel_with_no_output_stream_takes_its_tokens_slowly():
         k.scalar_output("last", k.input("x", dfc.dfeUInt(8), enable=k.counter(2048) == 0))
 
     design = dfc.compile(sip)
-    # All are sent at once, and the kernel then takes three times its patience over them.
+    # All are sent at once, and the kernel then takes three times its idle timeout over them.
     inputs = KernelInputs({"x": [np.arange(90, dtype=np.uint64)]}, idle_timeout_ticks=30 * 2048)
     with design.emulate() as port:
-        outputs = design._board(port).run(inputs)
+        outputs = design.hardware.board_engine(port)(inputs)
     assert (outputs.status, outputs.taken, outputs.ticks) == ({"last": 89}, {"x": 90}, 90 * 2048)
 
 
@@ -213,11 +212,11 @@ def test_a_manager_runs_and_its_deadlock_is_named(monkeypatch):
 
 
 def test_more_ticks_than_a_core_counts_are_refused():
-    ports = cable()._hardware.ports
-    board = BoardEngine(ports, cable()._hardware.board.link, 1e8, "unused")
+    ports = cable().hardware.ports
+    board = cable().hardware.board_engine("unused")
     streams = {x: [np.zeros(0, np.uint64)] * len(s.fields) for x, s in ports.inputs.items()}
     with pytest.raises(dfc.DfcError, match=r"fewer than 2\*\*48 ticks"):
-        board.run(KernelInputs(streams, ticks=1 << 48))
+        board(KernelInputs(streams, ticks=1 << 48))
 
 
 def test_damaged_frames_do_not_pass_for_a_board_that_is_busy(monkeypatch):
@@ -234,10 +233,9 @@ def test_damaged_frames_do_not_pass_for_a_board_that_is_busy(monkeypatch):
             return data
 
     line = Damaging()
-    monkeypatch.setattr(connection.serial, "Serial", lambda *_, **__: line)
     monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=lambda: line.seconds))
     with pytest.raises(dfc.DfcError, match="is garbled"):
-        connection.Connection("a stand-in", ULX3S.board.link).greet()
+        connection.SerialConnection(line, "a stand-in", cable().hardware.ports, 2048).holds_core()
     assert line.seconds <= 5
 
 
@@ -250,11 +248,11 @@ def test_a_board_is_found_by_its_adapter(monkeypatch):
     # One board, whose adapter has a first channel for programming, beside another device.
     plugged = [adapter("usb10", "A"), adapter("usb9", "A"), adapter("usb11", "B", (1, 2))]
     monkeypatch.delenv("DFC_PORT", raising=False)
-    monkeypatch.setattr(connection, "comports", lambda: plugged)
-    assert connection.find_port(None, ULX3S.board.link) == "usb10"
+    monkeypatch.setattr(link, "comports", lambda: plugged)
+    assert ULX3S.board.find_transport(None) == (ULX3S.board.link, "usb10")
     plugged.append(adapter("usb12", "C"))
     with pytest.raises(dfc.DfcError, match="several boards: usb10, usb12"):
-        connection.find_port(None, ULX3S.board.link)
+        ULX3S.board.find_transport(None)
 
 
 @pytest.mark.parametrize(("noise", "message"), [(b"", "does not answer"), (b"?", "is garbled")])
@@ -271,6 +269,11 @@ def test_a_missing_board_is_reported(tmp_path, monkeypatch):
     with pytest.raises(dfc.DfcError, match="Cannot open"):
         cable().run(engine="board", port=os.fspath(tmp_path / "ttyUSB9"), **RUN)
     monkeypatch.delenv("DFC_PORT", raising=False)
-    monkeypatch.setattr(connection, "comports", list)
+    monkeypatch.setattr(link, "comports", list)
     with pytest.raises(dfc.DfcError, match="No board found"):
         cable().run(engine="board", **RUN)
+
+
+def test_a_port_of_no_transport_is_refused():
+    with pytest.raises(dfc.DfcError, match=r"cannot be reached at 'udp://.*Give a serial port"):
+        cable().run(engine="board", port="udp://127.0.0.1:9", **RUN)

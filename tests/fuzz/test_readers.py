@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.fpga.transport import connection, protocol
+from dfc.fpga.transport.serial import protocol
 from dfc.util.errors import BoardError
 from tests.designs import bits, small_design
 
@@ -151,8 +151,8 @@ def test_nonsense_from_a_board_is_a_board_error(monkeypatch, rounds):
         k.output("y", x + x)
 
     design, draws, said = dfc.compile(double), random.Random(0), Counter()
-    identity = protocol.identity(design._hardware.ports)
-    monkeypatch.setattr(connection.serial, "Serial", lambda *_, **__: Babbler(identity, draws))
+    identity = protocol.identity(design.hardware.ports)
+    monkeypatch.setattr("serial.Serial", lambda *_, **__: Babbler(identity, draws))
     for _ in range(rounds):
         try:
             with warnings.catch_warnings(action="ignore", category=dfc.DfcWarning):

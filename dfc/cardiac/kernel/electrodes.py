@@ -1,24 +1,53 @@
-"""The part of a tissue's kernel that serves the real-time pins."""
+"""Electrodes: what the real-time pins mean for a tissue, and how its kernel serves them.
 
+A trigger pin paces a region. A channel is a sensed cell, whose value is its voltage, and whose
+level says whether that is above the threshold.
+"""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from dfc.backends.verilog.ports import Ports
 from dfc.cardiac.kernel.layout import Electrodes, Layout
 from dfc.cardiac.kernel.position import Position
 from dfc.cardiac.kernel.stimulation import inside
-from dfc.cardiac.model.step import NEXT, OUTPUT, STATE
-from dfc.fpga.transport.pins import PACE, SENSED, Sensed
-from dfc.ir import BOOL
+from dfc.cardiac.model.signature import Kind, Port, Signature
+from dfc.fpga.realtime.plan import SENSED, RealtimePlan, SensedToken
+from dfc.ir import BOOL, Graph
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.scope import Scope
 from dfc.lang.stream.streams import Stream
 from dfc.lang.stream.vectors import Vector
 
+PACE, SENSE = "pace", "sense"  # the names of the pins. PACE is also an input of the kernel.
+
+
+def realtime_plan(electrodes: Electrodes, cell: Graph, ports: Ports, dt: float) -> RealtimePlan:
+    """The pins of a tissue's core, which has those ports, that cell block and that step in ms."""
+    signature = Signature.of(cell)
+    return RealtimePlan(
+        ports=ports,
+        step_seconds=Fraction(str(dt)) / 1000,
+        trigger_name=PACE,
+        triggers=len(electrodes.regions),
+        level_name=SENSE,
+        channels=len(electrodes.cells),
+        inputs=tuple(signature.inputs),
+        outputs=tuple(signature.outputs),
+    )
+
 
 def pace_pins(k: Scope, electrodes: Electrodes, at: Position) -> list[Stream]:
-    """Waiting for this token is what holds a step back, so it is there even with no pins."""
+    """Reads the pace pins at the start of each step.
+
+    Waiting for their token is what holds a step back, so there is a token even with no pins.
+    """
     pins = k.input(PACE, [BOOL] * max(len(electrodes.regions), 1), enable=at.slot == 0)
     return list(pins)[: len(electrodes.regions)]
 
 
 def paced(k: Scope, stimulus: Vector, pins: list[Stream], layout: Layout, at: Position) -> Vector:
+    """The stimulus, with each pin's amplitude added in its region while the pin is high."""
     assert layout.electrodes
     electrodes = zip(pins, layout.electrodes.regions, layout.electrodes.amplitudes, strict=True)
     for pin, region, amplitude in electrodes:
@@ -29,13 +58,13 @@ def paced(k: Scope, stimulus: Vector, pins: list[Stream], layout: Layout, at: Po
 
 def sense(
     k: Scope,
-    values: dict[str, Vector],
+    values: Mapping[Port, Vector],
     voltage: str,
     pins: list[Stream],
     layout: Layout,
     at: Position,
 ) -> None:
-    """Gives one token in each step, as soon as the last sensed cell has been through it."""
+    """Outputs a sensed token in each step, as soon as the last sensed cell has been through it."""
     assert layout.electrodes
     places = [divmod(int(x), layout.pipes) for x in layout.places()[[*layout.electrodes.cells]]]
     last = max(slot for slot, _ in places)
@@ -47,17 +76,17 @@ def sense(
         kept.connect(select(at.slot == slot, value, kept.offset(-1)))
         return kept
 
-    def sensed(label: str) -> list[Stream]:
-        return [held(values[label][pipe], slot) for slot, pipe in places]
+    def sensed(port: Port) -> list[Stream]:
+        return [held(values[port][pipe], slot) for slot, pipe in places]
 
     phase = k.counter(k.scalar("sense_every", at.step.format), enable=at.slot.wraps)
-    threshold = layout.electrodes.threshold
-    token = Sensed(
+    threshold, after = layout.electrodes.threshold, values[Port.next(voltage)]
+    token = SensedToken(
         due=(phase == 0) & k.scalar("sensing", BOOL),
         step=at.step,
-        paced=pins,
-        active=[held(values[NEXT + voltage][pipe] > threshold, slot) for slot, pipe in places],
-        voltages=sensed(STATE + voltage),
-        outputs=[sensed(label) for label in values if label.startswith(OUTPUT)],
+        triggers=pins,
+        levels=[held(after[pipe] > threshold, slot) for slot, pipe in places],
+        values=sensed(Port.state(voltage)),
+        outputs=[sensed(port) for port in values if port.kind is Kind.OUTPUT],
     )
     k.output(SENSED, token.fields(), enable=at.slot == last)

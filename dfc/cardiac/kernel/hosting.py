@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.job import Job, Outcome
+from dfc.cardiac.kernel.electrodes import PACE
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.stimulation import PACING_ROWS
 from dfc.cardiac.kernel.store import PASS, stored_formats
 from dfc.cardiac.kernel.sweep import port_formats
 from dfc.cardiac.model.step import INPUT, OUTPUT, OVERFLOW, PARAMETER, STATE
 from dfc.cardiac.tissue.grid import Box
-from dfc.fpga.transport.pins import PACE
 from dfc.ir import Format, Graph
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns

@@ -1,1 +1,1 @@
-"""From a core's Verilog to a bitstream, or to a vendor's project."""
+"""Flows: from Verilog to a count of resources, a bitstream or a project for other tools."""

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from dfc.fpga.board.board import Board
+from dfc.fpga.flow.base import Buildable, Flow
 from dfc.util.errors import DfcError
 
 _CONSTRAINTS = """\
@@ -31,15 +33,21 @@ write_checkpoint -force design.dcp
 
 
 @dataclass(frozen=True, kw_only=True)
-class Vivado:
+class Vivado(Flow):
+    """Adds a project that implements the core alone to a design's folder, as vivado/."""
+
     part: str
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]*", self.part):  # it is written into a Tcl script
             raise DfcError(f"{self.part!r} is not a part's name, such as xcvu9p-flga2104-2L-e.")
 
-    def files(self, top: str, clock_mhz: float) -> dict[str, str]:
+    def description(self) -> dict[str, str]:
+        return {"vivado": self.part}
+
+    def project_files(self, design: Buildable, board: Board | None) -> dict[str, str]:
+        core = design.hardware
         return {
-            "vivado/design.xdc": _CONSTRAINTS.format(period=1000 / clock_mhz),
-            "vivado/build.tcl": _SCRIPT.format(top=top, part=self.part),
+            "vivado/design.xdc": _CONSTRAINTS.format(period=1000 / core.clock_mhz),
+            "vivado/build.tcl": _SCRIPT.format(top=core.top, part=self.part),
         }

@@ -1,1 +1,1 @@
-"""The serial link between a host and a core on a board: both of its ends."""
+"""Transports: how a host reaches a core on a board. Each kind has a package of its own."""

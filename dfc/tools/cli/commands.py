@@ -91,10 +91,8 @@ def compile(
 ) -> None:
     """Tune, schedule and write a design."""
     from dfc.driver.compiler import compile
-    from dfc.driver.fitting import needs
     from dfc.driver.folder import check_folder
     from dfc.driver.summary import summary
-    from dfc.fpga.flow.board import Board
     from dfc.tools.cli import parsing
     from dfc.tools.cli.calibration import calibration_runs
 
@@ -118,8 +116,8 @@ def compile(
         name=name,
     )
     design.save(out)
-    on_board = isinstance(design._hardware.target.board, Board)
-    print(summary(design.report, asdict(needs(design)) if on_board else None))
+    hardware = design.hardware
+    print(summary(design.report, asdict(hardware.total_area) if hardware.target.board else None))
     print(f"The report is {out / 'report.html'}")
 
 
@@ -248,6 +246,6 @@ def program(
 ) -> None:
     """Load a design's bitstream into its board, with openFPGALoader."""
     from dfc.driver.folder import bitstream_to_load
-    from dfc.fpga.flow.program import program
+    from dfc.fpga.board.program import program
 
     program(*bitstream_to_load(folder), flash=flash)

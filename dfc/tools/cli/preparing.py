@@ -177,7 +177,7 @@ def saved_design(call: Invocation, folder: Path | None) -> Any:
     design = load_design(folder)
     if earlier and not named:
         identity = (earlier.provenance["design"] or {}).get("identity")
-        if identity != f"{design._hardware.ports.identity:08x}":
+        if identity != f"{design.hardware.ports.identity:08x}":
             raise DfcError(f"{folder} has changed since {earlier.path} was run. Give DIR again.")
     call.words, call.files["design"] = ["run", word(folder)], NamedFile(folder, None)
     return design

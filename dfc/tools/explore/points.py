@@ -10,7 +10,6 @@ import numpy as np
 
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.compiler import compile
-from dfc.driver.fitting import needs
 from dfc.driver.summary import RESOURCES, SOURCES
 from dfc.tools.explore.accuracy import errors_of
 from dfc.util.errors import DfcWarning, ToleranceError
@@ -60,7 +59,7 @@ def figures_of(
             rounding, step = errors_of(design, tissue, fixed.get("runtime"))
         except ToleranceError as error:  # slow to find, and certain to come again
             return {"failure": str(error)}
-        used, capacity = asdict(needs(design)), design.report["capacity"]
+        used, capacity = asdict(design.hardware.total_area), design.report["capacity"]
         if build and _share(used, capacity) <= 1:
             design = design.build(workers=1)  # the pool is busy with the other points
     report = design.report

@@ -17,8 +17,8 @@ from dfc.cardiac.model.integrators.integrate import known_method
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.driver.compiler import compile
+from dfc.fpga.target import find_target
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.tools.explore.exploration import Exploration
 from dfc.tools.explore.points import Point, figures_of
 from dfc.util.cache import cached_build

@@ -13,7 +13,7 @@ from cocotb_tools.runner import get_runner
 
 from dfc.driver.base import Design
 from dfc.driver.folder import load_design, save_essentials
-from dfc.fpga.transport.rig import rig_name, rig_verilog
+from dfc.fpga.realtime.rig import rig_name, rig_verilog
 from dfc.sim.verilator.compiling import Tools, check_harmless
 from dfc.util.cache import cached_build
 from dfc.util.errors import DfcError, ToolError
@@ -93,12 +93,12 @@ def _check_results(results: Path, file: object) -> None:
 
 def _build(design: Design, *, trace: bool, realtime: bool) -> Path:
     """cocotb's own main program around the core, with its ports open to cocotb."""
-    top, pins = design._hardware.top, design._hardware.ports.pins()
+    top, pins = design.hardware.top, design.hardware.ports.pins()
     check_harmless(design.verilog, [top, *pins])
     verilog = design.verilog
     if realtime:
-        plan = design._pin_plan()
-        verilog += rig_verilog(top, plan, design._hardware.clock_mhz)
+        plan = design.hardware.required_realtime_plan()
+        verilog += rig_verilog(top, plan, design.hardware.clock_mhz)
         top, pins = (
             rig_name(top),
             [*plan.host_ports.pins(), "dropped", *(x.name for x in plan.pins)],

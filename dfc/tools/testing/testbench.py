@@ -3,7 +3,6 @@
 import os
 from copy import copy
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 from cocotb.clock import Clock
@@ -38,10 +37,14 @@ class Testbench:
     ) -> None:
         self.design: Any = _launched() if design is None else design
         self._seed = seed
-        hardware = self.design._hardware
+        hardware = self.design.hardware
         dut.rst.value = 1
         Clock(dut.clk, CLOCK_NS, "ns").start(start_high=False)
-        ports = self.design._pin_plan().host_ports if hasattr(dut, "fresh") else hardware.ports
+        ports = (
+            hardware.required_realtime_plan().host_ports
+            if hasattr(dut, "fresh")
+            else hardware.ports
+        )
         self._dut = dut
         self._pins = pins = Pins(dut, hardware.top, ports, check_stalls(stalls), seed)
         kind: Any = ComparedTissue if isinstance(self.design, TissueDesign) else ComparedKernel
@@ -57,13 +60,14 @@ class Testbench:
         """As `design.run_realtime`, but on `dut`, while the test works its pins."""
         if not hasattr(self._dut, "fresh"):
             raise DfcError("Only realtime.v has pins. Pass realtime=True to run_tests.")
-        driven, ports = copy(self.design), self.design._pin_plan().host_ports
-        host = Simulator(driven.verilog, driven._hardware.top, ports, bench=self._pins)
+        driven, ports = copy(self.design), self.design.hardware.required_realtime_plan().host_ports
+        host = Simulator(driven.verilog, driven.hardware.top, ports, bench=self._pins)
 
         def run(inputs: KernelInputs) -> KernelOutputs:
             return replace(host.run(inputs), dropped=resume(self._dropped)())
 
-        driven._board = lambda *_, **__: SimpleNamespace(run=run)
+        driven.hardware = copy(driven.hardware)
+        driven.hardware.board_engine = lambda *_, **__: run
         return await bridge(driven.run_realtime)(**options)
 
     async def _dropped(self) -> int:

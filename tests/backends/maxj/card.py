@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from dfc.backends import maxj
-from dfc.driver.card import card_ports
 from dfc.ir import Float, Length
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.values import pattern_dtype
@@ -89,7 +88,7 @@ class Card:
 
     @staticmethod
     def of(server, design, slowness=1):
-        return Card(server, maxj_files(design), card_ports(design._hardware), slowness)
+        return Card(server, maxj_files(design), design.hardware.maxj_ports(), slowness)
 
     def execute(self, job, *options):
         (self.folder / "given.txt").write_bytes(job.encode())

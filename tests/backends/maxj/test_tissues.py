@@ -3,7 +3,7 @@ import pytest
 
 import dfc
 from dfc.cardiac.sim import run as driver
-from dfc.driver.card import tissue_job_text
+from dfc.driver.maxj_project import tissue_job_text
 from tests.backends.maxj.card import Card, maxj_files
 from tests.cardiac.tissue import media
 

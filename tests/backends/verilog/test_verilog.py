@@ -8,7 +8,7 @@ import pytest
 
 import dfc
 from dfc.backends.identifiers import Names, plain, top_name
-from dfc.fpga.flow.synthesis import run_yosys
+from dfc.fpga.flow.yosys import run_yosys
 from tests.backends.verilog.kernels import BYTE, awkward, design_of, lint, plus
 from tests.designs import SMALL, cable_design, small_design
 from tests.examples.twelve import CASES

@@ -8,10 +8,10 @@ from fractions import Fraction
 import pytest
 
 import dfc
-from dfc.driver import closure
-from dfc.fpga.flow.routing import Netlist, Routed, in_users_names
-from dfc.ir.device import find_target
-from dfc.ir.resources import Resources
+from dfc.fpga.flow.nextpnr import Routed, in_users_names
+from dfc.fpga.flow.timing_closure import TimingClosure
+from dfc.fpga.flow.yosys import Netlist
+from dfc.targets import ICESTORM, Board, Nextpnr, Resources, Synthesis, find_target
 from dfc.tools.cli import main
 from dfc.util.pool import Pool
 from tests.designs import SMALL, bits, plain_cell, small_design
@@ -70,10 +70,10 @@ class Tools:
     def __init__(self, monkeypatch, *fmax):
         self.fmax, self.seeds = iter(fmax), []
         monkeypatch.setenv("DFC_THREADS", "1")  # so that they are used in this process
-        monkeypatch.setattr(closure, "wrapper_verilog", lambda *_: "")
-        monkeypatch.setattr(closure, "synthesise_netlist", lambda *_: Netlist(None, Resources()))
-        monkeypatch.setattr(closure, "route", self.route)
-        monkeypatch.setattr(closure, "pack", lambda layout, _: layout.encode())
+        monkeypatch.setattr(Board, "wrapper_verilog", lambda *_: "")
+        monkeypatch.setattr(Synthesis, "netlist", lambda *_: Netlist(None, Resources()))
+        monkeypatch.setattr(Nextpnr, "route", self.route)
+        monkeypatch.setattr(Nextpnr, "pack", lambda _, layout: layout.encode())
 
     def route(self, netlist, constraints, board, seed):
         self.seeds.append(seed)
@@ -101,10 +101,9 @@ def test_a_seed_that_fails_is_left_out(monkeypatch):
 @pytest.mark.slow
 def test_seeds_side_by_side_give_what_they_give_in_turn():
     design = dfc.compile(tiny, target="icebreaker")
-    clock = design._hardware.board.clock(12)
-    together, in_turn = (
-        closure._search(design, clock, range(1, 3), True, Pool(workers)) for workers in (2, 1)
-    )
+    board = design.hardware.board
+    closures = (TimingClosure(ICESTORM.synthesis, ICESTORM.nextpnr, board, Pool(n)) for n in (2, 1))
+    together, in_turn = (x.search(design, board.clock(12), range(1, 3), True) for x in closures)
     assert together == in_turn and [attempt.seed for attempt in together] == [1, 2]
     assert together[0].routed.layout != together[1].routed.layout
 
@@ -131,7 +130,7 @@ def test_a_deeper_pipeline_that_makes_a_step_slower_is_not_taken(monkeypatch):
 
 @pytest.mark.parametrize("target", ["generic", "vu9p"])
 def test_a_target_with_no_board_is_only_synthesised(target, monkeypatch, tmp_path):
-    monkeypatch.setattr(closure, "synthesise", lambda *_: Resources(logic=7))
+    monkeypatch.setattr(Synthesis, "area", lambda *_: Resources(logic=7))
     built = dfc.compile(tiny, target=target).build()
     assert built.report["synthesised"]["logic"] == 7 and "placed" not in built.report
     assert not (built.save(tmp_path) / "design.bit").exists()
@@ -163,11 +162,11 @@ def test_a_faster_clock_that_cannot_be_routed_leaves_the_one_that_passed(monkeyp
 
 
 def test_a_deeper_pipeline_that_synthesises_too_large_is_not_taken(monkeypatch):
-    def synthesise(verilog, *_):
+    def synthesise(_, verilog, top):
         return Netlist(None, Resources(dsp=0 if small_design().verilog in verilog else 10_000))
 
     tools = Tools(monkeypatch, 75, 76)
-    monkeypatch.setattr(closure, "synthesise_netlist", synthesise)
+    monkeypatch.setattr(Synthesis, "netlist", synthesise)
     with pytest.warns(dfc.DfcWarning, match="does not close timing"):
         assert small_design().build(attempts=2).report["seed"] == tools.seeds[-1] == 2
 

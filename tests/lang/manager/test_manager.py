@@ -10,7 +10,7 @@ import pytest
 from amaranth.hdl import Fragment
 
 import dfc
-from dfc.fpga.flow.synthesis import run_yosys
+from dfc.fpga.flow.yosys import run_yosys
 from tests.backends.verilog.kernels import lint
 
 INT = dfc.dfeInt(16)

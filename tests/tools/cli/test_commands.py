@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.driver.fitting import needs
 from dfc.tools.cli import main, parsing
 from tests.paths import ROOT
 
@@ -38,7 +37,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_compile_cosimulate_and_run(command):
     status, said = command(f"compile {CABLE} --precision 6,12 --pipes 2 --out out")
     assert status == 0 and "(estimated)" in said and "report.html" in said
-    assert f"With link  {needs(dfc.load_design('out')).logic:,} logic" in said
+    assert f"With link  {dfc.load_design('out').hardware.total_area.logic:,} logic" in said
     assert command("cosim out --duration 2")[0] == 0
     assert command(f"simulate {CABLE} --duration 2 --sample 0.25 --out expected.npz")[0] == 0
     assert command("run out --engine verilator --duration 2 --sample 0.25 --out actual.npz")[0] == 0

@@ -1,0 +1,23 @@
+"""What boards and flows need to know of a compiled core."""
+
+from typing import Protocol
+
+from dfc.backends.verilog.ports import Ports
+from dfc.fpga.realtime.plan import RealtimePlan
+
+
+class CompiledCore(Protocol):
+    """A Verilog module with an AXI-Lite bus and AXI streams."""
+
+    top: str  # the module's name
+    clock_mhz: float  # that it was scheduled for
+    ports: Ports
+    realtime_plan: RealtimePlan | None  # if it follows the wall clock
+
+    @property
+    def verilog(self) -> str: ...
+
+
+def host_ports(core: CompiledCore) -> Ports:
+    """The ports that a host drives. In real time, pins drive the others."""
+    return core.realtime_plan.host_ports if core.realtime_plan else core.ports

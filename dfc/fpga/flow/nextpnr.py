@@ -1,0 +1,198 @@
+"""One run of nextpnr to place and route, and of a packer to make the bitstream. Both are cached."""
+
+import json
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import PackageNotFoundError, version
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dfc.fpga.board.board import Board
+from dfc.fpga.board.family import PllSetting
+from dfc.fpga.flow.yosys import Netlist
+from dfc.fpga.platforms import find_platform
+from dfc.ir.ops import OPERATORS
+from dfc.ir.resources import Resources
+from dfc.util.cache import cached_build
+from dfc.util.errors import BuildError, missing_extra
+from dfc.util.progress import progress
+from dfc.util.wasm import limit_advice, tool_command
+
+if TYPE_CHECKING:
+    from amaranth.build import Platform as AmaranthPlatform
+
+TimedPath = list[tuple[float, str]]  # the arrival time in ns, and the name, of each net along it
+JsonModule = dict[str, Any]  # a module of a netlist, as Yosys writes it
+
+# What synthesis and packing add to the name of a signal.
+_SUFFIX = re.compile(
+    r"(\.?\b_\d+_|_(LUT4|CCU2C|PFUMX|L6MUX|TRELLIS|MULT18X18D|DP16KD|SB_)|\$|\[).*"
+)
+# What dfc adds: the modules round the kernel, a call's number and a stage.
+_ADDED = re.compile(r"^(link\.|core\.)+|_call\d+|_s\d+(_to\d+)?$")
+_OPERATION = re.compile(rf"(^|[._])({'|'.join(OPERATORS)})\d+$")
+_GROUND = "$PACKER_GND_NET"  # the "clock" of a multiplier with no registers
+
+
+@dataclass(frozen=True)
+class Routed:
+    """A design that has been placed and routed."""
+
+    layout: str  # what the packer reads
+    used: Resources
+    fmax_mhz: float
+    critical_path: tuple[str, ...]  # its signals, with the time at which each is reached
+
+
+class Nextpnr(ABC):
+    """nextpnr and the packer for one family. A subclass names its tools and their options."""
+
+    package: str  # the Python module that has the tools
+    router: str  # that module's functions
+    packer: str
+    constraints_option: str  # makes nextpnr read the pin constraints
+    layout_option: str  # makes nextpnr write what the packer reads
+    router_options: tuple[str, ...] = ()
+    packer_options: tuple[str, ...] = ()
+    used: Mapping[str, str]  # nextpnr's name for each resource that it counts
+
+    @abstractmethod
+    def platform_part(self, platform: "AmaranthPlatform") -> tuple[str, ...]:
+        """The options for a platform's part: its device, `--package` and that, then any others.
+
+        It raises `KeyError` or `AttributeError` for a platform of another family.
+        """
+
+    def fold_registers(self, module: JsonModule) -> None:
+        """Moves flip-flops of a netlist into DSPs and RAMs, where synthesis has not."""
+        return None
+
+    def untimed_path(self, module: JsonModule, folder: Path) -> TimedPath | None:
+        """The critical path, if nextpnr cannot time some paths. It ran in `folder`."""
+        return None
+
+    def retuned(self, layout: str, clock: PllSetting) -> str | None:
+        """A routed design with another setting of its PLL, if that can be had without routing."""
+        return None
+
+    def part(self, board: Board) -> tuple[str, ...]:
+        """The options for a board's part. Its `device` may add to the platform's options."""
+        try:
+            own = self.platform_part(find_platform(board.platform).amaranth)
+        except (KeyError, AttributeError):
+            raise BuildError(
+                f"The device of {board.platform} is not one that {type(self).__name__} knows. "
+                "Give the target the flow of the right family."
+            ) from None
+        given = {option.lower() for option in board.device}
+        if given and not all(option.lower() in given for option in own[:3]):
+            raise BuildError(
+                f"The board's device is {' '.join(board.device)}, but that of {board.platform} is "
+                f"{' '.join(own)}. Leave device out."
+            )
+        return board.device or own
+
+    def with_folded_registers(self, netlist: Path) -> str:
+        """The text of a JSON netlist, after `fold_registers`."""
+        design = json.loads(netlist.read_text())
+        self.fold_registers(_top(design))
+        return json.dumps(design)
+
+    def route(self, netlist: Netlist, constraints: str, board: Board, seed: int) -> Routed:
+        """Places and routes a netlist, whether or not it then meets timing."""
+        options = [
+            *self.part(board),
+            *self.router_options,
+            *("--json", "netlist.json", f"--{self.constraints_option}", "constraints"),
+            *(f"--{self.layout_option}", "layout", "--report", "report.json"),
+            *("--seed", str(seed), "--timing-allow-fail"),
+        ]
+        folded = self.with_folded_registers(netlist.path)
+
+        def build(folder: Path) -> None:
+            # The tools see only the folder that they start in.
+            (folder / "netlist.json").write_text(folded)
+            (folder / "constraints").write_text(constraints)
+            self._run(self.router, options, folder, f"Placing and routing, seed {seed}")
+            (folder / "netlist.json").unlink()
+
+        key = [self._version(), folded, constraints, *options]
+        folder = cached_build("routes", key, "Placing and routing", build)
+        report = json.loads((folder / "report.json").read_text())
+        used = {kind: report["utilization"][name]["used"] for kind, name in self.used.items()}
+        reached = {x: timing["achieved"] for x, timing in report["fmax"].items() if x != _GROUND}
+        clock = max(reached, key=lambda name: "clock" in name)  # or the oscillator alone
+        for name, mhz in reached.items():
+            if name != clock and mhz < board.timebase.oscillator_mhz:
+                raise BuildError(
+                    f"The oscillator's domain, {name}, fails timing. Try another seed."
+                )
+        fmax, path = reached[clock], _critical_path(report["critical_paths"], clock)
+        untimed = self.untimed_path(_top(json.loads(folded)), folder)
+        if untimed and 1000 / untimed[-1][0] < fmax:
+            fmax, path = 1000 / untimed[-1][0], untimed
+        layout = (folder / "layout").read_text()
+        return Routed(layout, replace(netlist.used, **used), fmax, in_users_names(path))
+
+    def pack(self, layout: str) -> bytes:
+        """The bitstream of a routed design."""
+
+        def build(folder: Path) -> None:
+            (folder / "layout").write_text(layout)
+            self._run(self.packer, [*self.packer_options, "layout", "bits"], folder, "Packing")
+            (folder / "layout").unlink()
+
+        key = [self._version(), layout, *self.packer_options]
+        return (cached_build("bitstreams", key, "Packing", build) / "bits").read_bytes()
+
+    def _run(self, function: str, options: list[str], folder: Path, doing: str) -> None:
+        script = f"import sys, {self.package} as tools; sys.exit(tools.{function}(sys.argv[1:]))"
+        command = tool_command(script, *options)
+        errors: deque[str] = deque(maxlen=6)
+        with (
+            progress(doing) as advance,
+            (folder / "log").open("w") as log,
+            subprocess.Popen(
+                command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            ) as tool,
+        ):
+            for line in tool.stdout or ():
+                print(line, end="", file=log, flush=True)
+                errors.append(line.rstrip())
+                advance(0)
+        if tool.returncode:
+            remedy = f"Its log is {folder / 'log'}. If the device is too full, use fewer pipes."
+            lines = [f"{doing} failed:", *errors, remedy, limit_advice()]
+            raise BuildError("\n".join(lines).rstrip())
+
+    def _version(self) -> str:
+        try:
+            return version(self.package)
+        except PackageNotFoundError:
+            raise missing_extra("A bitstream needs nextpnr.", "boards") from None
+
+
+def in_users_names(path: TimedPath) -> tuple[str, ...]:
+    """A path as lines of text: one for each of the user's values, or operation within one."""
+    reached: dict[str, float] = {}
+    for nanoseconds, made in path:
+        name = _OPERATION.sub(r" (\2)", _ADDED.sub("", _SUFFIX.sub("", made))).strip()
+        if name:
+            reached[name] = nanoseconds
+    by_time = sorted(reached.items(), key=lambda item: item[1])
+    return tuple(f"{nanoseconds:.1f} ns: {name}" for name, nanoseconds in by_time)
+
+
+def _top(design: Mapping[str, Any]) -> JsonModule:
+    return next(module for module in design["modules"].values() if "top" in module["attributes"])
+
+
+def _critical_path(paths: Sequence[Mapping[str, Any]], clock: str) -> TimedPath:
+    hops = next(path["path"] for path in paths if path["from"] == path["to"] == f"posedge {clock}")
+    names = (x["to"]["cell"] if x["type"] == "setup" else x.get("net", "") for x in hops)
+    return list(zip(accumulate(hop["delay"] for hop in hops), names, strict=True))

@@ -1,0 +1,24 @@
+"""The ports of a board's top module, and their places on the package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A port of the top module, of one or more bits."""
+
+    name: str
+    width: int
+    inward: bool
+    pull: str | None = None  # "UP" or "DOWN"
+
+
+@dataclass(frozen=True)
+class Pad:
+    """The place where one bit of a port leaves the package."""
+
+    port: str
+    site: str
+    attributes: Mapping[str, object] = field(default_factory=dict)
+    pull: str | None = None  # "UP" or "DOWN"

@@ -1,0 +1,137 @@
+"""The interface between a transport and the rest of dfc: the board engine, and a board's design."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from dfc.backends.verilog.ports import Ports
+from dfc.fpga.pins import Pad, Pin
+from dfc.fpga.platforms import Platform
+from dfc.fpga.transport.records import OutputRecords
+from dfc.ir.resources import Resources
+
+if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
+
+CORE_DOMAIN = "core"  # the clock domain that a host resets before each run
+TIMEOUT_SECONDS = 4.0  # with no answer or no progress, after which a host gives up
+
+
+@dataclass(frozen=True)
+class Timebase:
+    """A pulse of known frequency, whatever the core's clock: the board's oscillator, divided.
+
+    It times the transports and real-time steps, so the PLL can be retuned after routing.
+    """
+
+    oscillator_mhz: Fraction
+    divider: int
+
+    @property
+    def hertz(self) -> Fraction:
+        return self.oscillator_mhz * 10**6 / self.divider
+
+
+class Transfer(NamedTuple):
+    """What one round of a run's traffic achieved."""
+
+    ticks: int  # of the run so far
+    carried: int  # bytes of tokens so far, both ways
+    fed: bool  # whether tokens moved towards the core
+    gave: bool  # whether any came back
+
+
+class Connection(ABC):
+    """A host's open connection to a core. Each method raises `BoardError` if the link fails."""
+
+    @abstractmethod
+    def holds_core(self) -> bool:
+        """Whether the board holds the core whose ports the connection was opened with."""
+
+    @abstractmethod
+    def start(self, writes: Sequence[tuple[int, int]], outputs: Sequence[OutputRecords]) -> None:
+        """Resets the core, says which fields of the outputs to send, and writes bus words.
+
+        Each write is an address and a word. The last of them starts the run.
+        """
+
+    @abstractmethod
+    def exchange(
+        self, inputs: Sequence[bytes], outputs: Sequence[OutputRecords]
+    ) -> Iterator[Transfer]:
+        """Sends each input's records and gathers the outputs', until the run is done."""
+
+    @abstractmethod
+    def read(self, addresses: Sequence[int]) -> list[int]:
+        """Reads words from the core's bus."""
+
+    @abstractmethod
+    def counts(self) -> tuple[int, list[int]]:
+        """How many real-time samples were dropped, and how many tokens each input accepted."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Transport(ABC):
+    """One way for a host to reach a core on a board. A `Board` lists those that it has."""
+
+    name: ClassVar[str]  # for messages, as "serial link"
+    port_form: ClassVar[str]  # for messages: what its `port=` looks like
+
+    # On the board.
+
+    @property
+    @abstractmethod
+    def pins(self) -> list[Pin]:
+        """Its ports on the board's top module."""
+
+    @abstractmethod
+    def pads(self, platform: Platform) -> list[Pad]:
+        """The place of each bit of its pins."""
+
+    def least_timebase_hertz(self, platform: Platform) -> int:
+        """The slowest timebase that it works with. It refuses an oscillator that is too slow."""
+        return 0
+
+    @abstractmethod
+    def gateware(self, ports: Ports, timebase: Timebase) -> "Component":
+        """The logic between its pins and a core.
+
+        The component's members are those of `dfc.fpga.gateware.transport_members`. It runs in the
+        domain "sync", and drives the clock and the reset of `CORE_DOMAIN`. On a board with several
+        transports, the one that last reset the core has it.
+        """
+
+    def instantiated_verilog(self) -> str:
+        """The text of any Verilog modules that its gateware instantiates."""
+        return ""
+
+    @abstractmethod
+    def area(self, ports: Ports) -> Resources:
+        """An estimate of its gateware's size, for a core with those ports."""
+
+    @abstractmethod
+    def emulate(self, verilog: str, top: str, timebase: Timebase) -> AbstractContextManager[str]:
+        """Simulates a board's wrapper module `top`, and yields a port that leads to its pins."""
+
+    # On the host.
+
+    @abstractmethod
+    def accepts(self, port: str) -> bool:
+        """Whether a value of `port=` is meant for this transport."""
+
+    def discover(self) -> list[str]:
+        """The port of each attached board, if it can find them by itself."""
+        return []
+
+    @abstractmethod
+    def connect(self, port: str, ports: Ports) -> Connection:
+        """Opens a connection to a core with those ports."""
+
+    @abstractmethod
+    def seconds_for(self, size: int) -> float:
+        """About how long it takes to carry so many bytes."""

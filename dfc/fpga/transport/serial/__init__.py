@@ -1,0 +1,1 @@
+"""The serial link: stop-and-wait frames over a UART, at the host and on the board."""

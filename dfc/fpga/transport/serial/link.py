@@ -1,0 +1,108 @@
+"""The serial link as a transport."""
+
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import serial
+from serial.tools.list_ports import comports
+
+from dfc.backends.verilog.ports import Ports
+from dfc.fpga.pins import Pad, Pin
+from dfc.fpga.platforms import Platform
+from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Timebase, Transport
+from dfc.fpga.transport.records import field_bytes
+from dfc.fpga.transport.serial.connection import QUIET_SECONDS, SerialConnection
+from dfc.fpga.transport.serial.protocol import BITS_A_BYTE
+from dfc.ir.resources import Resources
+from dfc.util.errors import BoardError, BuildError
+
+if TYPE_CHECKING:
+    from amaranth.lib.wiring import Component
+
+TURNAROUND_SECONDS = 0.002  # between two of the link's frames: a USB frame each way
+# Oversampling: the UART needs the first, and is given the second if the oscillator allows.
+LEAST_CYCLES_A_BIT, AMPLE_CYCLES_A_BIT = 6, 8
+FIXED_AREA = Resources(logic=800, ff=550, bram=3)
+QUEUE_AREA = Resources(logic=150, ff=130, bram=1)  # for each input
+
+
+@dataclass(frozen=True, kw_only=True)
+class SerialLink(Transport):
+    """A UART on the board, and a serial port on the host."""
+
+    name: ClassVar[str] = "serial link"
+    port_form: ClassVar[str] = "a serial port, such as /dev/ttyUSB0"
+
+    baud: int
+    buffer_bytes: int = 2048  # a power of two: the longest frame, and each queue's size
+    usb: tuple[int, int] | None = None  # the vendor and product by which its adapter is found
+    resource: str = "uart"  # the platform's resource that has the signals "rx" and "tx"
+
+    @property
+    def pins(self) -> list[Pin]:
+        prefix = "" if self.resource == "uart" else f"{self.resource}_"
+        return [Pin(f"{prefix}rx", 1, inward=True), Pin(f"{prefix}tx", 1, inward=False)]
+
+    def pads(self, platform: Platform) -> list[Pad]:
+        remedy = "Add a UARTResource in a subclass, on a connector's pins if need be"
+        signals = zip(self.pins, ("rx", "tx"), strict=True)
+        return [platform.pad(pin.name, self.resource, signal, remedy) for pin, signal in signals]
+
+    def least_timebase_hertz(self, platform: Platform) -> int:
+        mhz = platform.oscillator_mhz
+        if self.baud > (fastest := mhz * 10**6 // LEAST_CYCLES_A_BIT):
+            raise BuildError(
+                f"The {float(mhz):g} MHz oscillator of {platform.name} is too slow for "
+                f"{self.baud:,} baud. Give the board's link {fastest:,} at most."
+            )
+        return AMPLE_CYCLES_A_BIT * self.baud
+
+    def gateware(self, ports: Ports, timebase: Timebase) -> "Component":
+        from dfc.fpga.transport.serial.bridge import Bridge  # Amaranth is slow to import
+
+        return Bridge(ports, self.pins, timebase.hertz / self.baud, self.buffer_bytes)
+
+    def area(self, ports: Ports) -> Resources:
+        bits_in, bits_out = (
+            8 * sum(len(field_bytes(field)) for stream in streams for field in stream.fields)
+            for streams in (ports.inputs.values(), ports.outputs.values())
+        )
+        for_tokens = Resources(logic=bits_out, ff=bits_in + bits_out // 8)
+        return FIXED_AREA + QUEUE_AREA * len(ports.inputs) + for_tokens
+
+    def emulate(self, verilog: str, top: str, timebase: Timebase) -> AbstractContextManager[str]:
+        from dfc.fpga.transport.serial.emulator import behind_pseudo_terminal
+
+        cycles_a_bit = float(timebase.oscillator_mhz) * 1e6 / self.baud
+        return behind_pseudo_terminal(verilog, top, self.pins, cycles_a_bit)
+
+    def accepts(self, port: str) -> bool:
+        return "://" not in port
+
+    def discover(self) -> list[str]:
+        found = [port for port in sorted(comports()) if (port.vid, port.pid) == self.usb]
+        # An adapter with two channels uses its first for programming.
+        return list({port.serial_number: port.device for port in found}.values())
+
+    def connect(self, port: str, ports: Ports) -> Connection:
+        try:
+            line = self.open(port)
+        except (OSError, ValueError) as error:
+            raise BoardError(
+                f"Cannot open {port}: {error}. Check the cable, that no other program has it open, "
+                "and that you may use serial ports."
+            ) from error
+        line.timeout, line.write_timeout = QUIET_SECONDS, TIMEOUT_SECONDS
+        return SerialConnection(line, port, ports, self.buffer_bytes)
+
+    def open(self, port: str) -> serial.SerialBase:
+        """The byte stream that carries the frames."""
+        line = serial.Serial(port, self.baud, exclusive=True)
+        # Otherwise an FTDI adapter holds the end of each frame for 16 ms. Only Linux can say so.
+        with suppress(AttributeError, NotImplementedError, ValueError):
+            line.set_low_latency_mode(True)
+        return line
+
+    def seconds_for(self, size: int) -> float:
+        return size * (BITS_A_BYTE / self.baud + TURNAROUND_SECONDS / self.buffer_bytes)
