@@ -3,7 +3,7 @@
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.sim.setup import Setup
-from dfc.ir import BOOL, Builder, Fix, Float, Format, Graph
+from dfc.ir import BOOL, Builder, Fix, Float, Format, Graph, Level, compiler_pass
 from dfc.ir.formats import address_format
 from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
@@ -26,6 +26,7 @@ def type_format(setup: Setup) -> dict[Port, Format]:
     return {Port.parameter(CELL_TYPE): address_format(types)} if types else {}
 
 
+@compiler_pass(Level.KERNEL)
 def with_port_formats(cell: Graph, formats: dict[Port, Format]) -> Graph:
     """The cell block, with casts to and from these formats at its ports.
 

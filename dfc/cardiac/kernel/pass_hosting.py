@@ -12,6 +12,7 @@ from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.passes import LEVEL, ORDERS, QUEUE, order_formats
 from dfc.cardiac.model.signature import Port
 from dfc.ir.kernel_io import KernelInputs
+from dfc.ir.values import Patterns
 
 
 class PassHost(Host):
@@ -27,13 +28,13 @@ class PassHost(Host):
         layout = self._layout
         starts = _pass_starts(job, layout.chain)
         rows = np.searchsorted(job.pacing.ends, starts, side="right")
-        orders = {
+        orders: dict[str, Patterns] = {
             "steps": np.diff(starts, append=job.steps).astype(np.uint64),
             "loading": (starts == 0).astype(np.uint64),
             "sampling": np.isin(starts, job.samples).astype(np.uint64),
             "finishing": (starts == job.steps).astype(np.uint64),
             **{f"{LEVEL}{n}": levels[rows] for n, levels in enumerate(job.pacing.levels.T)},
-            **{Port.input(name): values[starts] for name, values in job.inputs.items()},
+            **{Port.input(name).label: values[starts] for name, values in job.inputs.items()},
         }
         probed = np.zeros(layout.slots, np.uint64)
         probed[self._sampled_slots(job)] = 1

@@ -2,6 +2,7 @@
 
 The offsets become line buffers. Boundaries are periodic or no-flux (Neumann). A value from beyond a
 boundary is never used, not even times zero: it may be padding, or not a number.
+The functions serve any field. They call it `voltage` because wires are named after variables.
 """
 
 import operator
@@ -30,7 +31,7 @@ class StencilAxis:
 
 
 def second_difference(
-    field: Vector, inside: Vector | None, axis: StencilAxis, format: Format
+    voltage: Vector, inside: Vector | None, axis: StencilAxis, format: Format
 ) -> Vector:
     """The three-point stencil along one axis: x[before] + x[after] - 2 x.
 
@@ -39,20 +40,20 @@ def second_difference(
     """
 
     def seen(by: int) -> Vector:
-        there = field.shift(by)
-        return there if inside is None else select(inside.shift(by), there, field)
+        there = voltage.shift(by)
+        return there if inside is None else select(inside.shift(by), there, voltage)
 
     behind, ahead = seen(-axis.stride), seen(axis.stride)
     before = _cast(_unless(axis.first, behind, seen(axis.wrap) if axis.wrap else ahead), format)
     after = _cast(_unless(axis.last, ahead, seen(-axis.wrap) if axis.wrap else behind), format)
     if isinstance(format, Float):
-        return (before - field) + (after - field)  # neighbours are close: both nearly exact
-    return before + after - (_cast(field, format) << 1)
+        return (before - voltage) + (after - voltage)  # neighbours are close: both nearly exact
+    return before + after - (_cast(voltage, format) << 1)
 
 
 def net_current(
     k: Scope,
-    field: Vector,
+    voltage: Vector,
     links: Mapping[Direction, Vector],
     axes: Mapping[int, StencilAxis],
     format: Format,
@@ -66,11 +67,11 @@ def net_current(
     if isinstance(format, Fix):
         gap = Fix(format.integer - 1, format.fraction)
         flow = Fix(format.integer, format.fraction + GUARD_BITS)
-    nothing = Vector([k.constant(0, flow)] * len(field))
+    nothing = Vector([k.constant(0, flow)] * len(voltage))
     gains = []
     for direction, link in links.items():
         forward = [(axes[axis], step) for axis, step in enumerate(direction) if step]
-        rise = _apply("sub", _neighbour(field, forward, field), field, gap)
+        rise = _apply("sub", _neighbour(voltage, forward, voltage), voltage, gap)
         flux = _apply("mul", link, rise, flow)
         gains.append(flux - _neighbour(flux, [(axis, -step) for axis, step in forward], nothing))
     total = Vector(tree(operator.add, pipe) for pipe in zip(*gains, strict=True))

@@ -78,7 +78,8 @@ def make_store(cell: Graph, layout: Layout, voltage: str | None, name: str) -> G
             sense(k, stored | results, str(voltage), pins, layout, at)
         after = stored | {x.port: results[x.next_port] for x in signature.states.values()}
         for port, feedbacks in edges.items():
-            for feedback, value in zip(feedbacks, after[port], strict=True):
+            following = after[port]
+            for feedback, value in zip(feedbacks, following, strict=True):
                 feedback.connect(value)
 
         sampling = _sampling(k, layout, at)

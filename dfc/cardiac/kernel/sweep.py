@@ -43,13 +43,13 @@ def sweep(
     given = dict(arguments)
     links = {direction: given[port] for port, direction in directions_in(given).items()}
     for field in fields:
-        values = given[field.state.port]
+        voltages = given[field.state.port]
         for axis, coupling in field.couplings.items():
             port, format = coupling.port, coupling.format
             if links:
-                given[port] = net_current(k, values, links, axes, format)
+                given[port] = net_current(k, voltages, links, axes, format)
             else:
-                given[port] = second_difference(values, given.get(INSIDE), axes[axis], format)
+                given[port] = second_difference(voltages, given.get(INSIDE), axes[axis], format)
     pipes = zip(*given.values(), strict=True)
     results = [k.call(cell, dict(zip(given, pipe, strict=True))) for pipe in pipes]
     return {Port(label): Vector(result[label] for result in results) for label in results[0]}

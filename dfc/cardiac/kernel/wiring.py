@@ -8,7 +8,7 @@ from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.position import Position
 from dfc.cardiac.kernel.stencil import StencilAxis
 from dfc.cardiac.model.signature import Kind, Port, Signature
-from dfc.ir import BOOL, Format, Graph, Node
+from dfc.ir import BOOL, Format, Graph, Level, Node, compiler_pass
 from dfc.lang.stream.scope import Scope
 from dfc.lang.stream.streams import Stream
 from dfc.lang.stream.vectors import Vector, tree
@@ -57,6 +57,7 @@ def loosened(kernel: Graph) -> Graph:
     return marked(kernel, lambda x: x.op == "offset" and x.format != BOOL, loose=True)
 
 
+@compiler_pass(Level.KERNEL)
 def marked(kernel: Graph, chosen: Callable[[Node], bool], **attrs: object) -> Graph:
     """The kernel, with attributes on the chosen nodes that the stream language does not offer."""
     nodes = (replace(x, attrs={**x.attrs, **attrs}) if chosen(x) else x for x in kernel.nodes)

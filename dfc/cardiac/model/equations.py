@@ -20,7 +20,7 @@ from dfc.cardiac.model.sample_points import (
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.translation.translator import Translator
-from dfc.ir import Graph, Origin
+from dfc.ir import Graph, Level, Origin, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources, derivatives
 from dfc.util.errors import ModelError
@@ -41,6 +41,7 @@ def equations(model: Model, runtime: tuple[str, ...]) -> Graph:
 
 
 @remembered
+@compiler_pass(Level.STEP)
 def _as_written(model: Model, runtime: tuple[str, ...]) -> Graph:
     """The same block before any rewrite."""
     translation = Translation(model, runtime)

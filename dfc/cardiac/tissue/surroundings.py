@@ -12,7 +12,7 @@ import numpy as np
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.tissue.blocks import Opened
 from dfc.cardiac.tissue.grid import Direction, Grid
-from dfc.ir import BOOL, Fix, Float, Format, Graph, Origin
+from dfc.ir import BOOL, Fix, Float, Format, Graph, Level, Origin, compiler_pass
 from dfc.ir.formats import integer_format
 from dfc.ir.values import Patterns, encode
 
@@ -22,6 +22,7 @@ INSIDE = Port.parameter("tissue.inside")
 LINK = Port.parameter("tissue.link:")
 
 
+@compiler_pass(Level.KERNEL)
 def surrounded(cell: Graph, grid: Grid, voltage: str | None) -> Graph:
     """The cell block with the geometry's parameters added.
 

@@ -12,7 +12,7 @@ from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.equations import equations
 from dfc.cardiac.model.model import Model, dot_of
 from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
-from dfc.ir import Graph, Node
+from dfc.ir import Graph, Level, Node, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
 from dfc.ir.evaluate import ancestors
@@ -31,6 +31,7 @@ def step_equations(model: Model, runtime: tuple[str, ...]) -> Graph:
     return _with_held_switches(equations(_with_added_rate(model), runtime), model.voltage)
 
 
+@compiler_pass(Level.STEP)
 def resolved(a: Algebra, model: Model, dt: Fraction, diffusion: int) -> Graph:
     """Finishes a block that was built on `step_equations`, by replacing the placeholders.
 
@@ -83,6 +84,7 @@ def _time_states(graph: Graph, voltage: str | None) -> dict[int, tuple[str, Frac
     }
 
 
+@compiler_pass(Level.STEP)
 def _with_held_switches(graph: Graph, voltage: str | None) -> Graph:
     """The block, with each switch in time reading a placeholder in place of the time."""
     time_states = _time_states(graph, voltage)

@@ -8,7 +8,7 @@ takes the other singularities.
 from fractions import Fraction
 
 from dfc.cardiac.model.rewrites.singularity_guards import guarded_choice
-from dfc.ir import Graph, Node
+from dfc.ir import Graph, Level, Node, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import ONE, Form, Forms
 from dfc.ir.evaluate import ancestors
@@ -17,6 +17,7 @@ from dfc.ir.evaluate import ancestors
 _SAME = 1e-11
 
 
+@compiler_pass(Level.STEP)
 def take_limits(graph: Graph) -> Graph:
     """The block, with its limit at each removable singularity of this kind."""
     a = Algebra(graph.name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfc.cardiac.model.sample_points import POINTS, Points, SamplePoints
 from dfc.cardiac.model.signature import Kind, Port
-from dfc.ir import Graph
+from dfc.ir import Graph, Level, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import ancestors, evaluate
 
@@ -16,6 +16,7 @@ _HUGE = 2.0**127  # the end of binary32
 Scaled = tuple[int, int]  # the nodes m and e of m × exp(e)
 
 
+@compiler_pass(Level.STEP)
 def without_overflow(graph: Graph, samples: SamplePoints) -> Graph:
     """The block, with the exponents of such quotients subtracted before they are raised."""
     extreme, faulty = _find(graph, samples.near(graph))

@@ -7,7 +7,7 @@ import numpy as np
 from dfc.cardiac.model.relaxation import relaxation
 from dfc.cardiac.model.sample_points import POINTS, SamplePoints
 from dfc.cardiac.model.signature import Port, Signature
-from dfc.ir import Graph
+from dfc.ir import Graph, Level, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
 from dfc.ir.evaluate import ancestors, evaluate
@@ -19,6 +19,7 @@ _GREATEST_EXCURSION = Fraction(1, 256)  # a gate that is further out was not put
 End = tuple[int, int]  # a state's node, and 0 or 1
 
 
+@compiler_pass(Level.STEP)
 def within_domains(graph: Graph, samples: SamplePoints) -> Graph:
     """The block, in which each such function sees the gate reflected back into its range.
 

@@ -19,7 +19,7 @@ from numpy.polynomial import Polynomial
 from dfc.cardiac.model.expressions import exact
 from dfc.cardiac.model.functions import polynomial
 from dfc.cardiac.model.rewrites.interval_taylor import product_series
-from dfc.ir import Graph
+from dfc.ir import Graph, Level, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.calculus import Sources
 from dfc.ir.evaluate import evaluate, evaluate_precisely
@@ -35,6 +35,7 @@ _MAX_FACTORS = 32
 Factors = Counter[int]  # each node's power
 
 
+@compiler_pass(Level.STEP)
 def patched(graph: Graph) -> Graph:
     """The block, with a polynomial in place of the quotient near each such singularity."""
     finder = _Finder(graph)
