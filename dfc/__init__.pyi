@@ -3,7 +3,6 @@ from . import analysis as analysis
 from . import explore as explore
 from . import models as models
 from . import protocols as protocols
-from .automaton.automaton import Automaton as Automaton
 from .cardiac.model.importing.loading import load as load
 from .cardiac.model.model import Model as Model
 from .cardiac.model.stimulus import Stimulus as Stimulus
@@ -11,6 +10,7 @@ from .cardiac.sim.saving import load_result as load_result
 from .cardiac.simulation import simulate as simulate
 from .cardiac.tissue.meshes.mesh import Mesh as Mesh
 from .cardiac.tissue.tissue import Tissue as Tissue
+from .driver.automaton import Automaton as Automaton
 from .driver.check import check as check
 from .driver.compiler import compile as compile
 from .driver.folder import load_design as load_design

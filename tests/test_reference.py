@@ -20,7 +20,7 @@ OWNERS = {
     "counter": "dfc.lang.stream.state:Counter",
     "design": "dfc.driver.tissues:TissueDesign",
     "feedback": "dfc.lang.stream.state:Feedback",
-    "heart": "dfc.automaton.live:Live",
+    "heart": "dfc.automaton.runs:LiveAutomaton",
     "instance": "dfc.lang.manager.manager:Instance",
     "k": "dfc.lang.stream.scope:Scope",
     "kernel_design": "dfc.driver.kernels:KernelDesign",

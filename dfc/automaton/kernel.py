@@ -27,12 +27,13 @@ SLOWEST_LOOP = 63
 
 
 def holding(largest: int) -> Fix:
+    """The narrowest unsigned format that holds `largest`."""
     return dfeUInt(max(largest.bit_length(), 1))
 
 
 @dataclass(frozen=True)
-class Size:
-    """What the hardware has room for. Point p is in bank p % pipes, at row p // pipes."""
+class AutomatonCapacity:
+    """What a kernel has room for. Point p is in memory bank p % pipes, at row p // pipes."""
 
     pipes: int
     rows: int
@@ -54,20 +55,22 @@ class Size:
 
     @property
     def index(self) -> Fix:
-        """A row, a point or an edge."""
+        """The format that holds the number of any row, point or edge."""
         return holding(max(self.edges, self.points) - 1)
 
 
 class _Burst(NamedTuple):
+    """The state of the sequencer: the kind of burst under way, and its memory address."""
+
     kind: Stream
     busy: Stream  # until its gap
     address: Stream
 
 
-class _Queue:
-    """The rows in which timers reached 0, each with a bit for each pipe, read a point at a time."""
+class _FiringQueue:
+    """A FIFO of the rows in which timers reached 0, each with a bit a pipe, read point by point."""
 
-    def __init__(self, k: Scope, size: Size) -> None:
+    def __init__(self, k: Scope, size: AutomatonCapacity) -> None:
         self._k, self._size = k, size
         self._place, self.mask = holding(size.rows), dfeUInt(size.pipes)
         depth = 1 << self._place.width
@@ -100,11 +103,12 @@ class _Queue:
 
 
 @kernel
-def automaton(k: Scope, size: Size) -> None:
+def automaton(k: Scope, size: AutomatonCapacity) -> None:
+    """The kernel, which takes commands, and gives the points that fire and the timers."""
     # From one read of a timer to the next. The minimum leaves room for a block RAM.
     settle = k.autoloop("settle", minimum=3, maximum=SLOWEST_LOOP)
     fetch = k.autoloop("fetch", maximum=SLOWEST_LOOP)  # from one burst's start to knowing the next
-    queue = _Queue(k, size)
+    queue = _FiringQueue(k, size)
     burst, reporting = _sequence(k, size, queue, settle, fetch)
     sweeping = burst.busy & (burst.kind == SWEEPING)
     row, timers = _update(k, size, burst, sweeping, settle)
@@ -118,7 +122,7 @@ def automaton(k: Scope, size: Size) -> None:
 
 
 def _sequence(
-    k: Scope, size: Size, queue: _Queue, settle: Offset, fetch: Offset
+    k: Scope, size: AutomatonCapacity, queue: _FiringQueue, settle: Offset, fetch: Offset
 ) -> tuple[_Burst, Stream]:
     """Chooses each burst while the one before it runs. Also says whether to report the timers."""
     longest = max(size.rows, 2 * size.degree) + 4 * SLOWEST_LOOP
@@ -150,7 +154,7 @@ def _sequence(
 
 
 def _update(
-    k: Scope, size: Size, burst: _Burst, sweeping: Stream, settle: Offset
+    k: Scope, size: AutomatonCapacity, burst: _Burst, sweeping: Stream, settle: Offset
 ) -> tuple[Stream, Vector]:
     """Reads and writes the timers. Gives the row, and what a sweep makes of its timers."""
     span = k.scalar("span", TIMER)
@@ -177,7 +181,7 @@ def _update(
 
 
 def _held(k: Scope, value: Stream, when: Stream) -> Stream:
-    """`value` as it was when `when` last held, which may be on this tick."""
+    """A sample and hold: `value` as it was when `when` was last true, which may be on this tick."""
     before = k.feedback(value.format)
     held = select(when, value, before)
     before.connect(held.offset(-1))

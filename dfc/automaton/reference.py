@@ -1,26 +1,28 @@
-"""The automaton's rules as machine code, sharing nothing with its kernel."""
+"""The automaton's software reference, as vectorised machine code that shares no kernel code."""
 
 from functools import cache
 
 import numpy as np
 
-from dfc.automaton.rules import REST, Job
+from dfc.automaton.rules import REST, AutomatonJob
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
 from dfc.sim.jit.machine import Compiled, compile_module
 
 LANES = 32
-AHEAD = 8  # firing points whose edges are on their way to the cache
+AHEAD = 8  # the prefetch distance, in firing points
 WORK_A_JOB = 1 << 28  # points times steps; between jobs, Python sees Ctrl-C
 TIMER, TIMERS, POINT, TIME = Type("i16"), Type("i16", LANES), Type("i32"), Type("double")
 
 
-class Reference:
+class ReferenceAutomaton:
+    """The engine "reference", which runs the rules on one core."""
+
     def __init__(self, points: int) -> None:
         self.most_steps = max(1, WORK_A_JOB // max(points, 1 << 12))
         self._firing = np.zeros(points + AHEAD, np.int32)
 
-    def __call__(self, job: Job, arrival: Array) -> Array:
+    def __call__(self, job: AutomatonJob, arrival: Array) -> Array:
         points, rules, lists = len(job.timers), job.rules, job.rules.neighbours
         timers = np.full(points + -points % LANES, REST, np.int16)
         timers[:points] = job.timers
@@ -69,7 +71,7 @@ def _program() -> Compiled:
 
 
 def _list_zeros(timers: Value, points: Value, into: Value) -> Value:
-    """Gives how many there are."""
+    """Emits code that lists the points whose timer is 0, and returns how many there are."""
     code, zero = timers.code, points.like(0)
     found = code.variable(zero)
     with code.count(zero, points, LANES) as base:

@@ -1,4 +1,4 @@
-"""The automaton's constants, and its mesh as lists of neighbours."""
+"""The automaton's rules as data, and the interface of the engines that apply them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ LONGEST_DELAY = 32767  # a timer has 16 bits
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Point p's edges are those from `starts[p]` up to `starts[p + 1]`."""
+    """The mesh's edges in compressed sparse rows: point p's are `starts[p]` to `starts[p + 1]`."""
 
     starts: Array
     points: Array
@@ -33,7 +33,7 @@ class Neighbours:
         return cls(starts, np.r_[low, high][order], np.tile(lengths, 2)[order])
 
     def delays(self, delay_per_mm: float) -> Array:
-        """In steps. One of 0 would be counted past before it could fire, so the least is 1."""
+        """Each edge's delay in steps. The least is 1, since a timer set to 0 would never fire."""
         longest = float(self.lengths.max(initial=0))
         if longest * positive(delay_per_mm, "delay_per_mm") > LONGEST_DELAY:
             raise DfcError(
@@ -46,14 +46,19 @@ class Neighbours:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    """All that decides a step: the edges, their delays, and how long a point stays excited."""
+
     neighbours: Neighbours
     delays: Array
     span: int
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """Some steps from the step `first`. `excite` counts from there, up to `steps` itself."""
+class AutomatonJob:
+    """A piece of a run: `steps` steps from the step `first`, starting from `timers`.
+
+    `excite` gives points by steps from `first`, up to `steps` itself.
+    """
 
     rules: Rules
     timers: Array
@@ -62,11 +67,13 @@ class Job:
     excite: Mapping[int, Array]
 
 
-class Engine(Protocol):
+class AutomatonEngine(Protocol):
+    """What does an automaton's jobs: the software reference, or a compiled design."""
+
     most_steps: int  # in one job
 
-    def __call__(self, job: Job, arrival: Array) -> Array:
-        """Gives the timers after it, and lowers `arrival` for the points that fire in it."""
+    def __call__(self, job: AutomatonJob, arrival: Array) -> Array:
+        """Returns the timers after a job, and lowers `arrival` for the points that fire in it."""
 
 
 def checked_span(span: Any) -> int:

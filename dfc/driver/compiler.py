@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Unpack, overload
 
 from dfc.arith.functions import expand_functions
-from dfc.automaton.automaton import Automaton
+from dfc.automaton.automaton import MeshAutomaton
 from dfc.cardiac.checking.steps import ReferenceSteps
 from dfc.cardiac.kernel.sweep import make_sweep
 from dfc.cardiac.model.integrators.integrate import make_step
@@ -98,11 +98,11 @@ def compile(source: Manager, **options: Unpack[ForAny]) -> ManagerDesign: ...
 @suggests_keywords
 @overload
 def compile(
-    source: Automaton, *, pipes: int = ..., **options: Unpack[ForKernel]
+    source: MeshAutomaton, *, pipes: int = ..., **options: Unpack[ForKernel]
 ) -> KernelDesign: ...
 @suggests_keywords
 def compile(
-    source: Model | Tissue | Kernel | Manager | Automaton,
+    source: Model | Tissue | Kernel | Manager | MeshAutomaton,
     *,
     dt: float | None = None,
     method: str | None = None,
@@ -128,12 +128,12 @@ def compile(
     device = find_target(target)
     clock = positive(device.clock_mhz if clock_mhz is None else clock_mhz, "clock_mhz")
 
+    if isinstance(source, MeshAutomaton):
+        source = source.kernel(**given)
     if isinstance(source, Kernel):
         return _compile_kernel(source, name or source.name, device, clock, interval)
     if isinstance(source, Manager):
         network = source.trace()
         return ManagerDesign(NetworkHardware.compile(network, name or source.name, device, clock))
-    if isinstance(source, Automaton):
-        return source.compile(target=device, clock_mhz=clock, name=name, interval=interval, **given)
     asked = Request(as_tissue(source), device, interval, given)
     return _compile_tissue(asked, name or asked.tissue.model.name, device, clock)

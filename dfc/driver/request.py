@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
-from dfc.automaton.automaton import Automaton
+from dfc.automaton.automaton import MeshAutomaton
 from dfc.cardiac.bench.trial_runs import Stepping
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.passes import chained
@@ -68,7 +68,7 @@ def check_options(source: Any, of_tissue: list[str], interval: Any, name: Any) -
             f"{source.__name__} is a plain function. If it describes a kernel, put @dfc.kernel "
             f"above its def. If it makes a model or a tissue, call it: {source.__name__}()."
         )
-    if isinstance(source, Automaton) and (others := [x for x in of_tissue if x != "pipes"]):
+    if isinstance(source, MeshAutomaton) and (others := [x for x in of_tissue if x != "pipes"]):
         raise DfcError(
             f"{', '.join(others)}: only for a model or a tissue, and not for an automaton."
         )

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.automaton import hosting
 from dfc.automaton.kernel import REPORT, STEP
 from tests.automaton.oracle import first_zeros, history, tangle
 from tests.backends.maxj.card import Card
@@ -102,7 +101,9 @@ def test_it_runs_over_a_boards_serial_link():
 
 
 def test_a_saved_design_runs_any_mesh_that_it_has_room_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(hosting, "TOKENS_A_JOB", 7 * 15)  # so that a run is several jobs
+    monkeypatch.setattr(
+        "dfc.driver.automaton.TOKENS_A_JOB", 7 * 15
+    )  # so that a run is several jobs
     dfc.Automaton(tangle(0, 60)).compile(pipes=4, max_delay=30).save(tmp_path / "design")
     design = dfc.load_design(tmp_path / "design")
     mesh, excite = tangle(1, 41), {0: [3], 7: [0], 20: [9]}

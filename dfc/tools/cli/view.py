@@ -87,8 +87,8 @@ def _heart(
     tags: str | None,
     **rules: Any,
 ) -> "Scene":
-    from dfc.automaton.automaton import Automaton
     from dfc.cardiac.tissue.meshes.mesh import Mesh
+    from dfc.driver.automaton import Automaton
     from dfc.tools.viewer.heart_scene import HeartScene
     from dfc.util.checks import not_negative, positive
     from dfc.util.progress import progress

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfc.automaton.automaton import Automaton
+from dfc.driver.automaton import Automaton
 from dfc.tools.viewer import colours
 from dfc.tools.viewer.scene import Curve, RecentValues, Scene, Slider
 from dfc.tools.viewer.solids import Tetrahedra
