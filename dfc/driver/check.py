@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import Bench, Trial
-from dfc.cardiac.checking.copies import places, telling_probes
-from dfc.cardiac.checking.precision import Comparison, of_the_model, precision_findings
+from dfc.cardiac.bench.bench import Bench, RunOptions, Trial, probes_at
+from dfc.cardiac.checking.precision import Comparison, precision_findings, with_model_states
+from dfc.cardiac.checking.reduced_run import representative_probes
 from dfc.cardiac.checking.remedies import calibration_run, how_to_compile, shorter_step
 from dfc.cardiac.checking.report import Check
-from dfc.cardiac.checking.step import Runner, step_findings
+from dfc.cardiac.checking.step_error import Runner, step_findings
 from dfc.cardiac.model.stimulus import as_stimuli
 from dfc.cardiac.sim.options import probe_cells
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.resuming import continued
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tuning.coverage import Options, was_judged
-from dfc.cardiac.tuning.own_runs import MOST_WATCHED
+from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
+from dfc.cardiac.tuning.coverage import was_judged
 from dfc.cardiac.tuning.tolerance import SLACK, Tolerance
 from dfc.driver.base import Design
 from dfc.driver.engines.registry import find_engine
@@ -86,7 +86,8 @@ def check(
     return _of_tissue(source, run, dt, method)
 
 
-def _of_tissue(source: "Model | Tissue", run: Options, dt: Any, method: Any) -> Check:
+def _of_tissue(source: "Model | Tissue", run: RunOptions, dt: Any, method: Any) -> Check:
+    # These import sympy, which the check of a saved design does without.
     from dfc.cardiac.simulation import simulate, stepping_for
     from dfc.cardiac.timestep.restepping import at_step
     from dfc.cardiac.tissue.diffusion import with_settable_diffusion
@@ -95,7 +96,7 @@ def _of_tissue(source: "Model | Tissue", run: Options, dt: Any, method: Any) -> 
     tissue = as_tissue(source)
     run = continued(tissue, run)
     stepping = stepping_for(tissue, dt=dt, method=method, **run)
-    run = of_the_model(at_step(run, stepping.dt) if dt is None else run)
+    run = with_model_states(at_step(run, stepping.dt) if dt is None else run)
     dt, method = stepping
     whole, half = (partial(simulate, tissue, dt=x, method=method) for x in (dt, dt / 2))
     _check_options(whole, run)
@@ -105,12 +106,12 @@ def _of_tissue(source: "Model | Tissue", run: Options, dt: Any, method: Any) -> 
     return _with_step(found, whole, half, _probed(setup, run), is_design=False)
 
 
-def _of_design(design: TissueDesign, given: Options, tolerance: Any) -> Check:
+def _of_design(design: TissueDesign, given: RunOptions, tolerance: Any) -> Check:
     comparison = design._comparison
     setup, evidence = comparison.setup, design.evidence
     filled = continued(design._setup, given)
     _check_options(partial(design.run, check=False), filled)
-    run = _probed(setup, of_the_model(filled))
+    run = _probed(setup, with_model_states(filled))
     trial = Trial("", setup.grid, {})
     whole = partial(comparison.reference.run, trial)
     half = partial(Bench(replace(setup, dt=setup.dt / 2), comparison.steps.half).run, trial)
@@ -128,8 +129,8 @@ def _of_design(design: TissueDesign, given: Options, tolerance: Any) -> Check:
     return replace(found, remedies=(*found.remedies, remedy), calibrate=[entry])
 
 
-def _check_options(runner: Runner, run: Options) -> None:
-    """A run of no steps finds most mistakes, and says so in the user's own terms."""
+def _check_options(runner: Runner, run: RunOptions) -> None:
+    """Makes a run of no steps, which finds most mistakes and reports them in the user's terms."""
     inputs = run["inputs"]
     if isinstance(inputs, Mapping):
         inputs = {x: y[0] if np.ndim(y) == 1 and len(y) else y for x, y in inputs.items()}
@@ -137,17 +138,19 @@ def _check_options(runner: Runner, run: Options) -> None:
         runner(**{**run, "duration": 0, "record_from": 0, "inputs": inputs})
 
 
-def _probed(setup: Setup, run: Options) -> dict[str, Any]:
-    """With the probes at which it is judged: some of its own, and the cells that differ most."""
+def _probed(setup: Setup, run: RunOptions) -> dict[str, Any]:
+    """The run with the probes to judge it at: some of its own, and the cells that differ most."""
     if not setup.grid.shape:
         return {**run, "probes": None}
     grid, own = setup.grid, probe_cells(run["probes"], setup.grid)
-    chosen: list[int] = [] if own is None else [*own[:: -(-len(own) // MOST_WATCHED)]]
-    probes = [*places(chosen, grid), *telling_probes(setup, run, MOST_WATCHED)]
+    chosen: list[int] = [] if own is None else [*own[:: -(-len(own) // MOST_PROBES)]]
+    probes = [*probes_at(chosen, grid), *representative_probes(setup, run, MOST_PROBES)]
     return {**run, "probes": [*dict.fromkeys(probes)]}
 
 
-def _with_step(found: Check, whole: Runner, half: Runner, run: Options, is_design: bool) -> Check:
+def _with_step(
+    found: Check, whole: Runner, half: Runner, run: RunOptions, is_design: bool
+) -> Check:
     try:
         step, notes = step_findings(whole, half, run, found.dt)
     except DivergenceError as error:
@@ -160,7 +163,7 @@ def _with_step(found: Check, whole: Runner, half: Runner, run: Options, is_desig
 
 
 def _with_precision(
-    found: Check, comparison: Comparison, run: Options, tolerance: Tolerance, strict: bool
+    found: Check, comparison: Comparison, run: RunOptions, tolerance: Tolerance, strict: bool
 ) -> Check:
     judge = comparison.judge(comparison.setup, run, tolerance, strict)
     errors, notes = comparison.errors(comparison.setup, judge), [*found.notes]

@@ -1,4 +1,4 @@
-"""A design's run that lies outside what was validated checks itself, on a small copy."""
+"""A design's run that lies outside what was validated checks its precision on a reduced copy."""
 
 import warnings
 from dataclasses import replace
@@ -6,35 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import on_step
-from dfc.cardiac.checking.copies import small_copy
-from dfc.cardiac.checking.precision import Comparison, of_the_model, precision_findings
+from dfc.cardiac.bench.bench import TIME_STATES, RunOptions, on_step, stimuli_of
+from dfc.cardiac.bench.constants import FIRST_PULSE_MS
+from dfc.cardiac.checking.precision import Comparison, precision_findings, with_model_states
+from dfc.cardiac.checking.reduced_run import reduced_run
 from dfc.cardiac.checking.remedies import calibration_run, how_to_compile
 from dfc.cardiac.checking.report import missed
-from dfc.cardiac.sim.derived import own_pacing
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import times
-from dfc.cardiac.tuning.coverage import Options, is_fast
-from dfc.cardiac.tuning.protocols import ONSET
-from dfc.cardiac.tuning.states import CLOCKS
+from dfc.cardiac.tuning.coverage import is_fast
 from dfc.util.checks import round_down
 from dfc.util.errors import DfcError, DfcWarning
 
-# The copy is followed for so many operations, or for that share of the run's if this is more.
-LEAST_WORK, SHARE = 3e9, 0.05
-MOST_PARTS = 64  # of a long run, that are looked at for fast pacing
+LEAST_WORK = 3e9  # the copy is followed for this many operations
+WORK_SHARE = 0.05  # or for this share of the run's own work, if that is more
+MOST_PARTS = 64  # how many parts of a long run are looked at for fast pacing
 
 
-def miss(comparison: Comparison, given: Options, options: Options) -> str:
-    """What the copy misses by, and the remedy; or nothing. `options` are the `given`, filled in."""
-    whole, options = comparison.setup, of_the_model(options)
-    setup, run = small_copy(whole, options)
+def miss(comparison: Comparison, given: RunOptions, options: RunOptions) -> str:
+    """A warning with the errors and the remedy if the copy misses its bounds, or else "".
+
+    `options` are those that the user has `given`, with what the run takes over from one it resumes.
+    """
+    whole, options = comparison.setup, with_model_states(options)
+    setup, run = reduced_run(whole, options)
     least = LEAST_WORK * whole.dt / len(comparison.steps.whole.nodes)
-    affordable = max(least, SHARE * whole.grid.cells * run["duration"])  # in cells times ms
+    affordable = max(least, WORK_SHARE * whole.grid.cells * run["duration"])  # in cells times ms
     longest = max(affordable / setup.grid.cells, 2 * comparison.physiology.apd)
     try:
         with warnings.catch_warnings(action="ignore", category=DfcWarning):  # the run gave them
-            run, part = _telling_part(comparison, setup, run, longest)
+            run, part = _hardest_part(comparison, setup, run, longest)
             judge = comparison.judge(setup, run, comparison.tolerance, strict=False)
             errors = comparison.errors(setup, judge)
     except DfcError:  # the run itself went well, so this is the copy's trouble
@@ -50,10 +51,10 @@ def miss(comparison: Comparison, given: Options, options: Options) -> str:
     )
 
 
-def _telling_part(
+def _hardest_part(
     comparison: Comparison, setup: Setup, run: dict[str, Any], longest: float
 ) -> tuple[dict[str, Any], str]:
-    """As much of the run as is affordable, and its name. A later part has the run's first state."""
+    """The hardest part of the run that is affordable, and its name. It has the first state."""
     if run["duration"] <= longest:
         return run, ""
     duration = on_step(round_down(longest), setup.dt)
@@ -64,9 +65,8 @@ def _telling_part(
 
     steps = round(duration / setup.dt)
     first = {**run, "duration": duration, "inputs": inputs(0, steps)}
-    if not setup.initial.keys().isdisjoint(
-        CLOCKS
-    ):  # its equations would not be at the time of the stimuli
+    # Equations that read the time would not be at the time of a later part's stimuli.
+    if not setup.initial.keys().isdisjoint(TIME_STATES):
         return first, f"its first {duration:g} ms"
     start = comparison.start(setup, {**run, "inputs": inputs(0, 0)})
     held, last = start.snapshot, round(run["duration"] / setup.dt) - steps
@@ -74,15 +74,14 @@ def _telling_part(
     def later(skipped: int) -> dict[str, Any]:
         time = float(times(round(held.time / setup.dt) + skipped, setup.dt))
         resume = replace(start, snapshot=replace(held, time=time))
-        return of_the_model({**first, "inputs": inputs(skipped, steps), "resume": resume})
+        return with_model_states({**first, "inputs": inputs(skipped, steps), "resume": resume})
 
     # Where pacing first gets fast or, if it never does, where the last stimulus sets in.
     half, cell = steps // 2, comparison.physiology
     every = range(0, last + steps - half, max(half, last // MOST_PARTS))
     fast = (x for x in every if is_fast(setup, later(x) | {"duration": duration / 2}, cell))
-    given = run.get("stimuli")
-    stimuli = own_pacing(setup, run.get("parameters")) if given is None else given
-    onsets = (round((x.start[0] - held.time - ONSET) / setup.dt) for x in stimuli)
+    stimuli = stimuli_of(setup, run)
+    onsets = (round((x.start[0] - held.time - FIRST_PULSE_MS) / setup.dt) for x in stimuli)
     skipped = min(next(fast, max([0, *(x for x in onsets if half < x < last + steps)])), last)
     if not skipped:
         return first, f"its first {duration:g} ms"

@@ -1,31 +1,31 @@
 """The error of a design's precision in a run, judged as a `calibrate=` run is."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dfc.cardiac.bench.bench import Bench, Trial
+from dfc.cardiac.bench.bench import Bench, RunOptions, Trial, stimuli_of
 from dfc.cardiac.bench.physiology import Physiology, examine
 from dfc.cardiac.checking.report import Finding, findings
 from dfc.cardiac.checking.steps import ReferenceSteps
-from dfc.cardiac.model.step import NEXT, OVERFLOW, PARAMETER, STATE, TIMER, Step, history_owner
-from dfc.cardiac.sim.derived import SCALE, own_pacing
+from dfc.cardiac.model.signature import Port, history_owner
+from dfc.cardiac.model.step import TIMER, Step
+from dfc.cardiac.sim.derived import SCALE
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.surroundings import INSIDE, LINK
-from dfc.cardiac.tuning.coverage import Options, is_fast
+from dfc.cardiac.tuning.coverage import is_fast
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
 from dfc.cardiac.tuning.scoring import Judge
-from dfc.cardiac.tuning.states import with_states
+from dfc.cardiac.tuning.states import with_state_scales
 from dfc.cardiac.tuning.tolerance import Errors, Tolerance
 from dfc.ir import Builder, Graph, Node, rewrite
 
 
 class Comparison:
-    """A design's cell beside its float64 step, on the design's own grid or on any other."""
+    """Compares a design's cell block with its float64 step, on its own grid or on any other."""
 
     def __init__(self, setup: Setup, cell: Graph, steps: ReferenceSteps, known: Evidence) -> None:
         self.tolerance, self._known, self.steps = known.tolerance or Tolerance(), known, steps
@@ -40,56 +40,53 @@ class Comparison:
 
     @cached_property
     def physiology(self) -> Physiology:
-        """Compiling for a format of the user's does not examine the model."""
+        """The physiology from the design's tuning. An untuned design's model is examined here."""
         if self._known.physiology:
             return self._known.physiology
         setup, steps = self.setup, self.steps
         step = Step(steps.whole, setup.dt, setup.method, setup.voltage, steps.gates, steps.chains)
-        return with_states(self.reference, step, examine(self.reference, setup.stimuli))
+        return with_state_scales(self.reference, step, examine(self.reference, setup.stimuli))
 
-    def judge(self, setup: Setup, options: Options, tolerance: Tolerance, strict: bool) -> Judge:
-        """At the run's probes. Unless `strict`, fast pacing has the bounds of a stress trial."""
+    def judge(self, setup: Setup, options: RunOptions, tolerance: Tolerance, strict: bool) -> Judge:
+        """A scorer at the run's probes. Unless `strict`, fast pacing has stress bounds."""
         run = {
             name: options[name] for name in (*PROTOCOL_OPTIONS, "record_from") if name in options
         }
-        if run.get("stimuli") is None:
-            run["stimuli"] = own_pacing(setup, run.get("parameters"))
+        run["stimuli"] = stimuli_of(setup, run)
         trial = Trial("", setup.grid, run, probes=tuple(options["probes"] or [()]), kind="own")
         if not strict and is_fast(setup, run, self.physiology):
             trial = replace(trial, kind="stress")
-        return Judge(_on(self.reference, setup), trial, self.physiology, tolerance)
+        return Judge(self.reference.with_setup(setup), trial, self.physiology, tolerance)
 
-    def start(self, setup: Setup, options: Options) -> Result:
+    def start(self, setup: Setup, options: RunOptions) -> Result:
         """The state that a run starts from."""
         run = {name: options[name] for name in PROTOCOL_OPTIONS if name in options}
-        return _on(self.reference, setup).run(Trial("", setup.grid, run), duration=0, sample=None)
+        return self.reference.with_setup(setup).run(
+            Trial("", setup.grid, run), duration=0, sample=None
+        )
 
     def errors(self, setup: Setup, judge: Judge) -> Errors:
-        return judge.errors(_on(self._actual, setup))
-
-
-def _on(bench: Bench, setup: Setup) -> Bench:
-    """A bench for other cells, which shares this one's compiled code."""
-    other = copy.copy(bench)
-    other.setup = setup
-    return other
+        """The errors of the design's cell block in the scorer's run."""
+        return judge.errors(self._actual.with_setup(setup))
 
 
 def _as_tuned(block: Graph) -> Graph:
-    """Without what a tissue adds to its cell: a timer, a mask, links and the stimulus's scale."""
+    """A block without what a tissue adds: its timer, mask, links and the stimulus's scale."""
 
     def rule(builder: Builder, node: Node, args: list[int]) -> int | None:
         label = node.attrs.get("label", "")
-        if label in (NEXT + TIMER, OVERFLOW + TIMER):
+        if label in (Port.next(TIMER), Port.overflow(TIMER)):
             return args[0]
-        if label == STATE + TIMER or label.startswith(LINK):
+        if label == Port.state(TIMER) or label.startswith(LINK):
             return builder.constant(0, node.format)
-        return builder.constant(1, node.format) if label in (INSIDE, PARAMETER + SCALE) else None
+        return (
+            builder.constant(1, node.format) if label in (INSIDE, Port.parameter(SCALE)) else None
+        )
 
     return rewrite(block, rule)
 
 
-def of_the_model(options: Options) -> dict[str, Any]:
+def with_model_states(options: RunOptions) -> dict[str, Any]:
     """The options with only the model's own states, which runs of any format and step share."""
     kept = dict(options)
     if isinstance(initial := options.get("initial"), Mapping):
@@ -102,4 +99,5 @@ def of_the_model(options: Options) -> dict[str, Any]:
 
 
 def precision_findings(errors: Errors) -> dict[str, Finding]:
+    """The worst error by each measure, as a check reports it."""
     return findings((row.measure, Finding(float(row.error), row.bound)) for row in errors.rows)

@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.trial_cells import STEPS
-from dfc.cardiac.checking.copies import telling_probes
+from dfc.cardiac.bench.bench import RunOptions
+from dfc.cardiac.checking.reduced_run import representative_probes
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.timestep.constants import STEPS
 from dfc.cardiac.timestep.convergence import order_of
 from dfc.cardiac.tissue.regions import region_text
-from dfc.cardiac.tuning.coverage import Options
-from dfc.cardiac.tuning.own_runs import MOST_WATCHED, PROTOCOL_OPTIONS
+from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
+from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
 from dfc.util.checks import round_down
 
-MOST_TYPED = 32  # numbers of an array, or stimuli
-SHORTER = 4  # times, where the error has no size to go by
-FURTHEST = 20  # times: no error is extrapolated to a step that much shorter
+MOST_TYPED = 32  # an array or a list of stimuli with more entries is named and not printed
+SHORTER = 4  # dt is divided by this where the error has no size to go by
+FURTHEST = 20  # dt is divided by at most this, since no error can be extrapolated further
 
 
 def shorter_step(dt: float, method: str, share: float, is_design: bool) -> str:
-    """`share` is the worst error over its bound."""
+    """Advises a dt that should meet the bounds. `share` is the worst error over its bound."""
     times = min(share ** (1 / order_of(method)), FURTHEST) if math.isfinite(share) else SHORTER
     enough = next((step for step in STEPS if step <= dt / times), round_down(dt / times))
     first_order = method in ("euler", "euler-sequential", "rush-larsen")
@@ -31,18 +32,20 @@ def shorter_step(dt: float, method: str, share: float, is_design: bool) -> str:
     return f"{'Compile' if is_design else 'Run'} with dt={enough:g}{other}, and check again."
 
 
-def calibration_run(setup: Setup, given: Options, filled: Options) -> dict[str, Any]:
+def calibration_run(setup: Setup, given: RunOptions, filled: RunOptions) -> dict[str, Any]:
     """What a run was given, as an entry of `calibrate=`. `filled` adds what it resumed."""
     entry = {x: given[x] for x in (*PROTOCOL_OPTIONS, "probes") if given.get(x) is not None}
     if "stimuli" in entry:
         entry["stimuli"] = [*entry["stimuli"]]
-    if not setup.grid.weights and setup.grid.cells > MOST_WATCHED:
-        entry["probes"] = telling_probes(setup, filled, MOST_WATCHED)  # tuning watches only some
+    if not setup.grid.weights and setup.grid.cells > MOST_PROBES:
+        entry["probes"] = representative_probes(
+            setup, filled, MOST_PROBES
+        )  # tuning scores only some
     return entry
 
 
-def how_to_compile(run: Options, tuned: bool, tolerance: Any = None) -> str:
-    """Values that are too long to print stand as the names of their options."""
+def how_to_compile(run: RunOptions, tuned: bool, tolerance: Any = None) -> str:
+    """Advises a `calibrate=` for a run. A value too long to print stands as its option's name."""
     given = {name: x for name, x in run.items() if not isinstance(x, Mapping) or x}
     typed = {name: _as_typed(name, value) for name, value in given.items()}
     entries = ", ".join(f'"{name}": {text or name}' for name, text in typed.items())

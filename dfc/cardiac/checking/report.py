@@ -8,7 +8,7 @@ from typing import Any
 from dfc.cardiac.tuning.tolerance import APD
 from dfc.cardiac.tuning.watches import LOST
 
-MOST_SHOWN = 8  # of the measures that are within their bounds
+MOST_SHOWN = 8  # how many of the measures that are within their bounds are printed
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Finding:
 
     @property
     def share(self) -> float:
-        """Of what is allowed."""
+        """The error over its bound."""
         return self.error / self.bound if self.bound else math.inf if self.error else 0.0
 
     def figures(self) -> tuple[str, str]:
@@ -70,6 +70,7 @@ class Check:
 
     @property
     def verdict(self) -> str:
+        """Whether the run is within its bounds and, if not, why, in words."""
         if self.passed:
             return "The run is within its bounds."
         parts = (("step is too long", self.step), ("precision is too low", self.precision))
@@ -78,10 +79,11 @@ class Check:
 
     @property
     def remedy(self) -> str:
+        """What to change so that the run meets its bounds. It is empty if it does."""
         return " ".join(self.remedies)
 
     def to_dict(self) -> dict[str, Any]:
-        """In the types of JSON."""
+        """The check as plain data that JSON can hold."""
         data = {name: getattr(self, name) for name in ("name", "dt", "method", "arithmetic")}
         for part in ("step", "precision"):
             found = getattr(self, part).items()

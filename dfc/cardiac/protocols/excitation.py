@@ -2,23 +2,26 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat
-from dfc.cardiac.bench.bench import Bench, on_step
-from dfc.cardiac.bench.physiology import Physiology, examine, idle_inputs
-from dfc.cardiac.bench.trial_runs import runner
+from dfc.cardiac.bench.bench import on_step
+from dfc.cardiac.bench.cables import Cable, Wave, launch_wave
+from dfc.cardiac.bench.constants import SAFETY_FACTOR, SAMPLE_MS, WAVE_DELAYS
+from dfc.cardiac.bench.from_model import model_bench
+from dfc.cardiac.bench.physiology import Physiology, examine
+from dfc.cardiac.bench.thresholds import geometric, least_passing
 from dfc.cardiac.model.caching import remembered
-from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.protocols import constants
 from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.timestep.stepping import choose_stepping
+from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import conductances, volumes
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
@@ -26,11 +29,6 @@ from dfc.util.checks import round_down
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.progress import progress
-
-STRIP_MS = 9.0  # a paced strip is as wide as diffusion reaches in this time: 1 mm in muscle
-GAINS = 2 ** (np.arange(10) / 3)  # times one cell's threshold, tried on the cable
-SLOWEST_MS = 25.0  # for a wave to pass a cell
-SAMPLE = 0.1  # ms
 
 
 @suggests_keywords
@@ -46,20 +44,21 @@ def pulse(
     In coupled tissue its default region is a strip at the start of the first axis.
     """
     tissue = as_tissue(source)
-    dt, method = stepping(tissue, dt, method)
+    dt, method = protocol_stepping(tissue, dt, method)
     found = cell_physiology(tissue.model, dt, method).pulses(0)
     if tissue.grid.weights:
-        strand = strand_of(tissue.model, tissue.grid.strongest, dt, method)
-        found = strand.pulse
+        cable = paced_cable(tissue.model, tissue.grid.strongest, dt, method)
+        found = cable.pulse
         if region is None:
-            first = span(tissue, 0).start
-            region = np.s_[first : first + strand.strip]
-    found = replace(found, amplitude=short(found.amplitude), region=region)
+            first = occupied(tissue, 0).start
+            region = np.s_[first : first + cable.strip]
+    found = replace(found, amplitude=rounded(found.amplitude), region=region)
     place(found.region, tissue.grid)
     return found
 
 
-def stepping(tissue: Tissue, dt: float | None, method: str | None) -> tuple[float, str]:
+def protocol_stepping(tissue: Tissue, dt: float | None, method: str | None) -> tuple[float, str]:
+    """The dt and the method of a protocol's trials. The model must have a voltage."""
     if tissue.model.voltage is None:
         raise DfcError(f"The model {tissue.model.name!r} has no voltage for a protocol to act on.")
     return choose_stepping(tissue, dt, method)
@@ -67,9 +66,9 @@ def stepping(tissue: Tissue, dt: float | None, method: str | None) -> tuple[floa
 
 @remembered
 def cell_physiology(model: Model, dt: float, method: str) -> Physiology:
-    setup = Setup.of(Tissue(model, (), stimuli=()), dt, method)
+    """What one cell of a model does. A model with no action potential is an error."""
     with progress(f"Finding what excites {model.name}"):
-        cell = examine(Bench(setup, make_step(model, dt=dt, method=method).graph), model.stimuli)
+        cell = examine(model_bench(model, dt, method), model.stimuli)
     if cell.kind == "passive":
         raise DfcError(
             f"No pulse gives {model.name} an action potential that ends. Check its equations, or "
@@ -78,7 +77,7 @@ def cell_physiology(model: Model, dt: float, method: str) -> Physiology:
     return cell
 
 
-def span(tissue: Tissue, axis: int) -> range:
+def occupied(tissue: Tissue, axis: int) -> range:
     """The positions along an axis between which there is tissue."""
     others = tuple(other for other in range(len(tissue.shape)) if other != axis)
     used = np.flatnonzero(tissue.grid.inside.any(axis=others))
@@ -93,84 +92,80 @@ def mean_coupling(tissue: Tissue) -> NDArray[np.float64]:
     return total / volumes(tissue.grid).sum()
 
 
-class Strand:
-    """A short cable, paced at one end and watched at two cells. Lengths are in cells."""
+class PacedCable:
+    """A short cable of a model, on which a tissue's protocols are timed. Lengths are in cells."""
 
     def __init__(self, model: Model, coupling: float, dt: float, method: str) -> None:
         self.cell = cell_physiology(model, dt, method)
-        self.strip = 1 + math.ceil(math.sqrt(STRIP_MS * coupling))
-        self.near, self.far = 4 * self.strip, 7 * self.strip
-        self._model, self._dt = model, dt
-        cable = Tissue(model, 10 * self.strip, dx=1, diffusion=coupling, stimuli=())
-        idle = idle_inputs(Setup.of(cable, dt, method))
-        self._run = partial(runner(cable, dt, method), inputs=idle, probes=[self.near, self.far])
+        self.strip = 1 + math.ceil(math.sqrt(constants.STRIP_MS * coupling))  # the paced width
+        self.near, self.far = (strips * self.strip for strips in constants.PROBE_STRIPS)
+        grid = Grid((constants.CABLE_STRIPS * self.strip,), ((0, coupling),))
+        self._cable = Cable(grid, self.strip, self.near, self.far)
+        self._bench = model_bench(model, dt, method, weights=grid.weights, strict=True)
 
-    def run(self, stimuli: Any, duration: float, **options: Any) -> Result:
-        times = {"duration": on_step(duration, self._dt), "sample": on_step(SAMPLE, self._dt)}
-        return self._run(stimuli=stimuli, **times, **options)
+    def run(self, stimuli: list[Stimulus], duration: float, **options: Any) -> Result:
+        """Runs the cable from the model's initial state, and records the near and the far cell."""
+        setup = self._bench.setup
+        trial, sample = self._cable.trial(setup, stimuli, duration), on_step(SAMPLE_MS, setup.dt)
+        return self._bench.run(trial, sample=sample, probes=trial.probes, **options)
 
     def beats(self, result: Result) -> list[list[Beat]]:
-        """At the near cell and at the far one."""
+        """The beats of a run at the near cell, and those at the far one."""
         return [self.cell.beats(result.t, trace) for trace in result.voltage.T]
 
     @property
     def pulse(self) -> Stimulus:
-        if self.cell.kind == "spontaneous":
-            return replace(self.cell.pulses(0), region=np.s_[: self.strip])
-        return self._first_wave[0]
+        """A pulse on the paced strip that starts a wave with a margin of safety."""
+        gain = 1 if self.cell.kind == "spontaneous" else self._first_wave.gain
+        return self._cable.at_start(self.cell.pulses(0, gain=gain))
 
     def arrival(self, place: float) -> float:
         """When the wave from `pulse` would reach a cell of a longer cable."""
-        return self._first_wave[1] + (place - self.near) * self.delay
+        return self._first_wave.near + (place - self.near) * self.delay
 
     @property
     def delay(self) -> float:
-        """How long that wave takes from one cell to the next."""
-        _, near, far = self._first_wave
-        return (far - near) / (self.far - self.near)
+        """How long the wave from `pulse` takes from one cell to the next."""
+        return (self._first_wave.far - self._first_wave.near) / (self.far - self.near)
 
     @cached_property
     def refractory(self) -> float:
-        """The least time after `pulse` at which another starts a wave, to within 2 %."""
+        """The least time after `pulse` at which another starts a wave."""
 
         def conducts(wait: float) -> bool:
-            end = wait + 3 * self.arrival(self.far) + self.cell.apd / 2
-            return len(self.beats(self.run(replace(self.pulse, start=(0, wait)), end))[1]) > 1
+            end = wait + WAVE_DELAYS * self.arrival(self.far) + self.cell.apd / 2
+            return len(self.beats(self.run([replace(self.pulse, start=(0, wait))], end))[1]) > 1
 
-        early, late = self.cell.refractory / 4, self.cell.refractory
-        while not conducts(late):
-            early, late = late, 1.5 * late
-            if late > 20 * self.cell.refractory:
-                raise DfcError(f"A cable of {self._model.name} conducts one wave, but no second.")
-        while late - early > 0.02 * late:
-            middle = (early + late) / 2
-            early, late = (early, middle) if conducts(middle) else (middle, late)
-        return late
+        alone = self.cell.refractory
+        waits = geometric(alone, constants.REFRACTORY_GROWTH, constants.LONGEST_REFRACTORY * alone)
+        shortest = constants.SHORTEST_REFRACTORY * alone
+        found = least_passing(conducts, shortest, waits, relative=constants.REFRACTORY_RESOLUTION)
+        if found is None:
+            name = self._bench.setup.name
+            raise DfcError(f"A cable of {name} conducts one wave, but no second.")
+        return found
 
     @cached_property
-    def _first_wave(self) -> tuple[Stimulus, float, float]:
-        """The pulse, and when its wave reaches the two cells."""
-
-        def wave(gain: float) -> tuple[Stimulus, float, float] | None:
-            given = replace(self.cell.pulses(0, gain=gain), region=np.s_[: self.strip])
-            near, far = self.beats(self.run(given, SLOWEST_MS * self.far))
-            return (given, near[0].activation, far[0].activation) if near and far else None
-
-        # The cell's own pulse is twice its threshold.
-        found = next((wave(gain) for gain in GAINS if wave(gain / 2)), None)
-        if found is None:
+    def _first_wave(self) -> Wave:
+        on_cable, duration = (self._bench, self.cell, self._cable), constants.SLOWEST_MS * self.far
+        # The cell's own pulse is its threshold times the safety factor.
+        octaves = np.arange(constants.WAVE_GAINS) / constants.WAVE_GAINS_IN_AN_OCTAVE
+        weakest = launch_wave(*on_cable, 2**octaves / SAFETY_FACTOR, duration)
+        wave = weakest and launch_wave(*on_cable, [SAFETY_FACTOR * weakest.gain], duration)
+        if not wave or math.isnan(wave.near):
             raise DfcError(
-                f"No wave travels along a cable of {self._model.name} at this dx and diffusion. "
-                "Use a smaller dx, or more diffusion."
+                f"No wave travels along a cable of {self._bench.setup.name} at this dx and "
+                "diffusion. Use a smaller dx, or more diffusion."
             )
-        return found
+        return wave
 
 
 @remembered
-def strand_of(model: Model, coupling: float, dt: float, method: str) -> Strand:
-    return Strand(model.copy(), coupling, dt, method)
+def paced_cable(model: Model, coupling: float, dt: float, method: str) -> PacedCable:
+    """The cable with a `coupling` of D / dx², which is kept with what it has found."""
+    return PacedCable(model, coupling, dt, method)
 
 
-def short(amplitude: float) -> float:
-    """To three digits."""
+def rounded(amplitude: float) -> float:
+    """An amplitude rounded towards zero to three digits, so that it prints well."""
     return math.copysign(round_down(abs(amplitude)), amplitude)

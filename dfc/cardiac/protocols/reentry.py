@@ -9,21 +9,20 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.protocols import excitation
-from dfc.cardiac.protocols.excitation import Strand, mean_coupling, span, stepping, strand_of
+from dfc.cardiac.protocols import constants, excitation
+from dfc.cardiac.protocols.excitation import (
+    PacedCable,
+    mean_coupling,
+    occupied,
+    paced_cable,
+    protocol_stepping,
+)
 from dfc.cardiac.protocols.trains import checked_pulse, train
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import finite, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
-
-# The cycle lengths of a train that speeds up, as shares of the refractory period.
-RAMP = 1.5 * 0.93 ** np.arange(20)
-BACK = 0.8  # of the way through a beat
-# Of a beat's height. A weaker S2 may excite only tissue that is rested enough to conduct both ways.
-S2_PUSH = 0.7
-MARGIN = 2  # beats; the last ones before block are on the edge of failing
 
 
 @suggests_keywords
@@ -41,29 +40,28 @@ def cross_field(
     of the tissue has just recovered. `pulse` gives the amplitude, the duration and S1's start.
     """
     tensor = _sheet_coupling(tissue, "Cross-field stimulation")
-    dt, method = stepping(tissue, dt, method)
-    strand = strand_of(tissue.model, float(tensor[0, 0]), dt, method)
-    if strand.cell.kind == "spontaneous":
+    dt, method = protocol_stepping(tissue, dt, method)
+    cable = paced_cable(tissue.model, float(tensor[0, 0]), dt, method)
+    if cable.cell.kind == "spontaneous":
         raise DfcError(f"{tissue.model.name} beats by itself, so S1 starts no wave. Use spiral.")
-    along, across = span(tissue, 0), span(tissue, 1)
+    along, across = occupied(tissue, 0), occupied(tissue, 1)
     given = excitation.pulse(tissue, dt=dt, method=method) if pulse is None else pulse
     start, middle = checked_pulse(given).start[0], len(along) / 2
     once = replace(given, period=None, count=None)
     if coupling is None:
-        coupling = math.ceil(strand.arrival(middle) + strand.refractory)
+        coupling = math.ceil(cable.arrival(middle) + cable.refractory)
     coupling = positive(coupling, "coupling")
     # S2 stops in the back of S1's wave. Further on it would meet the front, and make a second tip.
-    age = BACK * min(strand.cell.apd, strand.refractory)
-    reach = (coupling - age - strand.arrival(0)) / strand.delay
+    age = constants.S2_REACH * min(cable.cell.apd, cable.refractory)
+    reach = (coupling - age - cable.arrival(0)) / cable.delay
     strong = once.amplitude
     if pulse is None:
-        strong = excitation.short(
-            strong * max(S2_PUSH * strand.cell.span / abs(strong * once.duration), 1)
-        )
+        push = constants.S2_PUSH * cable.cell.span / abs(strong * once.duration)
+        strong = excitation.rounded(strong * max(push, 1))
     end = min(along.start + math.ceil(max(reach, middle)), along.stop)
     half = np.s_[along.start : end, across.start : across.start + len(across) // 2]
     return [
-        replace(once, start=start, region=np.s_[along.start : along.start + strand.strip]),
+        replace(once, start=start, region=np.s_[along.start : along.start + cable.strip]),
         replace(once, amplitude=strong, start=start + coupling, region=half),
     ]
 
@@ -90,7 +88,9 @@ def spiral(
         raise DfcError("A wave on a ring has no centre. Leave it out.")
     offsets = None if ring else _from_centre(tissue, centre)
     rates, axes = np.linalg.eigh(tensor)
-    cycle = _fast_cycle(strand_of(tissue.model, float(rates[-1]), *stepping(tissue, dt, method)))
+    cycle = _fast_cycle(
+        paced_cable(tissue.model, float(rates[-1]), *protocol_stepping(tissue, dt, method))
+    )
     turn = -1 if clockwise else 1
     if offsets is None:
         phase = -turn * (np.arange(tissue.shape[0]) / tissue.shape[0] - 0.5)
@@ -107,26 +107,30 @@ def spiral(
 
 @dataclass(frozen=True)
 class _Cycle:
+    """One beat of a travelling wave."""
+
     states: dict[str, NDArray[np.float64]]  # from one take-off until the next
     wavelength: float  # in cells
 
 
-def _fast_cycle(strand: Strand) -> _Cycle:
-    cell = strand.cell
+def _fast_cycle(cable: PacedCable) -> _Cycle:
+    """A beat from ever faster pacing of a cable, shortly before block."""
+    cell = cable.cell
     if cell.kind == "spontaneous":  # its neighbours need not excite it, so the arms start straight
-        result = strand.run((), cell.horizon, record=cell.rest)
-        return _cycle(result, strand.beats(result)[0][-2], math.inf)
-    pacing = train(strand.pulse, period=strand.refractory * RAMP, beats=2)
-    result = strand.run(pacing, pacing.start[-1] + strand.refractory, record=cell.rest)
-    near, far = strand.beats(result)
-    limits = np.add(pacing.start[1:], strand.arrival(strand.far))  # when the next wave is due
+        result = cable.run([], cell.horizon, record=cell.rest)
+        return _cycle(result, cable.beats(result)[0][-2], math.inf)
+    shares = constants.FIRST_PERIOD * constants.PERIOD_RATIO ** np.arange(constants.PERIODS)
+    pacing = train(cable.pulse, period=cable.refractory * shares, beats=2)
+    result = cable.run([pacing], pacing.start[-1] + cable.refractory, record=cell.rest)
+    near, far = cable.beats(result)
+    limits = np.add(pacing.start[1:], cable.arrival(cable.far))  # when the next wave is due
     kept = 0
     while kept < min(len(near), len(far), len(limits)) and far[kept].activation < limits[kept]:
         kept += 1
-    last = max(kept - 1 - MARGIN, 0)
+    last = max(kept - 1 - constants.BLOCK_MARGIN, 0)
     # Where beats alternate, the short ones may not travel far.
     best = max({max(last - 1, 0), last}, key=lambda beat: np.sum(near[beat].voltage > cell.level))
-    speed = (strand.far - strand.near) / (far[best].activation - near[best].activation)
+    speed = (cable.far - cable.near) / (far[best].activation - near[best].activation)
     return _cycle(result, near[best], speed * np.ptp(near[best].t))
 
 
@@ -136,6 +140,7 @@ def _cycle(result: Result, beat: Beat, wavelength: float) -> _Cycle:
 
 
 def _sheet_coupling(tissue: Any, what: str) -> NDArray[np.float64]:
+    """The mean tensor D / dx² in the first two axes. A tissue that is no sheet is an error."""
     if isinstance(tissue, Tissue) and len(tissue.shape) > 1:
         tensor = mean_coupling(tissue)[:2, :2]
         if np.linalg.det(tensor) > 0:
@@ -146,9 +151,9 @@ def _sheet_coupling(tissue: Any, what: str) -> NDArray[np.float64]:
 
 
 def _from_centre(tissue: Tissue, centre: Any) -> NDArray[np.float64]:
-    """Each cell's place in the first two axes, in cells."""
+    """Each cell's offset from the centre in the first two axes, in cells."""
     assert tissue.dx
-    spans = span(tissue, 0), span(tissue, 1)
+    spans = occupied(tissue, 0), occupied(tissue, 1)
     middle = np.array([(cells[0] + cells[-1]) / 2 for cells in spans])
     if centre is not None:
         given = [finite(x, "Each part of centre") for x in np.array(centre, object).flat]

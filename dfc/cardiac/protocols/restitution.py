@@ -1,4 +1,4 @@
-"""How a beat's duration and speed depend on the rest before it."""
+"""Restitution: how a beat's APD and velocity depend on the diastolic interval before it."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,10 @@ from dfc.cardiac.analysis.beats import Beat, beats, checked_percent
 from dfc.cardiac.analysis.drawing import axes_for
 from dfc.cardiac.analysis.excitation import repolarised_level
 from dfc.cardiac.analysis.movie import Array
+from dfc.cardiac.bench.constants import SAMPLE_MS
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.protocols import constants
+from dfc.cardiac.protocols.trains import checked_intervals, checked_pulse
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.timing import times
 from dfc.util.checks import count, positive
@@ -20,23 +23,13 @@ from dfc.util.errors import DfcError
 from dfc.util.keywords import check_keywords, suggests_keywords
 from dfc.util.progress import progress
 
-SAMPLE = 0.1  # ms
-MOST_BEATS = 100_000
-WATCHED = 6  # the last cycles of each period, which hold two whole beats and the one before
-# A pulse lifts even a refractory cell. A beat stays up for this share of the first one's time.
-CAPTURE = 0.1
-REGULAR = 0.25  # two beats take two periods to within this share, unless a pulse was missed
-PLATEAU = 0.5  # APD50 over APD90; an exponential decay has 0.3
-FAINT = 0.1  # of what the pulse alone would do
-FEWEST_CELLS = 16
-
 Row = tuple[float, float, float]  # the diastolic interval, the APD and the velocity
 BLOCKED: Row = (math.nan,) * 3
 
 
 @dataclass(frozen=True, eq=False)
 class Restitution:
-    """An entry for each measured beat. All but `cycle` are NaN where a pulse gave no beat."""
+    """A restitution curve, with an entry a beat. All but `cycle` are NaN where one was missed."""
 
     cycle: Array  # ms: the coupling interval, or the period
     interval: Array  # ms: the diastolic interval before the beat
@@ -44,12 +37,15 @@ class Restitution:
     velocity: Array  # mm/ms; NaN for one cell
 
     def plot(self, into: Any = None, *, label: str | None = None) -> Any:
+        """Plots the APD against the diastolic interval."""
         return self._plot(into, self.apd, "APD (ms)", label)
 
     def plot_velocity(self, into: Any = None, *, label: str | None = None) -> Any:
+        """Plots the conduction velocity against the diastolic interval."""
         return self._plot(into, self.velocity, "conduction velocity (mm/ms)", label)
 
     def table(self) -> dict[str, Any]:
+        """The four arrays, by name."""
         return dict(vars(self))
 
     def _plot(self, into: Any, values: Array, name: str, label: str | None) -> Any:
@@ -75,14 +71,14 @@ def restitution_s1_s2(
     percent: float = 90,
     **options: Any,
 ) -> Restitution:
-    """After `beats` at `period`, one more beat at each of the coupling intervals, in ms.
+    """Paces `beats` at `period`, and measures one more beat at each coupling interval, in ms.
 
     `source` is a model, a cable, or a design of either. Other options are those of its run.
     """
-    paced = _Paced(source, pulse, percent, options)
+    paced = _PacedSource(source, pulse, percent, options)
     (period,) = paced.intervals(positive(period, "period"), "period")
     intervals = paced.intervals(couplings, "couplings")
-    before = count(beats, "beats", MOST_BEATS) - 1
+    before = count(beats, "beats", constants.MOST_BEATS) - 1
     start = paced.run(paced.start, period * before, period, before, watched=0)
     alone = paced.run(start, 2 * period, period, 1)
     first = paced.measure_by(alone)
@@ -110,45 +106,52 @@ def restitution_dynamic(
 
     They differ where there is alternans. The arguments are as for `restitution_s1_s2`.
     """
-    paced = _Paced(source, pulse, percent, options)
+    paced = _PacedSource(source, pulse, percent, options)
     cycles = paced.intervals(periods, "periods")
-    if count(beats, "beats", MOST_BEATS) < WATCHED:
-        raise DfcError(f"Dynamic pacing needs {WATCHED} beats or more at a period, not {beats}.")
+    if count(beats, "beats", constants.MOST_BEATS) < constants.MEASURED_CYCLES:
+        raise DfcError(
+            f"Dynamic pacing needs {constants.MEASURED_CYCLES} beats or more at a period, "
+            f"not {beats}."
+        )
     latest, rows = paced.start, list[Row]()
     with progress("Pacing", len(cycles)) as advance:
         for period in cycles:
-            latest = paced.run(latest, period * beats, period, beats, watched=WATCHED * period)
+            latest = paced.run(
+                latest, period * beats, period, beats, watched=constants.MEASURED_CYCLES * period
+            )
             if not rows:
                 paced.measure_by(latest)
             last = [beat for beat in paced.rows(latest) if math.isfinite(beat[1][1])][-3:]
-            regular = len(last) == 3 and abs((last[2][0] - last[0][0]) / period - 2) < REGULAR
+            regular = (
+                len(last) == 3 and abs((last[2][0] - last[0][0]) / period - 2) < constants.REGULAR
+            )
             rows += [row for _, row in last[1:]] if regular else [BLOCKED] * 2
             advance(1)
     return Restitution(np.repeat(cycles, 2), *np.transpose(rows))
 
 
-class _Paced:
+class _PacedSource:
     """Runs a cell or a cable, and measures the beats in its middle."""
 
     def __init__(self, source: Any, pulse: Any, percent: Any, options: dict[str, Any]) -> None:
-        from dfc.cardiac.protocols.trains import checked_intervals, checked_pulse
-
         self._percent, initial = checked_percent(percent), options.pop("initial", None)
         self._run, self._pulse = _runner(source, pulse, options)
         self.intervals = partial(checked_intervals, checked_pulse(self._pulse))
         self.start = self._run(duration=0, sample=None, initial=initial)
         shape = self.start.snapshot.shape
-        if len(shape) > 1 or (shape and shape[0] < FEWEST_CELLS):
+        if len(shape) > 1 or (shape and shape[0] < constants.FEWEST_CABLE_CELLS):
             raise DfcError(
-                f"Restitution is measured on one cell or on a cable of {FEWEST_CELLS} or more, "
-                f"not on shape {shape}."
+                "Restitution is measured on one cell or on a cable of "
+                f"{constants.FEWEST_CABLE_CELLS} or more, not on shape {shape}."
             )
-        self._probes = [shape[0] * eighths // 8 for eighths in (4, 3, 5)] if shape else [0]
+        self._probes = (
+            [shape[0] * eighths // 8 for eighths in constants.PROBE_EIGHTHS] if shape else [0]
+        )
 
     def run(
         self, start: Result, duration: float, period: float, pulses: int, watched: float = math.inf
     ) -> Result:
-        """Goes on, with some pulses from now. It records the last `watched` ms."""
+        """Resumes from `start` with so many pulses, and records the last `watched` ms."""
         dt, now = start.dt, start.snapshot.time
         pacing = replace(self._pulse, start=now, period=period, count=max(pulses, 1))
         duration = float(times(round(duration / dt), dt))
@@ -156,13 +159,13 @@ class _Paced:
             resume=start,
             duration=duration,
             stimuli=[pacing] if pulses else [],
-            sample=float(times(max(round(SAMPLE / dt), 1), dt)) if watched else None,
+            sample=float(times(max(round(SAMPLE_MS / dt), 1), dt)) if watched else None,
             record_from=now + max(duration - watched, 0),
             probes=self._probes,
         )
 
     def measure_by(self, result: Result) -> Beat:
-        """Takes the levels for all later beats from the last whole one here, and gives that."""
+        """Sets the voltage levels for all later beats from the last whole one, and gives that."""
         trace = self._traces(result)[0]
         whole = [beat for beat in beats(result.t, trace) if math.isfinite(beat.apd(self._percent))]
         if not whole or not self._is_active(whole[-1]):
@@ -173,13 +176,15 @@ class _Paced:
         beat = whole[-1]
         self._threshold = (beat.rest + beat.peak) / 2
         self._level = float(repolarised_level(beat.rest, beat.peak, self._percent / 100))
-        self._briefest = CAPTURE * beat.time_above(self._threshold)
+        self._briefest = constants.CAPTURE * beat.time_above(self._threshold)
         return beat
 
     def _is_active(self, beat: Beat) -> bool:
-        """A passive membrane rises no more than the pulse pushes it, and falls at once."""
+        """Whether a beat rises further than the pulse pushes it, or else has a plateau."""
         gain = (beat.peak - beat.rest) / abs(self._pulse.amplitude * self._pulse.duration)
-        return gain > 1 or (gain > FAINT and beat.apd(50) > PLATEAU * beat.apd(90))
+        return gain > 1 or (
+            gain > constants.FAINT and beat.apd(50) > constants.PLATEAU * beat.apd(90)
+        )
 
     def rows(self, result: Result) -> list[tuple[float, Row]]:
         """Each beat's time, and what is measured of it."""
@@ -209,7 +214,7 @@ class _Paced:
 
 def _runner(source: Any, pulse: Any, options: dict[str, Any]) -> tuple[Callable[..., Result], Any]:
     """A function that runs the source, and the pulse."""
-    # These are slow to import, and themselves measure beats.
+    # These import sympy, which `dfc.analysis` should not wait for.
     from dfc.cardiac.protocols import excitation
     from dfc.cardiac.simulation import simulator
     from dfc.cardiac.tissue.tissue import as_tissue

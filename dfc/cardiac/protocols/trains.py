@@ -1,4 +1,4 @@
-"""One pulse, repeated."""
+"""Trains of pulses: regular pacing, and S1-S2 protocols."""
 
 import itertools
 from dataclasses import replace
@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.protocols.constants import MOST_BEATS
 from dfc.util.checks import count, decimal, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
-
-MOST_BEATS = 100_000
 
 
 @suggests_keywords
@@ -33,6 +32,7 @@ def s1_s2(pulse: Stimulus, *, period: float, beats: int, coupling: Any) -> Stimu
 
 
 def checked_pulse(pulse: Any) -> Stimulus:
+    """The argument, if it is a stimulus. Anything else is an error."""
     if not isinstance(pulse, Stimulus):
         raise DfcError(
             f"The pulse must be a dfc.Stimulus, not {pulse!r}. protocols.pulse(model) gives one."
@@ -41,7 +41,7 @@ def checked_pulse(pulse: Any) -> Stimulus:
 
 
 def checked_intervals(pulse: Any, given: Any, what: str) -> list[float]:
-    """One time between pulses, or several."""
+    """One time between pulses or several, as a list. Each must be at least the pulse's length."""
     listed = given if np.iterable(given) and not isinstance(given, str) else [given]
     intervals = [positive(interval, what) for interval in itertools.islice(listed, MOST_BEATS + 1)]
     if not 1 <= len(intervals) <= MOST_BEATS:

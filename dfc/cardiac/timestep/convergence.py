@@ -6,39 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dfc.cardiac.analysis.beats import Beat, beats
+from dfc.cardiac.analysis.beats import Beat, Trace
+from dfc.cardiac.bench.traces import action_potentials, rms, signed_height
 from dfc.cardiac.sim.result import Result
+from dfc.cardiac.timestep import constants
 
-Trace = NDArray[np.float64]
 Traces = Mapping[str, Trace]
 
-# What is allowed. Heights are shares of the action potential's.
-DURATION = 0.006  # of APD90
-PEAK, PEAK_MV = 0.02, 2.4
-REST = 0.002
-TIMING, TIMING_MS = 0.01, 0.5  # of the time of an upstroke
-VELOCITY = 0.03  # of conduction, on the same grid
-OTHER_PEAK = 0.01  # of each other variable, such as calcium or a current
-MEAN = 0.02  # of the same, as a share of its greatest size
-PATH = 0.002  # with no action potential: of each variable's RMS, as a share of its range
-
-RESTS = 3  # beats whose rest is compared. In a fast train it only repeats the APD, magnified.
-SWINGS = 8  # a path is followed closely until a variable has covered its range so many times
-PARTS = 16  # into which the rest of it is cut, so that a growing error shows
-PHASE = "phase of "  # + name: the error in one of those
-TO_PEAK_MS = 20.0  # a beat that starts so near the end may not have peaked
-MILLIVOLT_SWING, OTHER_SWING = 40.0, 0.5  # the least height of an action potential
-LATE, AFTERDEPOLARISATION = 0.35, 0.02  # shares of a beat's length, and of its height
-DISTURBED = 0.01  # of a bound: where chaos is first taken to show
-# The order of accuracy that it is safe to assume, if not 1. A switch in the equations spoils RK4's
-# fourth, and an upstroke of a few steps the second of rush-larsen-2.
-ORDERS = {"rk4": 2}
+# The names of the measures that other modules treat apart.
+APD, BEATS, UPSTROKE, CONDUCTION = "APD90", "beats", "upstroke time", "conduction velocity"
+PHASE = "phase of "  # followed by a variable's name: its error in a late part of a long path
 
 
 @dataclass(frozen=True)
 class Difference:
+    """How far two runs differ by one measure, in one beat or stretch of one cell."""
+
     measure: str
     error: float
     bound: float
@@ -48,16 +32,17 @@ class Difference:
 
     @property
     def share(self) -> float:
-        """Of what is allowed."""
+        """The error over its bound."""
         return math.inf if math.isnan(self.error) else self.error / self.bound
 
 
 def order_of(method: str) -> int:
-    return ORDERS.get(method, 1)
+    """The order of accuracy that error estimates assume of a method."""
+    return constants.ORDERS.get(method, 1)
 
 
 def differences(result: Result, reference: Result, until: float = math.inf) -> list[Difference]:
-    """Of every recorded variable and cell. Both results have the same sample times.
+    """The differences in every recorded variable and cell of two results with the same samples.
 
     After its first swings, a path with no action potential is followed only `until` that time.
     """
@@ -78,24 +63,25 @@ def differences(result: Result, reference: Result, until: float = math.inf) -> l
 
 
 def worst_by_measure(found: Iterable[Difference]) -> dict[str, Difference]:
+    """For each measure, the difference that takes the greatest share of its bound."""
     return {x.measure: x for x in sorted(found, key=lambda x: x.share)}
 
 
 def predictable(
     found: Iterable[Difference],
-    disturbed: Iterable[Difference],
+    perturbed: Iterable[Difference],
     certain: float = -math.inf,
-    showing: float = DISTURBED,
+    onset: float = constants.CHAOS_ONSET,
 ) -> list[Difference]:
-    """Those that some step could mend. `disturbed` are the differences that a tiny push makes.
+    """The differences that a shorter step could mend, which leaves out those due to chaos.
 
-    If that alone takes a cell past a bound, it is chaotic or on a knife's edge. The measures that
-    the push moves are then compared only until it is `showing` by that share of a bound, or until
-    the time `certain`.
+    `perturbed` are the differences that a tiny perturbation makes. If those alone take a cell past
+    a bound, it is chaotic or on the edge of a threshold. The measures that they move then count
+    only until they reach the share `onset` of a bound, or at least until the time `certain`.
     """
-    moved = sorted((x for x in disturbed if x.share > showing), key=lambda x: -x.time)
+    moved = sorted((x for x in perturbed if x.share > onset), key=lambda x: -x.time)
     lost = {(x.cell, x.measure): x.time for x in moved if x.share > 1}
-    shaken = {(x.cell, x.measure) for x in moved if x.share > 10 * DISTURBED}
+    shaken = {(x.cell, x.measure) for x in moved if x.share > constants.CHAOTIC_MEASURE}
     ends = {cell: min(x.time for x in moved if x.cell == cell) for cell, _ in lost}
 
     def is_sound(x: Difference) -> bool:
@@ -106,26 +92,17 @@ def predictable(
     return [x for x in found if is_sound(x)]
 
 
-def height(voltage: Trace) -> float:
-    """Of the action potential. It is negative for Hodgkin and Huxley, who counted downwards."""
-    span, rest = float(np.ptp(voltage)), min(voltage[0], np.median(voltage))
-    return -span if rest > -5 and voltage.max() - rest < 0.2 * span else span
-
-
-def least_height(voltage: Trace) -> float:
-    return MILLIVOLT_SWING if np.abs(voltage).max() > 10 else OTHER_SWING
-
-
-def is_sensitive(result: Result) -> bool:
+def has_afterdepolarisation(result: Result) -> bool:
     """Whether a beat has an afterdepolarisation, whose outcome a small error can change."""
     for traces in _cells(result) if result.voltage_name else ():
         voltage = traces[str(result.voltage_name)]
-        for beat in _beats(result.t, np.sign(height(voltage)) * voltage):
+        for beat in action_potentials(result.t, voltage):
             end = np.fmin(beat.repolarisation(), beat.t[-1])
-            late = beat.voltage[(beat.t > beat.t[0] + LATE * (end - beat.t[0])) & (beat.t < end)]
+            begin = beat.t[0] + constants.LATE_IN_A_BEAT * (end - beat.t[0])
+            late = beat.voltage[(beat.t > begin) & (beat.t < end)]
             rise = (late - np.minimum.accumulate(late)).max(initial=0)
-            cut_short = beat.t[-1] == result.t[-1] and end - beat.t[0] < 15 * TO_PEAK_MS
-            if rise > AFTERDEPOLARISATION * (beat.peak - beat.rest) and not cut_short:
+            cut_short = beat.t[-1] == result.t[-1] and end - beat.t[0] < constants.CUT_SHORT_MS
+            if rise > constants.AFTERDEPOLARISATION * (beat.peak - beat.rest) and not cut_short:
                 return True
     return False
 
@@ -137,60 +114,62 @@ def _cells(result: Result) -> Iterator[Traces]:
         yield {name: np.where(np.isfinite(x), x, 0) for name, x in zip(columns, cell, strict=True)}
 
 
-def _beats(t: Trace, voltage: Trace) -> list[Beat]:
-    return beats(t, voltage) if np.ptp(voltage) > least_height(voltage) else []
-
-
 def _both(t: Trace, one: Trace, other: Trace) -> tuple[list[Beat], list[Beat]]:
-    sign = np.sign(height(other))
-    return _beats(t, sign * one), _beats(t, sign * other)
+    sign = np.sign(signed_height(other))
+    return action_potentials(t, one, sign), action_potentials(t, other, sign)
 
 
 def _of_beats(these: list[Beat], those: list[Beat], t: Trace) -> Iterator[Difference]:
+    """The differences in the number of beats, and in the time, rest, peak and APD of each."""
     start, end = t[0], t[-1]
     # Whatever happens after this may fall beyond the end in one of the runs.
-    closing = end - TIMING * (end - start) - TIMING_MS
+    closing = end - constants.TIMING_BOUND * (end - start) - constants.TIMING_BOUND_MS
     extra = [
         beat for beat in these[len(those) :] + those[len(these) :] if beat.activation < closing
     ]
-    yield Difference("beats", len(extra), 1e-3, extra[0].activation if extra else end)
+    # A bound just above zero allows no extra beat, and can still be divided by.
+    yield Difference(BEATS, len(extra), 1e-3, extra[0].activation if extra else end)
     for number, (one, other) in enumerate(zip(these, those, strict=False)):
         size, when = other.peak - other.rest, other.activation
-        allowed = TIMING * (when - start) + TIMING_MS
-        yield Difference("upstroke time", abs(one.activation - when), allowed, when, "ms")
-        if number < RESTS:
-            yield Difference("rest", abs(one.rest - other.rest), REST * size, when, "voltage")
-        if when < closing - TO_PEAK_MS:
-            error = abs(one.peak - other.peak) - (_missed(other.voltage) if number else 0)
-            yield Difference("peak", max(error, 0), min(PEAK * size, PEAK_MV), when, "voltage")
+        allowed = constants.TIMING_BOUND * (when - start) + constants.TIMING_BOUND_MS
+        yield Difference(UPSTROKE, abs(one.activation - when), allowed, when, "ms")
+        if number < constants.RESTS_COMPARED:
+            error = abs(one.rest - other.rest)
+            yield Difference("rest", error, constants.REST_BOUND * size, when, "voltage")
+        if when < closing - constants.TO_PEAK_MS:
+            error = abs(one.peak - other.peak) - (_sampling_loss(other.voltage) if number else 0)
+            allowed = min(constants.PEAK_BOUND * size, constants.PEAK_BOUND_MV)
+            yield Difference("peak", max(error, 0), allowed, when, "voltage")
         ends = [beat.repolarisation() for beat in (one, other)]
         if np.isfinite(ends).all():
-            yield Difference("APD90", abs(one.apd() / other.apd() - 1), DURATION, ends[1])
+            yield Difference(APD, abs(one.apd() / other.apd() - 1), constants.APD_BOUND, ends[1])
         elif min(one.t[-1], other.t[-1]) == end and (first := np.fmin.reduce(ends)) < closing:
-            yield Difference("APD90", math.inf, DURATION, first)
+            yield Difference(APD, math.inf, constants.APD_BOUND, first)
 
 
 def _of_variable(
     name: str, x: Trace, y: Trace, these: list[Beat], those: list[Beat], t: Trace
 ) -> Iterator[Difference]:
-    """Its mean, and its peak in each beat. A peak is the value furthest from 0."""
+    """The differences in a variable's mean, and in its greatest size in each beat."""
     size = np.abs(y).max() + 1e-300
-    yield Difference(f"mean of {name}", abs(x.mean() - y.mean()) / size, MEAN, t[-1])
+    yield Difference(
+        f"mean of {name}", abs(x.mean() - y.mean()) / size, constants.MEAN_BOUND, t[-1]
+    )
     for number, pair in enumerate(zip(these, those, strict=False)):
         a, b = _during(pair[0], t, x), _during(pair[1], t, y)
         # A later beat that the end cuts off has had more time to rise in one of the runs.
         if not number or np.isfinite([beat.apd() for beat in pair]).all():
-            error = abs(a.max() - b.max()) - (_missed(b) if number else 0)
-            share = max(error, 0) / max(b.max(), size / 10)
-            yield Difference(f"peak of {name}", share, OTHER_PEAK, pair[1].t[-1])
+            error = abs(a.max() - b.max()) - (_sampling_loss(b) if number else 0)
+            share = max(error, 0) / max(b.max(), constants.SMALLEST_PEAK * size)
+            yield Difference(f"peak of {name}", share, constants.OTHER_PEAK_BOUND, pair[1].t[-1])
 
 
 def _during(beat: Beat, t: Trace, trace: Trace) -> Trace:
     return np.abs(trace[np.searchsorted(t, beat.t[0]) :][: len(beat.t)])
 
 
-def _missed(trace: Trace) -> float:
-    """How far the samples may fall short of a peak. Later beats drift against the sample times."""
+def _sampling_loss(trace: Trace) -> float:
+    """How far the samples may fall short of a peak, by a parabola through the top three."""
     top = int(trace.argmax())
     return (
         float(2 * trace[top] - trace[top - 1] - trace[top + 1]) / 8
@@ -200,33 +179,37 @@ def _missed(trace: Trace) -> float:
 
 
 def _of_paths(one: Traces, other: Traces, t: Trace, until: float) -> Iterator[Difference]:
-    """For a cell or a system with no action potential that ends."""
+    """The differences in each variable of a cell or system with no action potential that ends."""
     travelled = np.max(
         [np.cumsum(np.abs(np.diff(y, prepend=y[0]))) / _size(y) for y in other.values()], axis=0
     )
     early, last = (
-        1 + int(np.searchsorted(travelled, SWINGS)),
+        1 + int(np.searchsorted(travelled, constants.EARLY_SWINGS)),
         int(np.searchsorted(t, until, "right")),
     )
     for name, y in other.items():
         x, size = one[name], _size(y[:early])
-        yield Difference(f"path of {name}", _rms((x - y)[:early] / size), PATH, t[0])
+        yield Difference(f"path of {name}", rms((x - y)[:early] / size), constants.PATH_BOUND, t[0])
         ends = (abs(extreme(x[:early]) - extreme(y[:early])) for extreme in (np.min, np.max))
-        yield Difference(f"peak of {name}", max(ends) / size, OTHER_PEAK, t[0])
+        yield Difference(f"peak of {name}", max(ends) / size, constants.OTHER_PEAK_BOUND, t[0])
         if last <= early:
             continue
         size, late = _size(y[:last]), slice((early + last) // 2, last)
-        for begin, end in pairwise(np.unique(np.linspace(early, last, PARTS + 1).astype(int))):
-            yield Difference(PHASE + name, _rms((x - y)[begin:end] / size), PATH, t[end - 1])
-        error = abs(np.ptp(x[late]) - np.ptp(y[late])) - _missed(y[late]) - _missed(-y[late])
-        yield Difference(f"peak of {name}", max(error, 0) / size, OTHER_PEAK, t[last - 1])
-
-
-def _rms(values: Trace) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.sqrt(np.mean(values**2)))
+        edges = np.linspace(early, last, constants.LATE_PARTS + 1).astype(int)
+        for begin, end in pairwise(np.unique(edges)):
+            yield Difference(
+                PHASE + name, rms((x - y)[begin:end] / size), constants.PATH_BOUND, t[end - 1]
+            )
+        error = (
+            abs(np.ptp(x[late]) - np.ptp(y[late]))
+            - _sampling_loss(y[late])
+            - _sampling_loss(-y[late])
+        )
+        yield Difference(
+            f"peak of {name}", max(error, 0) / size, constants.OTHER_PEAK_BOUND, t[last - 1]
+        )
 
 
 def _size(trace: Trace) -> float:
     """A variable's range. One that hardly moves is judged against its value."""
-    return float(max(np.ptp(trace), 0.01 * np.abs(trace).max())) + 1e-300
+    return float(max(np.ptp(trace), constants.SMALLEST_RANGE * np.abs(trace).max())) + 1e-300

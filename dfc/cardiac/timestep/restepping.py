@@ -1,11 +1,12 @@
-"""When a resumed run keeps the earlier one's step, and how options follow a shorter one."""
+"""When a resumed run keeps the earlier run's dt, and how inputs follow a change of dt."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.trial_cells import HORIZON, Run, series_of
+from dfc.cardiac.bench.bench import RunOptions
+from dfc.cardiac.bench.trial_cells import series_of
 from dfc.cardiac.model.integrators.integrate import known_method
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.model.stimulus import as_stimuli
@@ -14,13 +15,14 @@ from dfc.cardiac.sim.conditions import Conditions
 from dfc.cardiac.sim.provenance import describe, plain
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.timing import in_steps
+from dfc.cardiac.timestep.constants import HORIZON_MS
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import not_negative
 from dfc.util.names import Named
 
 
 def left_to_dfc(dt: float | None, method: str | None, resume: Any) -> tuple[str, ...]:
-    """Which of the two the user gave neither to this run, nor to the one whose step it keeps."""
+    """Which of "dt" and "method" the user gave neither to this run nor to the one it resumes."""
     left = tuple(name for name, value in (("dt", dt), ("method", method)) if value is None)
     if not isinstance(resume, Result) or dt is not None:
         return left
@@ -30,11 +32,11 @@ def left_to_dfc(dt: float | None, method: str | None, resume: Any) -> tuple[str,
     return tuple(name for name in left if name in before)
 
 
-def is_covered(tissue: Tissue, run: Run, resume: Result) -> bool:
+def is_covered(tissue: Tissue, run: RunOptions, resume: Result) -> bool:
     """Whether a resumed run only finishes the earlier one, or adds a short stretch of the same.
 
-    A series of short stretches is tried again once in each `HORIZON`. The trials of a system with
-    no voltage may have ended with the earlier run.
+    A series of short stretches is tried again once in each `HORIZON_MS`. The trials of a system
+    with no voltage may have ended with the earlier run.
     """
     earlier = resume.conditions
     if earlier is None or not _is_same(tissue, run, earlier):
@@ -44,10 +46,11 @@ def is_covered(tissue: Tissue, run: Run, resume: Result) -> bool:
     if earlier.unfinished and in_steps(end, resume.dt) <= earlier.unfinished.last:
         return True
     began = (resume.provenance["options"]["resume"] or {}).get("time", 0)
-    return tissue.model.voltage is not None and end <= (began // HORIZON + 1) * HORIZON
+    return tissue.model.voltage is not None and end <= (began // HORIZON_MS + 1) * HORIZON_MS
 
 
-def _is_same(tissue: Tissue, run: Run, earlier: Conditions) -> bool:
+def _is_same(tissue: Tissue, run: RunOptions, earlier: Conditions) -> bool:
+    """Whether a run has the tissue and the conditions of the earlier one."""
     before, model = earlier.described(), tissue.model
     if any(
         x != before[part].get(name)
@@ -72,7 +75,7 @@ def _is_same(tissue: Tissue, run: Run, earlier: Conditions) -> bool:
     )
 
 
-def at_step(run: Run, dt: float) -> dict[str, Any]:
+def at_step(run: RunOptions, dt: float) -> dict[str, Any]:
     """The options, with each input that has a value for longer steps held through those of dt."""
     changed, duration = dict(run), run.get("duration", 0)
     if isinstance(run.get("inputs"), Mapping):

@@ -1,4 +1,4 @@
-"""Shortens the step of each method until its trials agree with those at shorter steps."""
+"""Step refinement: shortens the dt of each method until its estimated error is within bounds."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -6,24 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dfc.cardiac.bench.trial_cells import STEPS, Trial
-from dfc.cardiac.bench.trial_runs import Bench, Stepping, bench_of
+from dfc.cardiac.bench.trial_cells import CellGroup
+from dfc.cardiac.bench.trial_runs import GroupRunner, Stepping, group_runner
 from dfc.cardiac.model.caching import remembered
 from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.model.integrators.system import Ranges
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.step import STATE
-from dfc.cardiac.timestep.judging import Couplings, Judge
+from dfc.cardiac.timestep import constants
+from dfc.cardiac.timestep.error_estimate import Couplings, ErrorEstimator
 from dfc.sim.jit.reals import cost
 from dfc.util.errors import DfcError, DivergenceError
 from dfc.util.progress import progress
 
 FIRST_ORDER, SECOND_ORDER = "rush-larsen", "rush-larsen-2"
-STATE_WORK = 10  # operations that are worth as much as keeping a state
-PHASE_EFFORT = 10  # how many times shorter a step may get for the phase of many cycles alone
-GROWTH, GROWTH_SAMPLES = 1e6, 10  # a solution that grows so much, and lasts so long, is unbounded
 
-Ladders = tuple[tuple[str, tuple[float, ...]], ...]  # methods, each with the steps it may take
+Candidates = tuple[tuple[str, tuple[float, ...]], ...]  # methods, each with the steps it may take
 
 
 class _Unconverged(DfcError):
@@ -31,138 +28,151 @@ class _Unconverged(DfcError):
 
 
 @remembered
-def cheapest(
+def cheapest_stepping(
     model: Model,
     ranges: Ranges,
-    trials: tuple[Trial, ...],
+    groups: tuple[CellGroup, ...],
     couplings: Couplings,
-    rounds: tuple[Ladders, ...],
+    rounds: tuple[Candidates, ...],
     earlier: Stepping | None,
     trusted: float,
 ) -> Stepping:
-    """From the first of `rounds` that has an accurate stepping. `earlier` is kept if it is one.
+    """The accurate stepping that takes the least work, from the first of `rounds` that has one.
 
-    No step longer than `trusted` serves to judge another.
+    `earlier` is kept if it is accurate. No step longer than `trusted` serves to judge another.
     """
-    bench, failures = bench_of(model, ranges), []
+    runner, failures = group_runner(model, ranges), []
     with progress(f"Choosing dt for {model.name}") as advance:
-        for ladders in rounds:
-            search = _Search(bench, couplings, dict(ladders), earlier, trusted, advance)
+        for candidates in rounds:
+            search = _StepSearch(runner, couplings, dict(candidates), earlier, trusted, advance)
             try:
-                return search.over(trials)
+                return search.over(groups)
             except (DivergenceError, _Unconverged) as error:
                 failures.append(error)
     if unconverged := [x for x in failures if isinstance(x, _Unconverged)]:
         raise DfcError(str(unconverged[0]))
-    methods = dict.fromkeys(method for ladders in rounds for method, _ in ladders)
+    methods = dict.fromkeys(method for candidates in rounds for method, _ in candidates)
     raise DivergenceError(
-        f"No dt down to {STEPS[-2]:g} ms is stable for {model.name} with "
+        f"No dt down to {constants.STEPS[-2]:g} ms is stable for {model.name} with "
         f"{' or '.join(methods)}. Check its equations, or give dt and method. {failures[0]}"
     )
 
 
 @dataclass(frozen=True)
-class _Search:
-    bench: Bench
+class _StepSearch:
+    """The search over one round of methods."""
+
+    runner: GroupRunner
     couplings: Couplings
-    ladders: Mapping[str, Sequence[float]]
+    candidates: Mapping[str, Sequence[float]]
     earlier: Stepping | None
     trusted: float
     advance: Callable[[float], None]
 
-    def over(self, trials: Sequence[Trial]) -> Stepping:
+    def over(self, groups: Sequence[CellGroup]) -> Stepping:
+        """The cheapest accurate stepping, on shorter trials if no step gets to their end."""
         try:
-            return self._whole(trials)
+            return self._whole(groups)
         except DivergenceError as error:
-            shorter = [_before(error, trial) for trial in trials]
-            if shorter == list(trials):
+            shorter = [_before_divergence(error, group) for group in groups]
+            if shorter == list(groups):
                 raise
             return self._whole(shorter)
 
-    def _whole(self, trials: Sequence[Trial]) -> Stepping:
-        judge = Judge(self.bench, trials, self.couplings)
-        found = self._cheapest(judge, math.inf)
-        return self._cheapest(judge, found.dt) if judge.add_later_pieces(found) else found
+    def _whole(self, groups: Sequence[CellGroup]) -> Stepping:
+        estimator = ErrorEstimator(self.runner, groups, self.couplings)
+        found = self._cheapest(estimator, math.inf)
+        return self._cheapest(estimator, found.dt) if estimator.add_later_pieces(found) else found
 
-    def _cheapest(self, judge: Judge, longest: float) -> Stepping:
-        ladders = {x: [dt for dt in steps if dt <= longest] for x, steps in self.ladders.items()}
+    def _cheapest(self, estimator: ErrorEstimator, longest: float) -> Stepping:
+        candidates = {
+            x: [dt for dt in steps if dt <= longest] for x, steps in self.candidates.items()
+        }
         # The first-order method is judged by the second-order one, whose trials converge sooner.
-        rivals = ladders.pop(FIRST_ORDER, []) if len(ladders.get(SECOND_ORDER, ())) > 1 else []
-        found, coarse, fine = self._longest(judge, ladders)
+        rivals = (
+            candidates.pop(FIRST_ORDER, []) if len(candidates.get(SECOND_ORDER, ())) > 1 else []
+        )
+        found, coarse, fine = self._longest(estimator, candidates)
         best = found
-        for rival in (Stepping(dt, FIRST_ORDER) for dt in sorted(rivals) if dt >= found.dt / 2):
+        shortest = constants.RIVAL_STEP * found.dt
+        for rival in (Stepping(dt, FIRST_ORDER) for dt in sorted(rivals) if dt >= shortest):
             dearer = self._cost(rival, found.dt) > self._cost(best, found.dt)
             if best == self.earlier or (dearer and rival != self.earlier):
                 continue
             self.advance(1)
-            miss = judge.miss(rival, coarse, fine)
-            shorter = [dt for dt in ladders[found.method] if dt < fine.dt]
-            if miss and miss.share < 1 and shorter:  # only the doubt about `fine` is against it
+            excess = estimator.excess(rival, coarse, fine)
+            shorter = [dt for dt in candidates[found.method] if dt < fine.dt]
+            if excess and excess.share < 1 and shorter:  # only the doubt about `fine` is against it
                 coarse, fine = fine, Stepping(shorter[0], fine.method)
-                miss = judge.miss(rival, coarse, fine)
-            if miss:
+                excess = estimator.excess(rival, coarse, fine)
+            if excess:
                 break
             best = rival
         return best
 
     def _longest(
-        self, judge: Judge, ladders: Mapping[str, Sequence[float]]
+        self, estimator: ErrorEstimator, candidates: Mapping[str, Sequence[float]]
     ) -> tuple[Stepping, Stepping, Stepping]:
         """The longest accurate step, and the two steps by which it was judged."""
-        stable: dict[str, list[Stepping]] = {method: [] for method in ladders}
-        failure, miss = None, None
+        stable: dict[str, list[Stepping]] = {method: [] for method in candidates}
+        failure, excess = None, None
         phase_until = 0.0  # the step at which the pursuit of the phase ends
-        for fine in (Stepping(dt, x) for dt in STEPS for x in ladders if dt in ladders[x]):
+        every = (
+            Stepping(dt, x) for dt in constants.STEPS for x in candidates if dt in candidates[x]
+        )
+        for fine in every:
             self.advance(1)
             before = stable[fine.method]
             try:
-                judge.try_out(fine)
+                estimator.check_stable(fine)
             except DivergenceError as error:
                 failure = error
                 before.clear()
                 continue
             # Those that had no trusted step to be judged by get their turn late.
             first = 0 if before[1:] and before[-2].dt > self.trusted else -2
-            candidates = before[first:] if fine.dt <= self.trusted else []
+            pending = before[first:] if fine.dt <= self.trusted else []
             # Two steps can agree on an afterdepolarisation by chance. Three hardly do.
-            for tried in candidates[:-1] if candidates and judge.is_sensitive(fine) else candidates:
-                phase = tried.dt > phase_until and fine.dt > STEPS[-1]
-                if not (miss := judge.miss(tried, before[-1], fine, phase=phase)):
+            if pending and estimator.has_afterdepolarisation(fine):
+                pending = pending[:-1]
+            for tried in pending:
+                phase = tried.dt > phase_until and fine.dt > constants.STEPS[-1]
+                if not (excess := estimator.excess(tried, before[-1], fine, phase=phase)):
                     return tried, before[-1], fine
-                if not phase_until and not judge.miss(tried, before[-1], fine, phase=False):
-                    phase_until = tried.dt / PHASE_EFFORT
+                if not phase_until and not estimator.excess(tried, before[-1], fine, phase=False):
+                    phase_until = tried.dt / constants.PHASE_EFFORT
             before.append(fine)
-        if miss is None:
+        if excess is None:
             raise failure or _Unconverged("The times of this run leave no dt to try. Give dt.")
         raise _Unconverged(
-            f"No dt down to {STEPS[-2]:g} ms is accurate for {self.bench.model.name}: the "
-            f"{miss.measure} still changes as dt shrinks. Check that its equations are in ms, or "
-            "give a dt, and see its error with dfc.check."
+            f"No dt down to {constants.STEPS[-2]:g} ms is accurate for {self.runner.model.name}: "
+            f"the {excess.measure} still changes as dt shrinks. Check that its equations are in "
+            "ms, or give a dt, and see its error with dfc.check."
         )
 
     def _cost(self, stepping: Stepping, dt: float) -> float:
-        """Work for each ms, from the step at `dt`. Operators and states make up hardware too."""
-        model, ranges = self.bench.model, dict(self.bench.ranges)
-        graph = make_step(model, dt=dt, method=stepping.method, runtime=ranges).graph
-        states = len(graph.labelled("arg", STATE))
+        """The operations for each ms, counted in the step at `dt`. It stands for area as well."""
+        model, ranges = self.runner.model, dict(self.runner.ranges)
+        step = make_step(model, dt=dt, method=stepping.method, runtime=ranges)
+        states = len(step.signature.states)
         if self.couplings and stepping.method == SECOND_ORDER:
             states += 2  # the history of diffusion
-        return (cost(graph) + STATE_WORK * states) / stepping.dt
+        return (cost(step.graph) + constants.STATE_WORK * states) / stepping.dt
 
 
-def _before(failure: DivergenceError, trial: Trial) -> Trial:
-    """As much of a trial as precedes a divergence that no step mends, if the run needs no more.
+def _before_divergence(failure: DivergenceError, group: CellGroup) -> CellGroup:
+    """The part of a group's run before a divergence that no step mends, if that is enough.
 
     A solution may also grow past every bound, as eᵗ does. An unstable method blows up within a few
     steps, and a stimulus or a NaN comes without warning.
     """
     result = failure.result
-    if result is None or len(result.t) < GROWTH_SAMPLES:
-        return trial
-    t = result.t - trial.start
+    if result is None or len(result.t) < constants.UNBOUNDED_SAMPLES:
+        return group
+    t = result.t - group.start
     sizes = np.max([np.abs(x).max(axis=1) for x in result.traces.values()], axis=0)
-    grown = np.flatnonzero(sizes > GROWTH * max(sizes[0], 1))
+    grown = np.flatnonzero(sizes > constants.UNBOUNDED_GROWTH * max(sizes[0], 1))
     if grown.size > 1:
-        duration = min(trial.duration, math.floor(0.9 * t[-1]))
-        return replace(trial, horizon=round(float(t[max(grown[0], 2)]), 6), duration=duration)
-    return replace(trial, horizon=0) if 0 < trial.duration < t[-1] else trial
+        duration = min(group.duration, math.floor(constants.BEFORE_OVERFLOW * t[-1]))
+        return replace(group, horizon=round(float(t[max(grown[0], 2)]), 6), duration=duration)
+    return replace(group, horizon=0) if 0 < group.duration < t[-1] else group

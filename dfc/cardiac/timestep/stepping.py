@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.trial_cells import STEPS, Run, Series, Trial, at_the_ends, trials_of
-from dfc.cardiac.bench.trial_runs import Bench, Stepping, bench_of
+from dfc.cardiac.bench.bench import RunOptions
+from dfc.cardiac.bench.trial_cells import CellGroup, InputSeries, cell_groups, runs_at_range_ends
+from dfc.cardiac.bench.trial_runs import GroupRunner, Stepping, group_runner
 from dfc.cardiac.model.integrators.integrate import has_gates, known_method
 from dfc.cardiac.model.integrators.switching import time_scales
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import in_steps
-from dfc.cardiac.timestep.convergence import VELOCITY
-from dfc.cardiac.timestep.judging import Couplings
-from dfc.cardiac.timestep.newton import require_settled
-from dfc.cardiac.timestep.search import FIRST_ORDER, SECOND_ORDER, Ladders, cheapest
+from dfc.cardiac.timestep import constants
+from dfc.cardiac.timestep.error_estimate import Couplings
+from dfc.cardiac.timestep.newton_check import require_settled
+from dfc.cardiac.timestep.search import FIRST_ORDER, SECOND_ORDER, Candidates, cheapest_stepping
 from dfc.cardiac.tissue.diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import round_down
@@ -25,11 +26,6 @@ from dfc.util.errors import DfcError, DivergenceError
 from dfc.util.names import by_full_name
 
 IMPLICIT = "backward-euler"
-DIFFUSION_MARGIN = 0.75  # the membrane's conductance uses up some of the stable range
-STEPS_IN_A_STRETCH = 2
-FINEST_GRID = 0.001  # ms: times on no grid so coarse are taken for mistakes
-MOST_TRIED_STEPS = 100_000  # to see whether a method is stable at the user's dt
-LOOSE = 0.1  # of the velocity in a cable that is there only to show an instability
 
 
 def choose_stepping(
@@ -37,11 +33,11 @@ def choose_stepping(
     dt: float | None,
     method: str | None,
     *,
-    runs: Iterable[Run] = (),
+    runs: Iterable[RunOptions] = (),
     runtime: Any = None,
     earlier: Stepping | None = None,
 ) -> Stepping:
-    """The user's choices, checked, and the others made.
+    """Checks the dt and the method that the user gave, and chooses any that is None.
 
     They suit the options of each of `runs`, and the ends of a design's `runtime` ranges. After an
     `earlier` stepping, dt is no longer than that, and its method is kept if dt is.
@@ -64,37 +60,37 @@ def choose_stepping(
         "parameter",
         "parameters" if runtime is None else "runtime",
     )
-    short = min(STEPS[0], tissue.stable_dt / 2)
+    short = min(constants.STEPS[0], tissue.stable_dt / 2)
     setup = Setup.of(tissue, short, IMPLICIT, dict.fromkeys(named) if runtime is None else runtime)
     ranges = parameter_ranges(setup, (run.get("parameters") for run in runs))
     if runtime is not None:
-        runs = [*runs, *at_the_ends(setup, named)]
-    trials = trials_of(setup, [{**run, "dt": dt} for run in runs])
+        runs = [*runs, *runs_at_range_ends(setup, named)]
+    groups = cell_groups(setup, [{**run, "dt": dt} for run in runs])
     diffusions = ranges.pop(DIFFUSION, None)
     own = tuple(ranges.items())
     if dt is not None:
-        return Stepping(dt, _method_at(bench_of(model, own), trials, dt, method))
+        return Stepping(dt, _method_at(group_runner(model, own), groups, dt, method))
 
-    scales = time_scales(model, tuple(cell.parameters for x in trials for cell in x.cells))
-    longest = min(earlier.dt if earlier else math.inf, scales.shortest / STEPS_IN_A_STRETCH)
-    steps = _on_the_grid(trials, runs, longest)
-    trusted = max([STEPS[-2], *filter(scales.are_resolved_by, steps)])
+    scales = time_scales(model, tuple(cell.parameters for x in groups for cell in x.cells))
+    longest = min(earlier.dt if earlier else math.inf, scales.shortest / constants.STEPS_IN_A_PULSE)
+    steps = _dividing_steps(groups, runs, longest)
+    trusted = max([constants.STEPS[-2], *filter(scales.are_resolved_by, steps)])
     if model.voltage is None:  # no beat would show the error of a brief stretch in a long trial
         steps = [dt for dt in steps if dt <= trusted]
 
-    def ladders(methods: Sequence[str]) -> Ladders:
-        limits = {x: DIFFUSION_MARGIN * _stable_dt(most_diffusive, x) for x in methods}
+    def candidates(methods: Sequence[str]) -> Candidates:
+        limits = {x: constants.DIFFUSION_MARGIN * _stable_dt(most_diffusive, x) for x in methods}
         return tuple((x, tuple(step for step in steps if step <= limits[x])) for x in methods)
 
     rounds = [(method,)] if method else _rounds(model)
-    if all(len(ladder) < 2 for _, ladder in ladders(rounds[0])):
+    if all(len(dts) < 2 for _, dts in candidates(rounds[0])):
         method = method or (FIRST_ORDER if model.voltage else rounds[0][0])
-        longest = min(longest, DIFFUSION_MARGIN * _stable_dt(most_diffusive, method))
-        return Stepping(STEPS[0] / math.ceil(STEPS[0] / longest), method)
+        longest = min(longest, constants.DIFFUSION_MARGIN * _stable_dt(most_diffusive, method))
+        return Stepping(constants.STEPS[0] / math.ceil(constants.STEPS[0] / longest), method)
     couplings = _couplings(tissue, most_diffusive, diffusions)
     try:
-        return cheapest(
-            model, own, trials, couplings, tuple(map(ladders, rounds)), earlier, trusted
+        return cheapest_stepping(
+            model, own, groups, couplings, tuple(map(candidates, rounds)), earlier, trusted
         )
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # the result that it carries is a trial's
@@ -113,14 +109,14 @@ def parameter_ranges(setup: Setup, given: Iterable[Any]) -> dict[str, tuple[floa
 
 
 def _rounds(model: Model) -> list[tuple[str, ...]]:
-    """Groups of methods. A later one is tried only if the earlier fail."""
+    """The methods to try, in rounds. A later round is tried only if the earlier ones fail."""
     if model.voltage is None and not has_gates(model):
         return [("rk4", IMPLICIT), (SECOND_ORDER,)]
-    return [(SECOND_ORDER, FIRST_ORDER), (IMPLICIT,)]  # that is several times the hardware
+    return [(SECOND_ORDER, FIRST_ORDER), (IMPLICIT,)]  # the last takes several times the area
 
 
 def _stable_dt(tissue: Tissue, method: str) -> float:
-    """Extrapolated diffusion is stable up to half the step that Euler's method allows."""
+    """The longest stable dt for diffusion. Extrapolating it to second order halves that."""
     return tissue.stable_dt / (2 if method == SECOND_ORDER else 1)
 
 
@@ -135,17 +131,19 @@ def _check_second_order(tissue: Tissue, dt: float) -> None:
         ) from None
 
 
-def _on_the_grid(trials: Sequence[Trial], runs: Sequence[Run], longest: float) -> list[float]:
+def _dividing_steps(
+    groups: Sequence[CellGroup], runs: Sequence[RunOptions], longest: float
+) -> list[float]:
     """The steps that divide all the times of the runs."""
-    times = [x for trial in trials for x in (trial.duration, trial.sample)]
-    times += [x.interval for trial in trials for _, x in trial.inputs if isinstance(x, Series)]
+    times = [x for group in groups for x in (group.duration, group.sample)]
+    times += [x.interval for group in groups for _, x in group.inputs if isinstance(x, InputSeries)]
     samples = (run.get("sample") for run in runs)
     times += [x for x in samples if not isinstance(x, str | None)]
-    periods = (x.period for trial in trials for cell in trial.cells for x in cell.stimuli)
+    periods = (x.period for group in groups for cell in group.cells for x in cell.stimuli)
     longest = min([longest, *filter(None, periods)])
-    times = [x for x in times if in_steps(x, FINEST_GRID).denominator == 1]
-    times += [trial.start for trial in trials]
-    fitting = (dt for dt in STEPS if all(in_steps(x, dt).denominator == 1 for x in times))
+    times = [x for x in times if in_steps(x, constants.FINEST_TIME_MS).denominator == 1]
+    times += [group.start for group in groups]
+    fitting = (dt for dt in constants.STEPS if all(in_steps(x, dt).denominator == 1 for x in times))
     return [dt for dt in fitting if dt <= longest]
 
 
@@ -159,31 +157,33 @@ def _couplings(
     low, high = (x / tissue.most_diffusion for x in diffusions) if diffusions else (1, 1)
     strongest = (high or 1) * grid.strongest
     weakest = low * (grid.medium.weakest if grid.medium else min(dict(grid.weights).values()))
-    found = [(strongest, VELOCITY)]
-    if 0 < weakest < strongest / 2:
-        found.append((weakest, VELOCITY))
+    found = [(strongest, constants.VELOCITY_BOUND)]
+    if 0 < weakest < constants.WEAK_COUPLING * strongest:
+        found.append((weakest, constants.VELOCITY_BOUND))
     # This cable is as near to being unstable as a sheet or a slab is.
-    if (total := 1 / (2 * most_diffusive.stable_dt)) > 1.5 * strongest:
-        found.append((total, LOOSE))
+    if (total := 1 / (2 * most_diffusive.stable_dt)) > constants.TOTAL_COUPLING * strongest:
+        found.append((total, constants.STABILITY_VELOCITY_BOUND))
     return tuple(found)
 
 
-def _method_at(bench: Bench, trials: Sequence[Trial], dt: float, method: str | None) -> str:
+def _method_at(
+    runner: GroupRunner, groups: Sequence[CellGroup], dt: float, method: str | None
+) -> str:
     """The first of the usual methods that is stable at a dt of the user's."""
 
     def is_stable(method: str) -> bool:
         try:
-            for trial in trials:
-                steps = min(math.ceil(trial.length / dt), MOST_TRIED_STEPS)
-                bench.cells(trial, Stepping(dt, method), duration=dt * steps, sample=None)
+            for group in groups:
+                steps = min(math.ceil(group.length / dt), constants.MOST_STABILITY_STEPS)
+                runner.run(group, Stepping(dt, method), duration=dt * steps, sample=None)
         except DivergenceError:
             return False
         return True
 
     if method is None:
-        usual = (SECOND_ORDER if has_gates(bench.model) else "rk4", IMPLICIT)
+        usual = (SECOND_ORDER if has_gates(runner.model) else "rk4", IMPLICIT)
         method = next(filter(is_stable, usual), usual[0])
     if method == IMPLICIT:
-        for trial in trials:
-            require_settled(bench, trial, dt)
+        for group in groups:
+            require_settled(runner, group, dt)
     return method

@@ -1,52 +1,45 @@
-"""Which runs of a tuned design lie within what its trials validated."""
+"""Which runs of a tuned design lie within what its trials validated.
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+The options of a run here include those that it takes over from a run that it resumes.
+"""
+
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import Trial
-from dfc.cardiac.bench.physiology import CLEARANCE, Physiology, idle_inputs
+from dfc.cardiac.bench.bench import RunOptions, Trial, idle_inputs, stimuli_of
+from dfc.cardiac.bench.constants import CLEARANCE_MS, LONGEST_PULSE_MS
+from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.model.step import TIMER
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.coding import from_engine
-from dfc.cardiac.sim.derived import own_pacing
 from dfc.cardiac.sim.provenance import as_text, digest, plain
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tuning.protocols import STRONGEST
+from dfc.cardiac.tuning.accuracy import constants
+from dfc.cardiac.tuning.protocols import pulse_onsets
 from dfc.util.names import by_full_name
-
-Options = Mapping[str, Any]  # of a run, filled in from any that it resumes
-Judged = Mapping[str, float]  # for how long each run was judged, by its key
-
-CLOSE_TO_BLOCK = 2.5 * CLEARANCE  # ms past the refractory period: the fastest standard pacing
-WEAKEST = 0.7  # of the trials' planned pulse
-LONGEST_PULSE = 5.0  # ms; a longer stimulus is a holding current
-MOST_PULSES = 1000  # of a train, that are looked at
 
 
 def judged_runs(setup: Setup, trials: Iterable[Trial]) -> dict[str, float]:
-    """Of the trials, the user's own: each `calibrate=` run, and the tissue's plain run."""
+    """For how long each `calibrate=` run and the tissue's plain run were scored, by their keys."""
     plain_run = _key(setup, {"inputs": idle_inputs(setup)})
     judged: dict[str, float] = {}
     for trial in (trial for trial in trials if trial.kind == "own"):
-        key = _key(setup, trial.options) if trial.name.startswith("calibrate") else plain_run
+        key = _key(setup, trial.options) if trial.from_calibrate else plain_run
         judged[key] = max(float(trial.options["duration"]), judged.get(key, 0))
     return judged
 
 
-def was_judged(setup: Setup, run: Options, judged: Judged) -> bool:
+def was_judged(setup: Setup, run: RunOptions, judged: Mapping[str, float]) -> bool:
     """Whether tuning held this very run to the full tolerance."""
     return bool(run["duration"] <= judged.get(_key(setup, run), -1))
 
 
-def is_like_the_trials(setup: Setup, run: Options, cell: Physiology) -> bool:
-    """A few unhurried beats from the model's own start, at any values of the parameters."""
-    given, idle = (
-        by_full_name(run.get("inputs"), setup.inputs, "input", "inputs"),
-        idle_inputs(setup),
-    )
+def is_like_the_trials(setup: Setup, run: RunOptions, cell: Physiology) -> bool:
+    """Whether a run is a few slow beats from the model's own start, at any parameter values."""
+    given = by_full_name(run.get("inputs"), setup.inputs, "input", "inputs")
+    idle = idle_inputs(setup)
     if run.get("initial") or run.get("resume") or run["duration"] > cell.horizon:
         return False
     if any(np.any(np.not_equal(values, idle[name])) for name, values in given.items()):
@@ -54,44 +47,31 @@ def is_like_the_trials(setup: Setup, run: Options, cell: Physiology) -> bool:
     usual = {(pulse.amplitude, pulse.duration) for pulse in setup.stimuli}
 
     def is_usual(pulse: Stimulus) -> bool:
-        if cell.kind != "paced" or cell.pulse is None or pulse.duration > LONGEST_PULSE:
+        if cell.kind != "paced" or cell.pulse is None or pulse.duration > LONGEST_PULSE_MS:
             return False
         strength = pulse.amplitude * pulse.duration / (cell.pulse.amplitude * cell.pulse.duration)
-        return WEAKEST <= strength <= STRONGEST or (pulse.amplitude, pulse.duration) in usual
+        tried = constants.WEAK_GAIN <= strength <= constants.STRONGEST_GAIN
+        return tried or (pulse.amplitude, pulse.duration) in usual
 
-    return all(map(is_usual, _stimuli(setup, run))) and not is_fast(setup, run, cell)
+    return all(map(is_usual, stimuli_of(setup, run))) and not is_fast(setup, run, cell)
 
 
-def is_fast(setup: Setup, run: Options, cell: Physiology) -> bool:
+def is_fast(setup: Setup, run: RunOptions, cell: Physiology) -> bool:
     """Whether a pulse follows another so soon that its beat comes close to block."""
     start = run["resume"].snapshot.time if run.get("resume") else 0.0
-    pulses = (x for x in _stimuli(setup, run) if x.duration <= LONGEST_PULSE)
-    onsets = np.unique(
-        [time for x in pulses for time in _onsets(x, start, start + run["duration"])]
-    )
-    limit = cell.refractory + CLOSE_TO_BLOCK if cell.kind == "paced" else cell.apd
-    gaps = np.diff(onsets)
-    return bool(((gaps > cell.apd / 4) & (gaps < limit)).any())  # closer ones start the same beat
+    onsets: list[float] = []
+    for pulse in (x for x in stimuli_of(setup, run) if x.duration <= LONGEST_PULSE_MS):
+        after = start - (pulse.period or pulse.duration)  # the pulse before the run counts too
+        onsets += pulse_onsets(pulse, after, start + run["duration"], constants.MOST_PULSES)
+    limit = cell.apd
+    if cell.kind == "paced":
+        limit = cell.refractory + constants.COVERED_CLEARANCES * CLEARANCE_MS
+    gaps = np.diff(np.unique(onsets))
+    return bool(((gaps > constants.SAME_BEAT_PULSE_APDS * cell.apd) & (gaps < limit)).any())
 
 
-def _stimuli(setup: Setup, run: Options) -> Sequence[Stimulus]:
-    given = run.get("stimuli")
-    return own_pacing(setup, run.get("parameters")) if given is None else as_stimuli(given)
-
-
-def _onsets(pulse: Stimulus, start: float, end: float) -> list[float]:
-    if pulse.period is None:
-        return [time for time in pulse.start if start <= time < end]
-    onsets = []
-    for first in pulse.start:
-        over = max(math.floor((start - first) / pulse.period), 0)
-        numbers = range(over, min(over + MOST_PULSES, pulse.count or over + MOST_PULSES))
-        onsets += [first + number * pulse.period for number in numbers]
-    return [time for time in onsets if time < end]
-
-
-def _key(setup: Setup, run: Options) -> str:
-    """The same for runs that differ only in their duration, or in what they record."""
+def _key(setup: Setup, run: RunOptions) -> str:
+    """A digest of a run that ignores its duration and what it records."""
     known = {"initial": [*setup.initial, TIMER], "parameters": setup.parameters}
     parts: dict[str, Any] = {}
     for option, names in (known | {"inputs": setup.inputs}).items():

@@ -10,8 +10,8 @@ from dfc.cardiac.tuning.tolerance import Row, Tolerance
 
 
 @dataclass(frozen=True)
-class Value:
-    """A named value of the cell. Its range is that in float64, where it has one."""
+class ValueFormat:
+    """The format of a named value of the cell block, and its range in float64 if that is known."""
 
     name: str
     format: str
@@ -22,19 +22,21 @@ class Value:
 
 @dataclass(frozen=True)
 class Example:
-    """One isolated cell's voltage, or else its first state. None is a value that is not finite."""
+    """A trace to plot: one cell's voltage, or else its first state. None means not finite."""
 
     variable: str
     t: tuple[float, ...]
     expected: tuple[float | None, ...]  # in float64
-    actual: tuple[float | None, ...]  # in the cell's own arithmetic
+    actual: tuple[float | None, ...]  # in the cell block's arithmetic
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The formats of a design, and its errors against float64."""
+
     precision: str  # "auto", or the one format
     enforced: bool  # whether the errors had to be within their bounds
-    values: tuple[Value, ...]
+    values: tuple[ValueFormat, ...]
     errors: tuple[Row, ...] = ()  # on the validation, which steered nothing
     overflows: tuple[str, ...] = ()  # the variables that raised their flags
     example: Example | None = None
@@ -77,7 +79,7 @@ class Evidence:
         return Evidence(
             data["precision"],
             data["enforced"],
-            tuple(Value(**value) for value in data["values"]),
+            tuple(ValueFormat(**value) for value in data["values"]),
             tuple(Row(**row) for row in data["errors"]),
             tuple(data["overflows"]),
             shown and Example(shown["variable"], *(tuple(shown[key]) for key in series)),

@@ -1,4 +1,4 @@
-"""Gathers the evidence on a cell."""
+"""Measures a finished cell block, to give the evidence in its report."""
 
 import math
 from dataclasses import replace
@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.bench.bench import LANES, Lane, Trial, on_step, pack
-from dfc.cardiac.bench.physiology import Physiology, idle_inputs, unexamined
+from dfc.cardiac.bench.bench import LANES, Lane, Trial, idle_inputs, isolated_cells, on_step
+from dfc.cardiac.bench.constants import FIRST_PULSE_MS, LAST_BEAT_APDS
+from dfc.cardiac.bench.physiology import Physiology, unexamined
+from dfc.cardiac.tuning.accuracy import constants
 from dfc.cardiac.tuning.coverage import judged_runs
-from dfc.cardiac.tuning.evidence import Evidence, Example, Value
-from dfc.cardiac.tuning.protocols import ONSET, brought_forward, moving_inputs
+from dfc.cardiac.tuning.evidence import Evidence, Example, ValueFormat
+from dfc.cardiac.tuning.protocols import brought_forward, moving_inputs
 from dfc.cardiac.tuning.scoring import Judge
 from dfc.cardiac.tuning.tolerance import VELOCITY
 from dfc.cardiac.tuning.trials import Trials
@@ -20,15 +22,11 @@ from dfc.ir.evaluate import evaluate
 from dfc.util.errors import DivergenceError, FormatError
 from dfc.util.progress import progress
 
-EXAMPLE_POINTS = 400
-GLANCE_ROWS = 4000
-GLANCE_WORK = 50_000_000  # operations of one cell: about a second in software floats
-
 
 def validated(trials: Trials, cell: Graph, precision: str) -> Evidence:
-    """For a cell that was tuned on these trials."""
+    """The evidence for a cell block that was tuned on these trials."""
     errors = trials.validate(cell)
-    values = _values(cell, trials.step.graph, trials.visited)
+    values = _value_formats(cell, trials.step.graph, trials.visited)
     example = _example(trials, cell, one_beat(trials, trials.physiology, LANES))
     evidence = Evidence(
         precision,
@@ -53,21 +51,22 @@ def validated(trials: Trials, cell: Graph, precision: str) -> Evidence:
 
 
 def glance(trials: Trials, cell: Graph, precision: str) -> Evidence:
-    """For a format that the user chose: one beat of one cell, whatever comes of it."""
+    """The evidence for a format that the user chose: one beat of one cell, with no bounds."""
     step, dt = trials.step.graph, trials.step.dt
-    evidence = Evidence(precision, False, _values(cell, step, None))
-    affordable = dt * GLANCE_WORK / len(step.nodes)
+    evidence = Evidence(precision, False, _value_formats(cell, step, None))
+    affordable = dt * constants.UNTUNED_WORK / len(step.nodes)
     physiology = unexamined(trials.setup)
     try:
         with progress(f"Trying {precision}"):
-            if affordable >= physiology.horizon / 3:
+            if affordable >= constants.UNTUNED_HORIZONS * physiology.horizon:
                 physiology = trials.physiology
             else:
                 physiology = replace(physiology, horizon=affordable)
                 evidence = replace(evidence, note=f"Only {affordable:.3g} ms were compared.")
             trial = one_beat(trials, physiology, 1)
-            visited = survey(trials.reference, step, physiology, trial, GLANCE_ROWS, strict=True)
-            evidence = replace(evidence, values=_values(cell, step, visited))
+            rows = constants.UNTUNED_ROWS
+            visited = survey(trials.reference, step, physiology, trial, rows, strict=True)
+            evidence = replace(evidence, values=_value_formats(cell, step, visited))
             judge = Judge(trials.reference, trial, physiology, trials.tolerance)
             errors = judge.errors(trials.bench(cell))
             example = _example(trials, cell, trial)
@@ -79,29 +78,31 @@ def glance(trials: Trials, cell: Graph, precision: str) -> Evidence:
 
 
 def one_beat(trials: Trials, cell: Physiology, width: int) -> Trial:
-    """One cell alone is quickest, unless the code for `LANES` cells is built already."""
+    """A trial of one beat. A `width` of 1 is quickest, unless the code for `LANES` is compiled."""
     setup = trials.setup
     inputs = idle_inputs(setup)
     if cell.kind == "paced":
-        lane, duration = Lane("one beat", (cell.pulses(ONSET),), cell.rest), 1.5 * cell.apd + ONSET
+        lane = Lane("one beat", (cell.pulses(FIRST_PULSE_MS),), cell.rest)
+        duration = LAST_BEAT_APDS * cell.apd + FIRST_PULSE_MS
     elif cell.kind == "spontaneous":
         lane, duration = Lane("two beats", (), cell.rest), 2 * cell.refractory
     else:
         own = trials.own[0] if trials.own else setup.stimuli[:1]
-        lane, duration = Lane("from the initial state", own and brought_forward(own)), cell.horizon
+        lane, duration = Lane("from the initial state", brought_forward(own)), cell.horizon
         inputs = moving_inputs(setup, duration, seed=1)
-    return pack(setup, "isolated cells", [lane], duration, inputs, width)
+    return isolated_cells(setup, [lane], duration, inputs, width=width)
 
 
 def _example(trials: Trials, cell: Graph, trial: Trial) -> Example:
     setup = trials.setup
     name = setup.voltage or next(iter(setup.initial))
-    sample = on_step(trial.options["duration"] / (20 * EXAMPLE_POINTS), setup.dt)
+    samples = constants.EXAMPLE_OVERSAMPLING * constants.EXAMPLE_POINTS
+    sample = on_step(trial.options["duration"] / samples, setup.dt)
     expected, actual = (
         bench.run(trial, sample=sample, probes=[0], record=[name])
         for bench in (trials.reference, trials.bench(cell))
     )
-    kept = _spread(expected[name][:, 0])
+    kept = _by_arc_length(expected[name][:, 0])
     series = (
         tuple(x if math.isfinite(x) else None for x in result[name][kept, 0].tolist())
         for result in (expected, actual)
@@ -109,15 +110,16 @@ def _example(trials: Trials, cell: Graph, trial: Trial) -> Example:
     return Example(name, tuple(expected.t[kept].tolist()), *series)
 
 
-def _spread(trace: NDArray[np.float64]) -> NDArray[np.intp]:
+def _by_arc_length(trace: NDArray[np.float64]) -> NDArray[np.intp]:
     """Samples evenly spaced along the curve as it is drawn, so that an upstroke keeps its shape."""
     moves = np.abs(np.diff(np.nan_to_num(trace, posinf=0, neginf=0), prepend=trace[0]))
     length = np.cumsum(1 + moves / (moves.mean() or 1))
-    marks = np.searchsorted(length, np.linspace(length[0], length[-1], EXAMPLE_POINTS))
+    marks = np.searchsorted(length, np.linspace(length[0], length[-1], constants.EXAMPLE_POINTS))
     return np.union1d(marks, trace.argmax())
 
 
-def _values(cell: Graph, step: Graph, visited: Visited | None) -> tuple[Value, ...]:
+def _value_formats(cell: Graph, step: Graph, visited: Visited | None) -> tuple[ValueFormat, ...]:
+    """The format of each named value of a cell block, with its range at the visited points."""
     formats: dict[str, Format] = {}
     for node in cell.nodes:
         name = node.name or (node["label"] if node.op == "arg" else "")
@@ -136,6 +138,6 @@ def _values(cell: Graph, step: Graph, visited: Visited | None) -> tuple[Value, .
             if (finite := values[np.isfinite(values)]).size:
                 ranges[name] = float(finite.min()), float(finite.max())
     return tuple(
-        Value(name, repr(format), format.width, *ranges.get(name, (None, None)))
+        ValueFormat(name, repr(format), format.width, *ranges.get(name, (None, None)))
         for name, format in formats.items()
     )

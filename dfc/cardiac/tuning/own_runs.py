@@ -6,8 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import LANES, Bench, Lane, Trial, on_step
-from dfc.cardiac.bench.physiology import RESPONSE, Physiology, idle_inputs
+from dfc.cardiac.bench.bench import (
+    Bench,
+    Lane,
+    RunOptions,
+    Trial,
+    idle_inputs,
+    on_step,
+    probes_at,
+    stimuli_of,
+)
+from dfc.cardiac.bench.cables import covered, extent
+from dfc.cardiac.bench.constants import RESPONSE_MS
+from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.model.step import CELL_TYPE, TIMER
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.derived import own_initial, own_pacing
@@ -16,20 +27,17 @@ from dfc.cardiac.sim.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.regions import place
-from dfc.cardiac.tuning.cables import Cable, extent
-from dfc.cardiac.tuning.protocols import brought_forward, range_ends, sound_trial
-from dfc.cardiac.tuning.stress import BEATS
+from dfc.cardiac.tuning.accuracy import constants
+from dfc.cardiac.tuning.cables import ExaminedCable
+from dfc.cardiac.tuning.protocols import brought_forward, range_ends, screened_trials
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError, unknown_name
 
 if TYPE_CHECKING:  # a saved design checks its runs without sympy
     from dfc.cardiac.tissue.tissue import Tissue
 
-MOST_SETS = 8  # of the user's stimuli, that get a lane each
-MOST_WATCHED = 8  # cells of a tissue, besides as many of the run's own probes
-MOST_CABLES = 3  # that stand for a large tissue whose cells differ
-SMALL = 128  # cells: a larger tissue's stimuli are tried on a cable
-LONGEST = 100  # refractory periods: how far a protocol that ends is followed
+SMALL = constants.LARGEST_WHOLE_TISSUE
+# The options of a run that say what is simulated, and those that say only what is kept of it.
 PROTOCOL_OPTIONS = ("duration", "initial", "parameters", "inputs", "stimuli", "resume")
 RECORDING_OPTIONS = ("sample", "probes", "record_from", "record", "engine", "on_overflow")
 
@@ -40,7 +48,9 @@ def stimuli_of_cells(tissue: "Tissue") -> list[tuple[Stimulus, ...]]:
     if not tissue.grid.weights:  # else they are sized for the load of the neighbours
         regions = [place(stimulus.region, tissue.grid) for stimulus in tissue.stimuli]
         strongest = sorted(range(len(regions)), key=lambda i: -abs(tissue.stimuli[i].amplitude))
-        for region in list(dict.fromkeys(regions[i] for i in strongest))[:MOST_SETS]:
+        for region in list(dict.fromkeys(regions[i] for i in strongest))[
+            : constants.MOST_STIMULUS_SETS
+        ]:
             cell = region.cells(tissue.grid).argmax()
             pairs = zip(tissue.stimuli, regions, strict=True)
             sets.append(tuple(s for s, other in pairs if other.cells(tissue.grid)[cell]))
@@ -48,40 +58,41 @@ def stimuli_of_cells(tissue: "Tissue") -> list[tuple[Stimulus, ...]]:
     return [stimuli for stimuli in dict.fromkeys(plain) if stimuli]
 
 
-def own_stimuli(
-    bench: Bench, cell: Physiology, sets: Sequence[tuple[Stimulus, ...]], cables: Sequence[Cable]
+def own_stimulus_trials(
+    bench: Bench,
+    cell: Physiology,
+    sets: Sequence[tuple[Stimulus, ...]],
+    cables: Sequence[ExaminedCable],
 ) -> Iterator[Trial]:
-    """On isolated cells, and on the tissue or a cable in its place."""
+    """The model's and the tissue's stimuli on isolated cells, and on the tissue or a cable."""
     setup = bench.setup
     lanes = [Lane(f"own stimuli {n + 1}", brought_forward(each)) for n, each in enumerate(sets)]
     lanes += _at_range_ends(setup)
     extremes = extreme_cells(setup)
     if not setup.grid.weights:
         lanes += (lane for lane in extremes.values() if lane.stimuli)
-    for first in range(0, len(lanes), LANES):
+    if lanes:
         duration = max(_duration(setup, cell, lane.stimuli) for lane in lanes)
-        if trial := sound_trial(
-            bench, cell, lanes[first : first + LANES], duration, idle_inputs(setup)
-        ):
-            yield replace(trial, kind="own")
+        yield from screened_trials(bench, cell, lanes, duration, "own")
     if not (cables and setup.stimuli):
         return
     stimuli = brought_forward(setup.stimuli)
     options = {"duration": _duration(setup, cell, stimuli), "inputs": idle_inputs(setup)}
-    if setup.grid.cells <= SMALL:
-        probes = [np.unravel_index(index, setup.grid.shape) for index in extremes] or None
-        yield own_run("the tissue's stimuli", setup.grid, options | {"stimuli": stimuli}, probes)
+    if setup.grid.cells <= constants.LARGEST_WHOLE_TISSUE:
+        probes = probes_at(extremes, setup.grid) or None
+        yield _own_trial("the tissue's stimuli", setup.grid, options | {"stimuli": stimuli}, probes)
     else:
-        cable = max(cables, key=lambda cable: cable.grid.strongest)
-        options["stimuli"] = on_cable(stimuli, setup.grid, cable.grid)
-        trial = cable.trial(setup, cell, [0], 1)
-        for lane in list(extremes.values())[:MOST_CABLES] or [Lane("the tissue's stimuli")]:
+        cable = max((x.cable for x in cables), key=lambda cable: cable.grid.strongest)
+        options["stimuli"] = _moved_to_cable(stimuli, setup.grid, cable.grid)
+        trial = cable.trial(setup, [], 0)
+        lanes = list(extremes.values())[: constants.MOST_STAND_IN_CABLES]
+        for lane in lanes or [Lane("the tissue's stimuli")]:
             own = options | {"initial": lane.initial, "parameters": lane.parameters}
             yield replace(trial, name=f"{lane.name}, on a cable", options=own, kind="own")
 
 
 def extreme_cells(setup: Setup) -> dict[int, Lane]:
-    """By number, a cell of each type and those at the ends of each parameter that varies."""
+    """A cell of each type, and those at the ends of each parameter that varies, by cell number."""
     grid, inside = setup.grid, np.flatnonzero(setup.grid.inside)
     columns = {name: values[inside] for name, values in setup.regional.items()}
     chosen = [*np.unique(columns.get(CELL_TYPE, ()), return_index=True)[1]]
@@ -90,29 +101,26 @@ def extreme_cells(setup: Setup) -> dict[int, Lane]:
     found: dict[int, Lane] = {}
     for index in map(int, inside[chosen]):
         values = {name: float(x[index]) for name, x in setup.regional.items()}
-        if len(found) < MOST_WATCHED and all(x.parameters != values for x in found.values()):
-            own = [replace(s, region=None) for s in pacing if _reaches(s, grid, index)]
+        is_new = all(x.parameters != values for x in found.values())
+        if is_new and len(found) < constants.MOST_PROBES:
+            own = [replace(s, region=None) for s in pacing if covered(s, grid).flat[index]]
             start = {x: float(np.ravel(y)[index % np.size(y)]) for x, y in starts.items()}
             name = f"the tissue's stimuli, extreme cell {len(found) + 1}"
-            found[index] = Lane(name, brought_forward(own) if own else (), start, values)
+            found[index] = Lane(name, brought_forward(own), start, values)
     return found
 
 
-def _reaches(stimulus: Stimulus, grid: Grid, cell: int) -> bool:
-    return bool(place(stimulus.region, grid).cells(grid)[cell])
-
-
 def _at_range_ends(setup: Setup) -> Iterator[Lane]:
-    """A file's start and its pacing may follow from the parameters that a run sets."""
+    """Lanes for a model whose initial state or pacing follows from its run-time parameters."""
     alone = replace(setup, grid=Grid(), regional={})
     for name, values in range_ends(setup) if setup.formulas else ():
         stimuli = [replace(stimulus, region=None) for stimulus in own_pacing(alone, values)]
-        paced = brought_forward(stimuli) if stimuli and not setup.grid.weights else ()
+        paced = () if setup.grid.weights else brought_forward(stimuli)
         yield Lane(f"own start, {name}", paced, own_initial(alone, values), values)
 
 
 def calibration_runs(setup: Setup, calibrate: Any) -> list[Trial]:
-    """The option `calibrate=`, checked."""
+    """Checks the option `calibrate=`, and makes a trial of each of its runs."""
     runs = calibrate if isinstance(calibrate, list | tuple) else [calibrate]
     trials = []
     for number, options in enumerate(() if calibrate is None else runs):
@@ -129,47 +137,46 @@ def calibration_runs(setup: Setup, calibrate: Any) -> list[Trial]:
         kept = continued(setup, kept)
         if isinstance(initial := kept.get("initial"), Mapping):  # as in another run's `final`
             kept["initial"] = {name: x for name, x in initial.items() if name != TIMER}
-        if kept.get("stimuli") is None:
-            kept["stimuli"] = own_pacing(setup, kept.get("parameters"))
-        trials.append(own_run(f"calibrate[{number}]", setup.grid, kept, options.get("probes")))
+        kept["stimuli"] = stimuli_of(setup, kept)
+        trial = _own_trial(f"calibrate[{number}]", setup.grid, kept, options.get("probes"))
+        trials.append(replace(trial, from_calibrate=True))
     return trials
 
 
-def own_run(name: str, grid: Grid, options: Mapping[str, Any], probes: Any = None) -> Trial:
-    """A run with its `stimuli`, judged at some of its probes and at cells spread over the grid."""
-    chosen = [] if probes is None else _some(np.asarray(probe_cells(probes, grid)))
-    cells = dict.fromkeys([*chosen, *_some(np.flatnonzero(grid.inside))])
-    places = tuple(tuple(map(int, np.unravel_index(cell, grid.shape))) for cell in cells)
-    return Trial(name, grid, options, probes=places, kind="own")
+def _own_trial(name: str, grid: Grid, options: RunOptions, probes: Any = None) -> Trial:
+    """A run as a trial that is scored at some of its probes and at cells spread over the grid."""
+    chosen = [] if probes is None else _evenly_spread(np.asarray(probe_cells(probes, grid)))
+    cells = dict.fromkeys([*chosen, *_evenly_spread(np.flatnonzero(grid.inside))])
+    return Trial(name, grid, options, probes=tuple(probes_at(cells, grid)), kind="own")
 
 
-def on_cable(stimuli: Sequence[Stimulus], whole: Grid, cable: Grid) -> list[Stimulus]:
-    """Each on a cable's first cells, as many as its region is thick, or on all if it covers all."""
+def _moved_to_cable(stimuli: Sequence[Stimulus], whole: Grid, cable: Grid) -> list[Stimulus]:
+    """Moves each stimulus to as many of a cable's first cells as its region is thick."""
     ((axis, _),), moved = cable.weights, []
     for stimulus in stimuli:
-        inside = place(stimulus.region, whole).cells(whole).reshape(whole.shape) & whole.inside
+        inside = covered(stimulus, whole) & whole.inside
         extents = [(extent(inside, each), extent(whole.inside, each)) for each in whole.axes]
         partial = [some for some, most in extents if some < most]
-        thickness = min(*partial, cable.cells // 4) if partial else None
+        thickness = (
+            min(*partial, cable.cells // constants.MOST_STIMULATED_PART) if partial else None
+        )
         moved.append(replace(stimulus, region=(*[slice(None)] * axis, slice(thickness))))
     return moved
 
 
-def _some(cells: np.ndarray) -> list[int]:
-    return cells[np.linspace(0, len(cells) - 1, MOST_WATCHED).round().astype(int)].tolist()
+def _evenly_spread(cells: np.ndarray) -> list[int]:
+    places = np.linspace(0, len(cells) - 1, constants.MOST_PROBES)
+    return cells[places.round().astype(int)].tolist()
 
 
 def _duration(setup: Setup, cell: Physiology, stimuli: Sequence[Stimulus]) -> float:
-    """To the end of the last beat. Stimuli that never end get as long as the stress trials."""
-    cycle = cell.refractory or cell.horizon / BEATS
-    ends = [
-        s.start[-1] + s.duration + (s.period or 0) * ((s.count or 1) - 1) + 2 * cell.apd + RESPONSE
-        for s in stimuli
-    ]
+    """The time to the end of the last beat. Endless pacing gets as long as a stress trial."""
+    cycle = cell.refractory or cell.horizon / constants.STRESS_BEATS
+    lasts = (x.start[-1] + x.duration + (x.period or 0) * ((x.count or 1) - 1) for x in stimuli)
+    ends = [last + 2 * cell.apd + RESPONSE_MS for last in lasts]
     if cell.kind != "paced":
         ends.append(cell.horizon)
     if any(s.period and not s.count for s in stimuli):
-        ends += [cell.horizon, (BEATS + 1) * cycle]
-    return on_step(
-        min(max(ends, default=cell.horizon), max(LONGEST * cycle, cell.horizon)), setup.dt
-    )
+        ends += [cell.horizon, (constants.STRESS_BEATS + 1) * cycle]
+    longest = max(constants.LONGEST_PROTOCOL * cycle, cell.horizon)
+    return on_step(min(max(ends, default=cell.horizon), longest), setup.dt)

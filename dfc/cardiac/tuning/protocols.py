@@ -1,211 +1,291 @@
-"""The protocols for isolated cells. Calibration and validation share none."""
+"""The standard trials on isolated cells. Calibration and validation share no protocol."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dfc.cardiac.bench.bench import LANES, Bench, Lane, Trial, on_step, pack
-from dfc.cardiac.bench.physiology import CLEARANCE, Physiology, idle_inputs
+from dfc.cardiac.bench.bench import (
+    LANES,
+    Bench,
+    Lane,
+    Trial,
+    TrialKind,
+    idle_inputs,
+    isolated_cells,
+    on_step,
+)
+from dfc.cardiac.bench.constants import CLEARANCE_MS, FIRST_PULSE_MS, LONGEST_PULSE_MS
+from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tuning.accuracy import constants
 
-ONSET = 5.0  # ms: the first pulse
-STRONGEST = 4  # times the planned pulses
-ABSURD = 1000  # times the largest value that a state has on the scored lanes
+ONSET = FIRST_PULSE_MS
 
 
-def calibration_lanes(
-    setup: Setup, cell: Physiology, own: Sequence[tuple[Stimulus, ...]]
-) -> Iterator[Lane]:
-    """`own` holds the sets of stimuli that single cells get from the model or the user."""
-    yield Lane("unstimulated")
+def calibration_lanes(setup: Setup, cell: Physiology, own: Sequence[Stimulus]) -> Iterator[Lane]:
+    """The fixed protocols that steer the search. `own` are the model's and the user's stimuli."""
+    yield Lane("unstimulated", required=True)
     if cell.kind == "paced":
-        yield from _pacing(cell, (1, 0.5), (2.5, 6), (1, 3), gain=1)
-        yield _paced("weak pulses", cell, cell.pulses(ONSET, gain=0.7, period=slow_period(cell)))
+        fast, premature = constants.FAST_CLEARANCES, constants.PREMATURE_CLEARANCES
+        yield from _pacing_lanes(cell, constants.SLOW_PERIODS, fast, premature, gain=1)
+        weak = cell.pulses(FIRST_PULSE_MS, gain=constants.WEAK_GAIN, period=cell.slow_period)
+        yield Lane("weak pulses", (weak,), cell.rest)
     elif cell.kind == "spontaneous":
         yield Lane("from a trough", initial=cell.rest)
     else:
-        yield from _displaced(setup, cell, scored=(0.5,), unscored=(0, 1.5))
+        yield from _scaled_starts(setup, cell, constants.SCORED_STARTS, scored=True)
+        yield from _scaled_starts(setup, cell, constants.UNSCORED_STARTS, scored=False)
     for name, values in range_ends(setup):
-        yield _varied(name, cell, values)
+        yield _varied_lane(name, cell, values)
     for number, state in enumerate(setup.type_states):
-        yield replace(_varied(f"cell type {number}", cell, {CELL_TYPE: number}), initial=state)
+        yield replace(_varied_lane(f"cell type {number}", cell, {CELL_TYPE: number}), initial=state)
     if cell.pulse is not None:
-        yield from _provocations(setup, cell, [s for stimuli in own for s in stimuli], 1.0)
+        yield from _overflow_lanes(setup, cell, own, force=1.0)
 
 
 def validation_lanes(
-    setup: Setup, cell: Physiology, own: Sequence[tuple[Stimulus, ...]], draws: np.random.Generator
+    setup: Setup, cell: Physiology, own: Sequence[Stimulus], draws: np.random.Generator
 ) -> Iterator[Lane]:
-    """Intervals, amplitudes and parameters are drawn, so each set of these is new."""
+    """Protocols of the same kinds, with intervals, amplitudes and parameters drawn at random."""
 
-    def near(*values: float) -> list[float]:
-        return [value * draws.uniform(0.9, 1.1) for value in values]
+    def near(values: Sequence[float]) -> list[float]:
+        return [value * draws.uniform(*constants.JITTER) for value in values]
 
-    strong, weak = near(1.3, 0.85)
+    strong, weak = near(constants.VALIDATION_GAINS)
     if cell.kind == "paced":
-        yield from _pacing(cell, near(1.8, 0.8), near(3.5, 9), near(1.25, 2, 5), strong)
-        yield from _pacing(cell, near(0.7), (), near(4), weak)
+        for pacing, gain in ((constants.STRONG_PACING, strong), (constants.WEAK_PACING, weak)):
+            slow, fast, premature = map(near, pacing)
+            yield from _pacing_lanes(cell, slow, fast, premature, gain)
     elif cell.kind == "spontaneous":
-        nudged = {str(setup.voltage): cell.sign * (cell.low + 0.04 * strong * cell.span)}
-        yield Lane("nudged from a trough", initial={**cell.rest, **nudged})
-        yield Lane("after a weak pulse", (cell.pulses(0, gain=weak / 4),), cell.rest)
+        start = _raised_start(setup, cell, constants.TROUGH_OFFSET * strong)
+        yield Lane("nudged from a trough", initial=start)
+        pulse = cell.pulses(0, gain=constants.PACEMAKER_GAIN * weak)
+        yield Lane("after a weak pulse", (pulse,), cell.rest)
     else:
-        yield from _displaced(setup, cell, scored=near(0.88, 0.7), unscored=())
-    for number in range(4 if setup.ranges else 0):
+        yield from _scaled_starts(setup, cell, near(constants.VALIDATION_STARTS), scored=True)
+    for number in range(constants.RANDOM_PARAMETER_SETS if setup.ranges else 0):
         values = {name: draws.uniform(*ends) for name, ends in setup.ranges.items() if ends}
-        yield _varied(f"other parameters {number + 1}", cell, values)
+        yield _varied_lane(f"other parameters {number + 1}", cell, values)
     for number in range(len(setup.type_states)):
-        yield _varied(f"cell type {number} from another's state", cell, {CELL_TYPE: number})
+        yield _varied_lane(f"cell type {number} from another's state", cell, {CELL_TYPE: number})
     if cell.pulse is not None:
-        yield from _provocations(setup, cell, [s for stimuli in own for s in stimuli], *near(0.7))
+        yield from _overflow_lanes(setup, cell, own, *near([constants.VALIDATION_FORCE]))
 
 
 def isolated_trials(bench: Bench, cell: Physiology, lanes: list[Lane], seed: int) -> list[Trial]:
-    """The lanes with idle inputs, and the scored ones with inputs that move. `seed` picks how."""
-    setup = bench.setup
-    groups = [(lanes, idle_inputs(setup))]
+    """The lanes with idle inputs, and the scored lanes again with inputs that move by `seed`."""
+    setup, idle = bench.setup, idle_inputs(bench.setup)
+    groups: list[tuple[list[Lane], Mapping[str, Any]]] = [(lanes, idle)]
+
+    def again(suffix: str, scored: bool) -> list[Lane]:
+        kept = (lane for lane in lanes if lane.scored)
+        return [replace(x, name=f"{x.name}, {suffix}", scored=scored, required=False) for x in kept]
+
     if setup.inputs:
-        scored = [lane for lane in lanes if lane.scored]
-        moving = moving_inputs(setup, cell.horizon, seed)
-        whole = [replace(lane, name=f"{lane.name}, moving inputs") for lane in scored]
-        if cell.kind != "passive":  # such inputs may take it anywhere, close to block included
-            whole = [replace(lane, scored=False) for lane in whole]
-            idle = idle_inputs(setup)
-            slight = {name: 0.98 * idle[name] + 0.02 * wave for name, wave in moving.items()}
-            groups.append(([replace(s, name=f"{s.name}, slight inputs") for s in scored], slight))
-        groups.append((whole, moving))
-    trials = (
-        sound_trial(bench, cell, group[first : first + LANES], cell.horizon, inputs)
+        moving, share = moving_inputs(setup, cell.horizon, seed), constants.SLIGHT_INPUT
+        # The whole movement may take a cell that fires anywhere, close to block included.
+        if cell.kind != "passive":
+            slight = {name: (1 - share) * idle[name] + share * x for name, x in moving.items()}
+            groups.append((again("slight inputs", scored=True), slight))
+        groups.append((again("moving inputs", scored=cell.kind == "passive"), moving))
+    return [
+        trial
         for group, inputs in groups
-        for first in range(0, len(group), LANES)
-    )
-    return [trial for trial in trials if trial]
+        for trial in screened_trials(bench, cell, group, cell.horizon, "standard", inputs)
+    ]
 
 
-def slow_period(cell: Physiology) -> float:
-    return (cell.horizon - 1.5 * cell.apd - CLEARANCE) / 2
+def screened_trials(
+    bench: Bench,
+    cell: Physiology,
+    lanes: Sequence[Lane],
+    duration: float,
+    kind: TrialKind,
+    inputs: Mapping[str, Any] | None = None,
+) -> Iterator[Trial]:
+    """Packs lanes into trials, leaving out those that go wrong even in float64."""
+    is_sound = _stays_near_rest if kind == "stress" else _stays_bounded
+    for first in range(0, len(lanes), LANES):
+        group = lanes[first : first + LANES]
+        sound = is_sound(bench, cell, group, duration, inputs)
+        if kept := list(itertools.compress(group, sound)):
+            yield replace(isolated_cells(bench.setup, kept, duration, inputs), kind=kind)
 
 
 def brought_forward(stimuli: Sequence[Stimulus]) -> tuple[Stimulus, ...]:
-    """The same stimuli, the first of them no later than `ONSET`."""
-    shift = max(min(stimulus.start[0] for stimulus in stimuli) - ONSET, 0)
-    return tuple(replace(s, start=[start - shift for start in s.start]) for s in stimuli)
+    """The stimuli, moved together so that the first starts no later than a protocol's would."""
+    shift = max(min((x.start[0] for x in stimuli), default=0) - FIRST_PULSE_MS, 0)
+    return tuple(replace(x, start=[start - shift for start in x.start]) for x in stimuli)
+
+
+def pulse_onsets(
+    stimulus: Stimulus, after: float, before: float, most: float = math.inf
+) -> list[float]:
+    """The times strictly between two others at which a stimulus's pulses begin, in order.
+
+    At most `most` pulses of each train are listed.
+    """
+    period = stimulus.period
+    if period is None:
+        return [start for start in stimulus.start if after < start < before]
+    onsets: list[float] = []
+    for start in stimulus.start:
+        first = max(math.floor((after - start) / period) + 1, 0)
+        end = min(stimulus.count or math.inf, math.ceil((before - start) / period), first + most)
+        onsets += (start + period * number for number in range(first, int(end)))
+    return sorted(onsets)
 
 
 def range_ends(setup: Setup) -> Iterator[tuple[str, dict[str, float]]]:
-    """Each run-time parameter at its ends, and the corners of the first few together."""
+    """Named settings: each run-time parameter at its ends, and the corners of their ranges."""
     ranges = {name: ends for name, ends in setup.ranges.items() if ends}
     for name, ends in ranges.items():
         yield from ((f"{name} = {end:g}", {name: end}) for end in ends)
     if len(ranges) > 1:
-        for number, sides in enumerate(itertools.product((0, 1), repeat=min(len(ranges), 3))):
+        corners = itertools.product((0, 1), repeat=min(len(ranges), constants.CORNER_PARAMETERS))
+        for number, sides in enumerate(corners):
             pairs = zip(ranges.items(), itertools.cycle(sides))
             yield f"corner {number + 1} of the ranges", {n: ends[side] for (n, ends), side in pairs}
 
 
 def moving_inputs(setup: Setup, duration: float, seed: int) -> dict[str, Any]:
-    """Holds and jumps between the ends and inner levels of each range, then a ramp across it."""
+    """Inputs that jump between levels of their ranges, and then ramp across them.
+
+    Seed 0 begins with the corners of each two ranges. The other levels are random.
+    """
     steps = round(on_step(duration, setup.dt) / setup.dt)
     phase = np.linspace(0, 1, steps + 1)
+    holds, parts = constants.INPUT_HOLDS, constants.INPUT_HOLDS + constants.INPUT_RAMP_HOLDS
+    ramp = (1 - phase) * (parts / constants.INPUT_RAMP_HOLDS)
     draws = np.random.default_rng(seed)
     waves = {}
     for number, (name, ends) in enumerate(setup.inputs.items()):
         low, high = ends or (0, 0)
-        extremes = [hold >> (number % 2) & 1 for hold in range(4)] if seed == 0 else []
-        levels = np.array([*extremes, 0, *draws.uniform(size=7 - len(extremes))])
-        share = np.where(phase < 0.8, levels[(phase * 10).astype(int) % 8], (1 - phase) * 5)
+        corners = [hold >> (number % 2) & 1 for hold in range(4)] if seed == 0 else []
+        levels = np.array([*corners, 0, *draws.uniform(size=holds - 1 - len(corners))])
+        share = np.where(phase < holds / parts, levels[(phase * parts).astype(int) % holds], ramp)
         waves[name] = np.clip(low + (high - low) * share, low, high)
     return waves
 
 
-def _paced(name: str, cell: Physiology, *stimuli: Stimulus) -> Lane:
-    return Lane(name, stimuli, cell.rest)
-
-
-def _pacing(
+def _pacing_lanes(
     cell: Physiology,
     slow: Sequence[float],
     fast: Sequence[float],
     premature: Sequence[float],
     gain: float,
 ) -> Iterator[Lane]:
-    """`slow` are shares of the slow period; the others, clearances past the refractory limit."""
-    base = slow_period(cell)
-    periods = [max(share * base, cell.refractory + 3 * share * CLEARANCE) for share in slow]
-    for period in (*periods, *(cell.refractory + count * CLEARANCE for count in fast)):
-        pulses = cell.pulses(ONSET, gain=gain, period=period)
-        yield _paced(f"pacing every {period:.0f} ms", cell, pulses)
-    for interval in (cell.refractory + count * CLEARANCE for count in premature):
-        starts = ONSET + np.cumsum([0, interval, base, interval])
-        yield _paced(f"premature beat at {interval:.0f} ms", cell, cell.pulses(*starts, gain=gain))
+    """`slow` holds shares of the slow period, and the others clearances clear of block."""
+
+    def interval(clearances: float) -> float:
+        return cell.refractory + clearances * CLEARANCE_MS
+
+    base = cell.slow_period
+    periods = [max(share * base, interval(constants.SLOW_CLEARANCES * share)) for share in slow]
+    for period in (*periods, *map(interval, fast)):
+        pulses = cell.pulses(FIRST_PULSE_MS, gain=gain, period=period)
+        yield Lane(f"pacing every {period:.0f} ms", (pulses,), cell.rest)
+    for coupling in map(interval, premature):
+        starts = FIRST_PULSE_MS + np.cumsum([0, coupling, base, coupling])
+        pulses = cell.pulses(*starts, gain=gain)
+        yield Lane(f"premature beat at {coupling:.0f} ms", (pulses,), cell.rest)
 
 
-def _varied(name: str, cell: Physiology, parameters: dict[str, float]) -> Lane:
+def _varied_lane(name: str, cell: Physiology, parameters: dict[str, float]) -> Lane:
+    """A cell with other parameters. If it is paced, it gets three beats and a premature one."""
     if cell.kind != "paced":
         return Lane(name, parameters=parameters)
-    slow = slow_period(cell)
-    starts = ONSET + np.array([0, slow, 1.6 * slow, 1.6 * slow + cell.refractory + CLEARANCE])
-    return Lane(name, (cell.pulses(*starts, gain=1.5),), cell.rest, parameters)
+    second, third = cell.slow_period, constants.VARIED_THIRD_BEAT * cell.slow_period
+    starts = FIRST_PULSE_MS + np.array([0, second, third, third + cell.refractory + CLEARANCE_MS])
+    return Lane(name, (cell.pulses(*starts, gain=constants.VARIED_GAIN),), cell.rest, parameters)
 
 
-def _displaced(
-    setup: Setup, cell: Physiology, scored: Sequence[float], unscored: Sequence[float]
+def _scaled_starts(
+    setup: Setup, cell: Physiology, factors: Sequence[float], scored: bool
 ) -> Iterator[Lane]:
-    for factor in (*scored, *unscored):
+    for factor in factors:
         initial = {name: factor * value for name, value in setup.initial.items()}
-        pulses = () if cell.pulse is None else (cell.pulses(ONSET, gain=factor),)
-        yield Lane(f"{factor:.3g} × the initial state", pulses, initial, scored=factor in scored)
+        pulses = () if cell.pulse is None else (cell.pulses(FIRST_PULSE_MS, gain=factor),)
+        yield Lane(f"{factor:.3g} × the initial state", pulses, initial, scored=scored)
 
 
-def _provocations(
+def _raised_start(setup: Setup, cell: Physiology, spans: float) -> dict[str, float]:
+    return {**cell.rest, str(setup.voltage): cell.sign * (cell.low + spans * cell.span)}
+
+
+def _overflow_lanes(
     setup: Setup, cell: Physiology, own: Sequence[Stimulus], force: float
 ) -> Iterator[Lane]:
-    """What a user may well do next with a design. `force` is 1 for the most that it must take."""
+    """Harsh protocols in which a design must only not overflow. `force` is 1 for the harshest."""
     planned = [cell.pulses(0), *own]
     amplitude = force * max(abs(stimulus.amplitude) for stimulus in planned)
-    width = max(stimulus.duration for stimulus in planned if stimulus.duration <= 5 + setup.dt)
-    apd = cell.apd or cell.horizon / 10
+    width = max(x.duration for x in planned if x.duration <= LONGEST_PULSE_MS + setup.dt)
+    apd = cell.apd or constants.PASSIVE_APD * cell.horizon
 
-    def push(gain: float, spans: float, *starts: float, longer: float = 1) -> Stimulus:
-        """Stronger pulses, cut short where they alone would move the voltage by `spans`."""
+    def push(shape: tuple[float, float, float], *starts: float) -> Stimulus:
+        gain, spans, longer = shape
         duration = min(longer * width, force * spans * cell.span / abs(gain * amplitude))
         return Stimulus(cell.sign * gain * amplitude, duration=duration, start=starts)
 
-    first, later = cell.pulses(ONSET), ONSET + cell.horizon / 2
+    early, late = FIRST_PULSE_MS, FIRST_PULSE_MS + cell.horizon / 2
+    beat, refractory = cell.pulses(early), (early + x * apd for x in constants.REFRACTORY_PUSH_APDS)
+    plateau, rapid = early + constants.NEGATIVE_PUSH_APDS * apd, constants.RAPID_PERIOD_APDS * apd
     protocols = {
-        "strong pulses": [push(STRONGEST, 2, ONSET), push(STRONGEST / 2, 2, later, longer=2)],
-        "long pulses": [push(0.5, 1.5, ONSET, later, longer=10)],
-        "refractory pulses": [first, push(2, 1, ONSET + 0.1 * apd, ONSET + 0.8 * apd)],
-        "rapid pacing": [cell.pulses(ONSET, gain=1.5 * force, period=0.45 * apd / force)],
-        "negative pulses": [first, push(-2, 0.4, ONSET + 0.3 * apd), push(-1, 0.15, later)],
+        "strong pulses": [*map(push, constants.STRONG_PUSHES, (early, late))],
+        "long pulses": [push(constants.LONG_PUSH, early, late)],
+        "refractory pulses": [beat, push(constants.REFRACTORY_PUSH, *refractory)],
+        "rapid pacing": [
+            cell.pulses(early, gain=constants.RAPID_GAIN * force, period=rapid / force)
+        ],
+        "negative pulses": [beat, *map(push, constants.NEGATIVE_PUSHES, (plateau, late))],
     }
     for name, stimuli in protocols.items():
         yield Lane(name, tuple(stimuli), cell.rest, scored=False)
-    for share in (0.35, 1.1):
-        voltage = {str(setup.voltage): cell.sign * (cell.low + force * share * cell.span)}
-        yield Lane("excited start", initial={**cell.rest, **voltage}, scored=False)
+    for spans in constants.EXCITED_STARTS:
+        yield Lane("excited start", initial=_raised_start(setup, cell, force * spans), scored=False)
 
 
-def sound_trial(
-    bench: Bench, cell: Physiology, lanes: list[Lane], duration: float, inputs: Any
-) -> Trial | None:
-    """A trial without the lanes that blow up even in float64, where no design could follow."""
-    setup = bench.setup
-    trial = pack(setup, "isolated cells", lanes, duration, inputs)
-    result = bench.run(trial, sample=on_step(duration / 8000, setup.dt), record=setup.initial)
+def _stays_bounded(
+    bench: Bench,
+    cell: Physiology,
+    lanes: Sequence[Lane],
+    duration: float,
+    inputs: Mapping[str, Any] | None,
+) -> NDArray[np.bool_]:
+    """Whether no state of each lane blows up, nor falls below its floor in an unscored lane."""
+    setup, scored = bench.setup, [lane.scored for lane in lanes]
+    sample = on_step(duration / constants.SCREENING_SAMPLES, setup.dt)
+    trial = isolated_cells(setup, lanes, duration, inputs)
+    result = bench.run(trial, sample=sample, record=setup.initial)
     sizes = np.array([np.abs(result[name]).max(axis=0) for name in setup.initial])[:, : len(lanes)]
     finite = np.isfinite(sizes).all(axis=0)
-    usual = sizes[:, finite & [lane.scored for lane in lanes]].max(axis=1, initial=1)
-    usual = np.maximum(usual, np.abs(list(setup.initial.values())))
-    sane = (sizes <= ABSURD * usual[:, None]).all(axis=0)
-    sane &= ~np.resize(cell.is_unsound(result), len(lanes)) | [lane.scored for lane in lanes]
     for lane in itertools.compress(lanes, ~finite):
-        if lane.name == "unstimulated" or lane.parameters:  # the user asked for these
-            bench.run(pack(setup, "", [lane], duration, inputs), sample=None, on_overflow="raise")
-    kept = list(itertools.compress(lanes, sane))
-    return pack(setup, trial.name, kept, duration, inputs) if kept else None
+        if lane.required or lane.parameters:  # the user asked for these, so the error is theirs
+            alone = isolated_cells(setup, [lane], duration, inputs)
+            bench.run(alone, sample=None, on_overflow="raise")
+    usual = sizes[:, finite & scored].max(axis=1, initial=1)
+    usual = np.maximum(usual, np.abs(list(setup.initial.values())))
+    bounded = (sizes <= constants.ABSURD_GROWTH * usual[:, None]).all(axis=0)
+    return bounded & (~np.resize(cell.is_unsound(result), len(lanes)) | scored)
+
+
+def _stays_near_rest(
+    bench: Bench,
+    cell: Physiology,
+    lanes: Sequence[Lane],
+    duration: float,
+    inputs: Mapping[str, Any] | None,
+) -> NDArray[np.bool_]:
+    """Whether each lane stays finite, above its floors, and not far below the resting voltage."""
+    trial = isolated_cells(bench.setup, lanes, duration, inputs)
+    result = bench.run(trial, sample=on_step(cell.upstroke, bench.setup.dt), record=cell.floors)
+    lowest = (cell.sign * result.voltage).min(axis=0)
+    near = lowest > cell.low - constants.FURTHEST_BELOW_REST * cell.span
+    return near & np.isfinite(result.voltage[-1]) & ~cell.is_unsound(result)

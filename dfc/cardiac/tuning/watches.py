@@ -1,4 +1,8 @@
-"""One cell's float64 run, and the errors of another run of that cell against it."""
+"""The error measures: one cell's run against its float64 run, beat by beat.
+
+Beats are paired and aligned at their upstrokes, so that a beat which comes a little late counts
+once as an error of timing, and not again as an error of shape.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,41 +13,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat, Trace
-from dfc.cardiac.bench.physiology import CLEARANCE, Physiology
-from dfc.cardiac.tuning.states import MOST_FALL
+from dfc.cardiac.bench.constants import CLEARANCE_MS
+from dfc.cardiac.bench.physiology import Physiology
+from dfc.cardiac.bench.traces import rms
+from dfc.cardiac.tuning.accuracy import constants
 from dfc.cardiac.tuning.tolerance import APD, LARGEST, RESTING, RMS, TIMING, VELOCITY
 
 LOST = 1.0  # the error of a beat that is missing or extra, and the most that any error counts
-FEWEST_SAMPLES = 8  # a run with no beats is judged whole, over its first half, and so on to this
-MOST_STATE_SAMPLES, STATE_POINTS = 1 << 18, 1000  # kept of a run; compared in one beat
-ENDING = 0.05  # of a run: a beat may fall just inside its end in one run, and outside in the other
 
 Traces = Mapping[str, Trace]
 Pair = tuple[Beat, float]  # a beat, and how much later the other run has it: NaN for never
 
 
 class Score(NamedTuple):
+    """The error by one measure in one beat, or in one stretch of a run with no beats."""
+
     begin: float  # of the stretch of time that it is about
     measure: str
     error: float
 
 
 class StateTraces:
-    """The states, in half the memory: as float32, in ranges from their first values."""
+    """The states of a float64 run, as changes from their first values in units of their scales.
+
+    In that form float32 is precise enough, which halves the memory.
+    """
 
     def __init__(self, t: Trace, traces: Traces, cell: Physiology) -> None:
-        self._stride = stride = len(t) // MOST_STATE_SAMPLES + 1
+        self._stride = stride = len(t) // constants.MOST_STATE_SAMPLES + 1
         self._t, self._concentrations = t[::stride], cell.concentrations
         self._first = {name: float(x[0]) for name, x in traces.items()}
         # One that hardly moves in this run is held to what it does in a beat, or to its size.
         self._scales = {
-            name: max(np.ptp(x), cell.ranges[name], abs(x[0]) / 1000) or 1.0
+            name: max(np.ptp(x), cell.ranges[name], abs(x[0]) / constants.SIZE_OVER_SCALE) or 1.0
             for name, x in traces.items()
         }
         self._moves = {name: self._scaled(name, x[::stride]) for name, x in traces.items()}
 
     def size(self, name: str) -> float:
-        """A state's first value in ranges, or 1 if that is more."""
+        """The size of a state's first value over its scale, and at least 1."""
         return max(abs(self._first[name]) / self._scales[name], 1)
 
     def _scaled(self, name: str, x: Trace) -> NDArray[np.float32]:
@@ -53,15 +61,19 @@ class StateTraces:
     def scores(
         self, actual: Traces, begin: float, end: float, shift: float, play: float, rests: bool
     ) -> Iterator[Score]:
-        """`actual` is `shift` later, and may be `play` earlier or later still at any moment."""
+        """Each state's largest error in a stretch, and if it `rests`, each concentration's last.
+
+        `actual` is `shift` ms later, and at any moment may be `play` ms earlier or later still.
+        """
         t, spacing = self._t, self._t[1] - self._t[0]
         first, last = np.searchsorted(t, [begin, min(end, t[-1] - shift)], side="right") - 1
         last = max(first, last)
-        places = np.append(np.arange(first, last, (last - first) // STATE_POINTS + 1), last)
+        stride = (last - first) // constants.STATE_POINTS + 1
+        places = np.append(np.arange(first, last, stride), last)
         whole = round(shift / spacing)
         reach = math.ceil(play / spacing + abs(shift / spacing - whole))
         moved = np.clip(places + whole, 0, len(t) - 1) * self._stride
-        offsets = np.arange(-reach, reach + 1, reach // 16 + 1)
+        offsets = np.arange(-reach, reach + 1, reach // constants.MOST_STATE_SHIFTS + 1)
         near = np.clip(places[:, None] + np.union1d(offsets, [0, reach]), 0, len(t) - 1)
         around = np.clip(places[:, None] + np.arange(-2, 3), 0, len(t) - 1)
         for name in filter(actual.__contains__, self._moves):
@@ -72,11 +84,13 @@ class StateTraces:
             yield Score(begin, LARGEST + name, gaps.max())
             if rests and name in self._concentrations:
                 value = abs(self._first[name] / self._scales[name] + self._moves[name][last])
-                yield Score(begin, RESTING + name, gaps[-1] / (value + 1 / MOST_FALL))
+                yield Score(begin, RESTING + name, gaps[-1] / (value + 1 / constants.MOST_FALL))
 
 
 @dataclass(frozen=True)
-class Watch:
+class ReferenceTrace:
+    """One cell's float64 run, against which other runs of that cell are scored."""
+
     name: str
     t: Trace
     cell: Physiology
@@ -86,32 +100,36 @@ class Watch:
     states: StateTraces | None
     beats: Sequence[Beat]
     onsets: NDArray[np.float64]  # of the stimuli, in order
-    until: float  # nothing later is judged
+    until: float  # nothing later is scored
     shortest_wait: float  # an activation that follows its cause sooner is judged as if it took this
     slip: float  # the share of its APD by which a beat's states may always be early or late
-    states_until: float = math.inf
+    states_until: float = math.inf  # the states are not scored in a beat that begins later
 
     @property
     def judged_beats(self) -> list[Beat]:
-        return [beat for beat in self.beats if beat.activation + 1.02 * beat.apd() < self.until]
+        """The beats that end before the scoring does."""
+        apds = constants.WHOLE_BEAT_APDS
+        return [beat for beat in self.beats if beat.activation + apds * beat.apd() < self.until]
 
     @property
     def has_whole_beats(self) -> bool:
         return any(np.isfinite(beat.apd()) for beat in self.beats)
 
     def pairs(self, actual: Sequence[Beat]) -> Iterator[Pair]:
+        """Each scored beat, with how much later the other run's beat of that number comes."""
         judged = self.judged_beats
         for index, beat in enumerate(self.beats):
             if beat in judged:
                 shift = actual[index].activation - beat.activation if actual[index:] else math.nan
-                near = abs(shift) < beat.apd() / 4 + (beat.activation - self.t[0]) / 20
+                drift = constants.SAME_BEAT_DRIFT * (beat.activation - self.t[0])
+                near = abs(shift) < constants.SAME_BEAT_APDS * beat.apd() + drift
                 yield beat, shift if near else math.nan
 
     def scores(
         self, traces: Traces, actual: Sequence[Beat], pairs: Sequence[Pair], shapes: bool
     ) -> Iterator[Score]:
-        """`shapes` adds the RMS errors and the states to the measures of time."""
-        end = min(self.until, self.t[-1] - ENDING * np.ptp(self.t))
+        """The errors of each beat: its times, and with `shapes` also its RMS errors and states."""
+        end = min(self.until, self.t[-1] - constants.RUN_ENDING * np.ptp(self.t))
         for extra in actual[len(self.beats) :][:1]:
             if extra.activation < end:
                 yield Score(float(extra.t[0]), APD, LOST)
@@ -122,8 +140,9 @@ class Watch:
             yield from self._beat(traces, beat, shift, before, shapes)
 
     def scores_without_beats(self, traces: Traces) -> Iterator[Score]:
+        """The errors over the whole run, its first half, its first quarter and so on."""
         t = self.t
-        pieces = max((len(t) // FEWEST_SAMPLES).bit_length(), 1)
+        pieces = max((len(t) // constants.FEWEST_SAMPLES).bit_length(), 1)
         ends = [t[0] + np.ptp(t) / 2**half for half in reversed(range(pieces))]
         for begin, end in zip([float(t[0]), *ends], ends, strict=False):
             if begin >= self.until:
@@ -131,7 +150,7 @@ class Watch:
             count = np.searchsorted(t, end, side="right")
             for name, expected in self.traces.items():
                 gap = traces[name][:count] - expected[:count]
-                yield Score(begin, RMS + name, _rms(gap) / self.scales[name])
+                yield Score(begin, RMS + name, rms(gap) / self.scales[name])
             if self.states:
                 play = 2 * (t[1] - t[0])
                 yield from self.states.scores(traces, begin, end, 0, play, end == ends[-1])
@@ -161,20 +180,21 @@ class Watch:
         # The next pulse comes at the same time in both runs, so it is left out.
         end = max(min(beat.t[-1], self.until) - 2 * abs(shift), beat.activation)
         judged = beat.t <= end
-        active = judged & (np.abs(beat.t - beat.activation - apd / 2) < 0.75 * apd)
+        active = judged & (np.abs(beat.t - beat.activation - apd / 2) < constants.ACTIVE_APDS * apd)
         for name, expected in self.traces.items():
             gaps = np.interp(beat.t + shift, self.t, traces[name]) - expected[window]
-            error = np.max([_rms(gaps[judged]), _rms(gaps[active & judged])])
+            error = np.max([rms(gaps[judged]), rms(gaps[active & judged])])
             yield Score(begin, RMS + name, error / self.scales[name])
         if self.states and begin < self.states_until and math.isfinite(gap):
-            rests = end > beat.activation + 1.5 * apd + CLEARANCE or self.cell.kind != "paced"
+            rested = beat.activation + constants.RESTED_APDS * apd + CLEARANCE_MS
+            rests = end > rested or self.cell.kind != "paced"
             play = max(2 * abs(gap), self.slip * apd) + (
                 abs(shift) if pulses.size else abs(shift - carried)
             )
             yield from self.states.scores(traces, begin, end, shift, play, rests)
 
     def _from_take_off(self, traces: Traces, window: slice, shift: float) -> slice:
-        """A nudged run's pulse may come sooner, and must not be taken for its resting level."""
+        """The window from the other run's take-off, since its pulse may come a little sooner."""
         sooner = math.ceil(-shift / (self.t[1] - self.t[0])) + 1 if shift < 0 else 0
         before = traces[str(self.voltage)][max(window.start - sooner, 0) : window.start + 1]
         return slice(window.start - int((self.cell.sign * before[::-1]).argmin()), window.stop)
@@ -187,7 +207,7 @@ class Watch:
         voltage = sign * traces[name][moved]
         rest = voltage[0]
         if shift:  # a pacemaker's trough drifts against its upstroke
-            reach = len(voltage) // 20 + 1
+            reach = len(voltage) // constants.TROUGH_PART + 1
             expected, actual = (
                 (sign * trace[max(part.start - reach, 0) : part.start + reach]).min()
                 for trace, part in ((self.traces[name], window), (traces[name], moved))
@@ -197,13 +217,9 @@ class Watch:
 
 
 def velocities(near: Sequence[Pair], far: Sequence[Pair], *, shortest: float) -> Iterator[Score]:
+    """The error in the velocity of each wave that takes over `shortest` ms between two probes."""
     for beat, shift in far:
         passed = [pair for pair in near if pair[0].activation < beat.activation]
         if passed and (transit := beat.activation - passed[-1][0].activation) > shortest:
             delay = shift - passed[-1][1]
             yield Score(float(beat.t[0]), VELOCITY, abs(delay) / max(transit + delay, shortest))
-
-
-def _rms(gap: Trace) -> float:
-    with np.errstate(all="ignore"):  # a run that diverged scores NaN, and so `LOST`
-        return float(np.sqrt(np.mean(np.square(gap))))

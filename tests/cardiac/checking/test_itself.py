@@ -10,7 +10,7 @@ import pytest
 import dfc
 from dfc import Stimulus
 from dfc.cardiac.checking import itself
-from dfc.cardiac.checking.copies import CABLE, small_copy
+from dfc.cardiac.checking.reduced_run import CABLE, reduced_run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.tolerance import Tolerance
 from dfc.driver.tissues import TissueDesign
@@ -95,7 +95,7 @@ def test_the_copy_of_a_population_has_its_extreme_cells():
     setup = Setup.of(tissue, 0.1, "rush-larsen", {"tau_u": None})
     values = np.random.default_rng(0).uniform(2, 3, (20, 30))
     run = {"parameters": {"tau_u": values}, "stimuli": [Stimulus(2, duration=1, region=(7, 9))]}
-    _, small = small_copy(setup, run)
+    _, small = reduced_run(setup, run)
     kept = small["parameters"]["tau_u"]
     assert {values.min(), values.max()} <= {kept[probe] for probe in small["probes"]}
     assert set(kept[small["stimuli"][0].region]) == {values[7, 9]}
@@ -107,7 +107,7 @@ def test_the_copy_of_a_sheet_is_a_cable_through_its_front():
     voltage[30, 100:150] = 3
     left, held = Stimulus(5, duration=1, region=np.s_[:, :3]), Stimulus(0.01, duration=99)
     run = {"initial": {"u": voltage, "n": 0.1}, "stimuli": [left, held]}
-    setup, small = small_copy(Setup.of(tissue, 0.1, "rush-larsen"), run)
+    setup, small = reduced_run(Setup.of(tissue, 0.1, "rush-larsen"), run)
     assert setup.grid.shape == (1, CABLE) and setup.grid.weights == ((1, 1.6),)
     assert set(small["initial"]["u"].flat) == {0, 3} and small["initial"]["n"] == 0.1
     assert np.flatnonzero(small["stimuli"][0].region).tolist() == [0, 1, 2]

@@ -9,7 +9,7 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.timestep.convergence import (
     Difference,
     differences,
-    is_sensitive,
+    has_afterdepolarisation,
     predictable,
     worst_by_measure,
 )
@@ -53,7 +53,7 @@ def test_a_path_is_judged_by_its_range():
 
 
 def test_an_afterdepolarisation_is_sensitive():
-    assert is_sensitive(paced(hump=20)) and not is_sensitive(paced())
+    assert has_afterdepolarisation(paced(hump=20)) and not has_afterdepolarisation(paced())
 
 
 def test_only_what_a_tiny_push_moves_is_excused():

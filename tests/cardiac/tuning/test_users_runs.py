@@ -166,7 +166,7 @@ def test_own_stimuli_are_judged_in_every_cell_type():
 
 @pytest.mark.parametrize("now", [0.0, 700_000.0])
 def test_steady_fast_pacing_is_judged_to_its_last_beat(now):
-    """A nudged pulse comes a little sooner, which must not count as a beat on a knife's edge."""
+    """A perturbed pulse comes a little sooner, which must not count as a beat on a knife's edge."""
     karma = dfc.models.karma()
     trials = Trials(Tissue(karma, ()), make_step(karma, dt=0.1, method="rush-larsen"))
     cell, start = trials.physiology, dfc.simulate(karma, duration=0, dt=0.1)
@@ -175,6 +175,6 @@ def test_steady_fast_pacing_is_judged_to_its_last_beat(now):
     run["resume"] = replace(start, snapshot=replace(start.snapshot, time=now))
     trial = Trial("", trials.setup.grid, run, probes=((),), kind="stress")
     judge = Judge(trials.reference, trial, cell, trials.tolerance)
-    judge.nudge()
-    judge.nudge()
+    judge.perturb()
+    judge.perturb()
     assert len(judge.watches[0].judged_beats) == 10

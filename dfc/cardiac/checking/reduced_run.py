@@ -1,56 +1,60 @@
-"""A small copy of a run: a few of its cells, alone or as a short cable, under its own protocol."""
+"""A reduced run: a few of a run's cells, alone or as a short cable, under its own protocol."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.cardiac.bench.bench import Probe, RunOptions, probes_at
+from dfc.cardiac.bench.cables import covered, extent, line_grid
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.coding import from_engine
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tissue.conduction import uniform_line
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.regions import place
-from dfc.cardiac.tuning.coverage import Options
-from dfc.cardiac.tuning.own_runs import MOST_WATCHED
+from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
 from dfc.util.names import by_full_name
 
-CABLE = 32  # cells
+CABLE = 32  # the length in cells of the cable that stands for a coupled tissue
 BLOCK = 4  # cells of the cable for each one that has an extreme of a parameter
 
 Cells = NDArray[np.intp]
 
 
-def small_copy(setup: Setup, options: Options) -> tuple[Setup, dict[str, Any]]:
-    """Its setup, and its options with the probes to judge. A small tissue is its own copy."""
+def reduced_run(setup: Setup, options: RunOptions) -> tuple[Setup, dict[str, Any]]:
+    """The reduced run's setup, and its options with the probes to score. A small tissue is kept."""
     whole = setup.grid
-    if whole.cells <= (CABLE if whole.weights else MOST_WATCHED):
-        most = MOST_WATCHED // 2 if whole.weights else MOST_WATCHED
-        return setup, {**options, "probes": telling_probes(setup, options, most)}
+    if whole.cells <= (CABLE if whole.weights else MOST_PROBES):
+        most = MOST_PROBES // 2 if whole.weights else MOST_PROBES
+        return setup, {**options, "probes": representative_probes(setup, options, most)}
     given = options.get("stimuli")
     stimuli = setup.stimuli if given is None else as_stimuli(given)
     if whole.weights:
         axis = _axis(whole, stimuli)
-        grid, cells = _line(whole, axis), _along(setup, options, axis)
-        stimuli = _at_the_ends(stimuli, whole, axis)
+        coupling = whole.strongest if whole.medium else dict(whole.weights)[axis]
+        grid, cells = (
+            line_grid(whole, axis, coupling, CABLE),
+            _row_through_front(setup, options, axis),
+        )
+        stimuli = _at_the_ends(stimuli, whole, axis, grid.shape)
         watched = [CABLE // 8, 3 * CABLE // 8, CABLE - BLOCK // 2]
         if _parameters(setup, options):
             watched += range(CABLE // 2 + BLOCK // 2, CABLE - BLOCK, BLOCK)
     else:
-        cells = _telling_cells(setup, options, MOST_WATCHED)
-        grid, watched = Grid((MOST_WATCHED,)), [*range(len(cells))]
-        cells = np.resize(cells, MOST_WATCHED)
-        reached = ((x, place(x.region, whole).cells(whole)[cells]) for x in stimuli)
+        cells = _representative_cells(setup, options, MOST_PROBES)
+        grid, watched = Grid((MOST_PROBES,)), [*range(len(cells))]
+        cells = np.resize(cells, MOST_PROBES)
+        reached = ((x, covered(x, whole).ravel()[cells]) for x in stimuli)
         stimuli = tuple(replace(x, region=region) for x, region in reached if region.any())
 
     def kept(values: Any) -> Any:
         return np.ravel(values)[cells].reshape(grid.shape) if np.ndim(values) else values
 
     small = {**options, "stimuli": None if given is None else stimuli}
-    small["probes"] = places(watched, grid)
+    small["probes"] = probes_at(watched, grid)
     for option in ("initial", "parameters"):
         small[option] = {name: kept(x) for name, x in (options.get(option) or {}).items()}
     if earlier := options.get("resume"):
@@ -61,21 +65,17 @@ def small_copy(setup: Setup, options: Options) -> tuple[Setup, dict[str, Any]]:
     return replace(setup, grid=grid, regional=regional, stimuli=stimuli), small
 
 
-def telling_probes(setup: Setup, options: Options, most: int) -> list[tuple[int, ...]]:
+def representative_probes(setup: Setup, options: RunOptions, most: int) -> list[Probe]:
     """The cells with the extremes of each parameter, stimulus and state, and others between."""
-    return places(_telling_cells(setup, options, most), setup.grid)
+    return probes_at(_representative_cells(setup, options, most), setup.grid)
 
 
-def places(cells: Iterable[int], grid: Grid) -> list[tuple[int, ...]]:
-    return [tuple(map(int, np.unravel_index(cell, grid.shape))) for cell in cells]
-
-
-def _telling_cells(setup: Setup, options: Options, most: int) -> Cells:
+def _representative_cells(setup: Setup, options: RunOptions, most: int) -> Cells:
     grid, given = setup.grid, options.get("stimuli")
     stimuli = setup.stimuli if given is None else as_stimuli(given)
     strongest = sorted(stimuli, key=lambda stimulus: -abs(stimulus.amplitude))[:most]
     fields = _parameters(setup, options)
-    fields += [place(stimulus.region, grid).cells(grid) for stimulus in strongest]
+    fields += [covered(stimulus, grid).ravel() for stimulus in strongest]
     fields += _states(setup, options).values()
     inside = np.flatnonzero(grid.inside)
     extremes = _extremes(fields, inside)[:most]
@@ -89,14 +89,14 @@ def _extremes(fields: Sequence[NDArray[Any]], inside: Cells) -> list[int]:
     return [*dict.fromkeys(int(inside[end]) for pair in ends for end in pair)]
 
 
-def _parameters(setup: Setup, options: Options) -> list[NDArray[Any]]:
-    """Those that differ from cell to cell."""
+def _parameters(setup: Setup, options: RunOptions) -> list[NDArray[Any]]:
+    """The values of each parameter that differs from cell to cell."""
     given = by_full_name(options.get("parameters"), setup.parameters, "parameter", "parameters")
     return [np.ravel(x) for x in {**setup.regional, **given}.values() if np.ndim(x)]
 
 
-def _states(setup: Setup, options: Options) -> dict[str, NDArray[Any]]:
-    """Those that the run gives cell by cell."""
+def _states(setup: Setup, options: RunOptions) -> dict[str, NDArray[Any]]:
+    """The initial states that the run gives cell by cell."""
     states = {}
     if earlier := options.get("resume"):
         held = earlier.snapshot
@@ -105,26 +105,13 @@ def _states(setup: Setup, options: Options) -> dict[str, NDArray[Any]]:
     return {name: np.ravel(values) for name, values in states.items() if np.ndim(values)}
 
 
-def _extent(stimulus: Stimulus, grid: Grid, axis: int) -> int:
-    inside = place(stimulus.region, grid).cells(grid).reshape(grid.shape)
-    return int(np.moveaxis(inside, axis, 0).reshape(grid.shape[axis], -1).any(axis=1).sum())
-
-
 def _axis(grid: Grid, stimuli: Sequence[Stimulus]) -> int:
-    """The one along which the first stimulus leaves its wave the longest way to go."""
-    covered = {axis: _extent(stimuli[0], grid, axis) if stimuli else 0 for axis in grid.axes}
-    return max(covered, key=lambda axis: (grid.shape[axis] - covered[axis], grid.shape[axis]))
+    """The axis along which the first stimulus leaves its wave the longest way to go."""
+    paced = covered(stimuli[0], grid) if stimuli else np.zeros(grid.shape, bool)
+    return max(grid.axes, key=lambda x: (grid.shape[x] - extent(paced, x), grid.shape[x]))
 
 
-def _line(whole: Grid, axis: int) -> Grid:
-    along = whole.weights[0][0] if whole.medium else axis
-    shape = tuple(CABLE if other == along else 1 for other in range(len(whole.shape)))
-    if whole.medium:
-        return uniform_line(whole, shape, whole.strongest)
-    return Grid(shape, ((axis, dict(whole.weights)[axis]),))
-
-
-def _along(setup: Setup, options: Options, axis: int) -> Cells:
+def _row_through_front(setup: Setup, options: RunOptions, axis: int) -> Cells:
     """Cells in a row through the steepest front, if there is one. Extreme cells end the cable."""
     grid, inside = setup.grid, setup.grid.inside
     voltage = _states(setup, options).get(str(setup.voltage), np.zeros(grid.cells))
@@ -144,9 +131,10 @@ def _along(setup: Setup, options: Options, axis: int) -> Cells:
     return np.asarray(cells, np.intp)
 
 
-def _at_the_ends(stimuli: Sequence[Stimulus], whole: Grid, axis: int) -> tuple[Stimulus, ...]:
-    """What reaches every cell still does. The first two other regions take an end each."""
-    shape = _line(whole, axis).shape
+def _at_the_ends(
+    stimuli: Sequence[Stimulus], whole: Grid, axis: int, shape: tuple[int, ...]
+) -> tuple[Stimulus, ...]:
+    """Moves stimuli to the cable. The first two regions that are not the whole take an end each."""
     ends, moved = [], []
     for stimulus in stimuli:
         region = place(stimulus.region, whole)
@@ -155,7 +143,7 @@ def _at_the_ends(stimuli: Sequence[Stimulus], whole: Grid, axis: int) -> tuple[S
             continue
         ends += [] if region in ends else [region]
         if region in ends[:2]:
-            near = np.arange(CABLE) < min(_extent(stimulus, whole, axis), CABLE // 4)
+            near = np.arange(CABLE) < min(extent(covered(stimulus, whole), axis), CABLE // 4)
             near = near if region == ends[0] else near[::-1]
             moved.append(replace(stimulus, region=near.reshape(shape)))
     return tuple(moved)
