@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class _Key:
+    """A cache key that compares by a model's contents, and carries the model along."""
+
     contents: tuple[Any, ...]
     model: Model = field(compare=False)
 

@@ -43,7 +43,7 @@ def equations(model: Model, runtime: tuple[str, ...]) -> Graph:
 @remembered
 @compiler_pass(Level.STEP)
 def _as_written(model: Model, runtime: tuple[str, ...]) -> Graph:
-    """The same block before any rewrite."""
+    """The block of a model's rates and variables, before any rewrite."""
     translation = Translation(model, runtime)
     a, results = translation.a, translation.results
     final = Algebra(model.name)

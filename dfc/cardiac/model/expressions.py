@@ -81,6 +81,8 @@ def pickle_unevaluated(value: Any) -> bytes:
 
 
 class _UnevaluatedPickler(pickle.Pickler):
+    """Pickles each sympy expression as a call that rebuilds it without evaluation."""
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, sp.Basic) and value.args:
             return _rebuilt, (value.func, value.args)

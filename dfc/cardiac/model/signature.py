@@ -41,7 +41,7 @@ class Kind(Enum):
         return Port(self.value if bare else f"{self.value}:{name}")
 
     def by_port(self, by_name: Mapping[str, T]) -> dict["Port", T]:
-        """The same values, with each name replaced by its port of this kind."""
+        """A mapping by names, rekeyed by their ports of this kind."""
         return {self.port(name): value for name, value in by_name.items()}
 
     def by_name(self, by_port: Mapping["Port", T] | Mapping[str, T]) -> dict[str, T]:

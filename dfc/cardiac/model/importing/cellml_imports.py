@@ -45,6 +45,7 @@ class _Importer:
         self.elements = 0
 
     def flatten(self, path: Path, root: Element, importers: tuple[Path, ...]) -> Element:
+        """Copies a document's imports into it. `importers` are the files that led here."""
         if path.resolve() in importers:
             names = " imports ".join(file.name for file in (*importers, path))
             raise ModelError(f"Its imports form a cycle: {names}. Remove one of them.")

@@ -72,11 +72,13 @@ class _Midpoint:
         self.extrapolated: list[int] = []
 
     def learn(self, x: int, value: int) -> None:
+        """Records a state's value at the midpoint, unless it has one."""
         a = self._system.a
         if x not in self.values:
             self.values[x] = a.give_name(value, f"{a[x].name}.midpoint")
 
     def extrapolate(self, states: Iterable[int]) -> None:
+        """Gives states their midpoint values from their last increments."""
         a = self._system.a
         for x in sorted(set(states) - self.values.keys()):
             a.origin = Origin(a[x].name)

@@ -90,6 +90,7 @@ class _Cancellation:
         self.exponents: set[int] = set()  # the new arguments of expm1 that vanish with w
 
     def run(self, results: list[int]) -> list[int]:
+        """The nodes that replace the results, once the factor is cancelled."""
         a = self.a
         moved: dict[int, int] = {}
         for index in ancestors(a.nodes, results):

@@ -21,6 +21,8 @@ FLATTEST = 0.1  # of a lattice tetrahedron's volume
 
 
 class _Chamber(NamedTuple):
+    """A ventricle as an ellipsoid with a wall, in mm."""
+
     centre: tuple[float, float, float]
     radii: tuple[float, float, float]  # of the outside
     wall: float

@@ -132,6 +132,7 @@ class _Contents:
         self.arrays: dict[tuple[str, str], list[Array]] = defaultdict(list)
 
     def add(self, name: str, body: bytes) -> None:
+        """Reads one section of the file."""
         if name == "PhysicalNames":
             for dimension, tag, text in re.findall(rb'(\d+)\s+(\d+)\s+"(.*)"', body):
                 self.names[text.decode(errors="replace")] = int(tag), int(dimension)
@@ -230,6 +231,7 @@ class _Contents:
             self.arrays[section, name].append(np.hstack(rows))
 
     def mesh(self) -> meshio.Mesh:
+        """The mesh that all the sections describe."""
         numbers = np.concatenate(self.numbers)
         nodes = Numbering(numbers)
         blocks = {kind: np.vstack(parts) for kind, parts in self.elements.items()}
