@@ -1,26 +1,40 @@
-"""The `dfc` command. A user's mistake exits 2, and a failed cosimulation or check 1."""
+"""The `dfc` command. A user's mistake exits 2, and a failed cosimulation or check 1.
+
+`commands` declares each command, with the shared `options`. The other modules do their work, and
+are imported only when a command runs.
+"""
 
 import sys
 import warnings
 from typing import Any
 
-from dfc.tools.cli.check import check
-from dfc.tools.cli.commands import app
-from dfc.tools.cli.explore import explore
-from dfc.tools.cli.results import export, plot
-from dfc.tools.cli.tools import cache
-from dfc.tools.cli.view import view
+import typer
+
+from dfc.tools.cli.commands.designs import build, compile, cosim, program
+from dfc.tools.cli.commands.explore import explore
+from dfc.tools.cli.commands.installation import cache, setup
+from dfc.tools.cli.commands.models import info
+from dfc.tools.cli.commands.results import export, plot
+from dfc.tools.cli.commands.runs import check, run, simulate
+from dfc.tools.cli.commands.view import view
 from dfc.util.errors import DfcError, MismatchError
 
-app.command()(check)
-app.command()(explore)
-app.command()(plot)
-app.command()(export)
-app.command()(view)
-app.command()(cache)
+app = typer.Typer(
+    help="A dataflow hardware compiler for heart cells and stream kernels.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(setup, info, simulate, compile, run, cosim, build, program),
+    *(check, explore, plot, export, view, cache),
+):
+    app.command()(command)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs one command, by default that of the command line, and exits with its status."""
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

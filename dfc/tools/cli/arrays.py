@@ -1,4 +1,7 @@
-"""Arrays in files: NumPy's .npy, or a table as a spreadsheet saves it."""
+"""Reads arrays from files: NumPy's .npy, or a table as a spreadsheet saves it.
+
+A table may have titles, headings, columns of labels, and decimal commas.
+"""
 
 import csv
 import math
@@ -25,15 +28,17 @@ Row = tuple[int, list[str]]  # a line's number, and its fields
 
 
 def names_array(text: str) -> bool:
+    """Whether an option's text is the name of a file of numbers, and not the numbers."""
     return Path(text).suffix.lower() in (".npy", *TABLES, *WORKBOOKS)
 
 
 def read_array(
     path: str | Path, cells: tuple[int, ...] | None = None, *, one_each: bool = False
 ) -> NDArray[Any]:
-    """A table has only two axes, so it may instead have a row for each of a tissue's `cells`.
+    """Reads a file's numbers. `cells` is the shape of the tissue that they are for, if any.
 
-    If those take `one_each`, such a row is one column, and a comma in it is a decimal point.
+    A table has only two axes, so it may instead have a row for each cell. If the cells take
+    `one_each`, such a row is one column, and a comma in it is a decimal point.
     """
     path = Path(path)
     if path.suffix.lower() in WORKBOOKS:
@@ -57,7 +62,7 @@ def read_array(
 
 
 def number(text: str) -> int | float:
-    """Whole numbers stay exact."""
+    """Reads a number. A whole number is an int, so that it stays exact."""
     return int(text) if re.fullmatch(r"\s*[-+]?\d+\s*", text) else float(text)
 
 
@@ -78,7 +83,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _from_table(path: Path, lines: list[str], separator: str) -> NDArray[Any]:
-    """One row or one column gives one axis."""
+    """The numbers in a table's lines. One row or one column gives one axis."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [field.strip() for field in row]) for row in reader]
@@ -101,7 +106,7 @@ def _from_table(path: Path, lines: list[str], separator: str) -> NDArray[Any]:
 
 
 def _data(path: Path, rows: list[Row]) -> list[Row]:
-    """Without titles, headings, columns of labels or notes, and empty rows."""
+    """The rows without titles, headings, columns of labels or notes, and empty rows."""
     marked = [(i, j) for i, (_, row) in enumerate(rows) for j, x in enumerate(row) if _is_data(x)]
     if not marked:
         raise DfcError(f"{path} holds no numbers. Save the sheet that has them as CSV.")
@@ -120,7 +125,7 @@ def _is_data(field: str) -> bool:
 
 
 def _check_decimal_marks(path: Path, rows: list[Row], separator: str) -> None:
-    """A comma within a field is a decimal point, unless it may stand between thousands."""
+    """Refuses a comma within a field that could be a thousands separator."""
     commas = [(line, field) for line, row in rows for field in row if "," in field]
     points = any("." in field for _, row in rows for field in row)
     grouped = separator != ";" and all(THOUSANDS.fullmatch(field) for _, field in commas)

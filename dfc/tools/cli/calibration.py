@@ -14,7 +14,10 @@ from dfc.util.errors import DfcError
 
 
 def calibration_runs(paths: Sequence[Path], tissue: Tissue) -> list[dict[str, Any]]:
-    """What each was asked to do, even if it stopped early. One of no length is only a start."""
+    """The options that each saved run was given, even if it stopped early.
+
+    A run of no length is left out: it only serves as the start of another.
+    """
     results = [load_result(path) for path in paths]
     known = {digest(x.conditions.provenance): x for x in results if x.conditions}
     runs = [_options(path, x, tissue, known) for path, x in zip(paths, results, strict=True)]

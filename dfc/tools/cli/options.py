@@ -1,12 +1,19 @@
-"""The options that several commands share."""
+"""The options that several commands share. This module imports nothing that is slow."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from dfc.util.errors import DfcError
+
 
 def option(help: str, metavar: str | None = None, *names: str) -> Any:
+    """A Typer option whose help text states its own default."""
     return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 
 
@@ -34,7 +41,9 @@ Runtime = Annotated[
 ]
 MaxStimuli = Annotated[int | None, option("Boxes in hardware. Default: 4.", "N")]
 Voltage = Annotated[str | None, option("Which of a file's states is the voltage.", "NAME")]
-Paced = Annotated[str | None, option("Which of a file's variables is the stimulus.", "NAME")]
+StimulusVariable = Annotated[
+    str | None, option("Which of a file's variables is the stimulus.", "NAME")
+]
 Port = Annotated[str | None, option("The board's serial port. Default: found by USB.", "PORT")]
 Stimuli = Annotated[
     list[str] | None,
@@ -70,3 +79,52 @@ OnOverflow = Annotated[
 Workers = Annotated[int | None, option("Local processes. Default: one for each core.", "N")]
 Scheduler = Annotated[str | None, option("A Dask cluster to use instead.", "tcp://HOST:8786")]
 Out = Annotated[Path, option("The file to write.", "F.npz")]
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """SOURCE and the options that change it, which several commands take."""
+
+    source: Source
+    shape: Shape = None
+    dx: Dx = None
+    diffusion: Diffusion = None
+    fibres: Fibres = None
+    mask: Mask = None
+    mesh: Mesh = None
+    scale: Scale = None
+    periodic: Periodic = None
+    activation: Activation = None
+    stimuli: Stimuli = None
+    settings: Settings = None
+    voltage: Voltage = None
+    stimulus_variable: StimulusVariable = None
+
+
+def takes_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `SourceOptions` in place of the command's first parameter."""
+    shared = dict(inspect.signature(SourceOptions).parameters)
+    _, *own = inspect.signature(command).parameters.values()
+    if any(option.name == "resume" for option in own):  # it can take SOURCE from a saved run
+        shared["source"] = shared["source"].replace(annotation=SavedSource, default=None)
+
+    @wraps(command)
+    def gathered(**options: Any) -> None:
+        source_options = SourceOptions(**{name: options.pop(name) for name in shared})
+        command(source_options, **options)
+
+    required_first = sorted([*shared.values(), *own], key=lambda x: x.default is not x.empty)
+    gathered.__signature__ = inspect.Signature(required_first)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {x.name: x.annotation for x in required_first}
+    return gathered
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Those of the values that the user gave, which are not None."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def refuse(kind: str, **values: Any) -> None:
+    """Raises if any of these options was given, since none applies to that `kind` of thing."""
+    for name in given(**values):
+        raise DfcError(f"--{name.replace('_', '-')} does not apply to a {kind} here. Leave it out.")

@@ -1,8 +1,10 @@
-"""From the text of options to Python's values."""
+"""Converts the text of options to Python values, in the forms that people type."""
 
 import re
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
+
+import numpy as np
 
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.ir.formats import dfeFloat
@@ -23,7 +25,7 @@ def _read(text: str, convert: Callable[[str], T], option: str, example: str) -> 
 
 
 def _axes(text: str) -> list[str]:
-    """One item for each axis: 8x8, or 8,8 as in Python."""
+    """Splits text with one item for each axis: 8x8, or 8,8 as in Python."""
     bare = text.strip().strip("()[]").strip().removesuffix(",")
     if "," in bare and re.search(r"[xX×*;]|,0\d", bare):
         raise ValueError(text)  # its commas are decimal points, or stand between thousands
@@ -31,11 +33,12 @@ def _axes(text: str) -> list[str]:
 
 
 def shape(text: str, option: str = "--shape") -> tuple[int, ...]:
+    """A whole number for each axis, as in 128x128."""
     return _read(text, lambda x: tuple(map(int, _axes(x))), option, "256, 128x128 or 128,128")
 
 
 def probes(texts: list[str], axes: int | None) -> list[tuple[int, ...]] | None:
-    """None for every cell. On a cable, 10,20 is two cells."""
+    """The indices of the probed cells, or None for all. On a cable, 10,20 is two cells."""
     if [text.strip().lower() for text in texts] == ["all"]:
         return None
     cells = []
@@ -46,11 +49,13 @@ def probes(texts: list[str], axes: int | None) -> list[tuple[int, ...]] | None:
 
 
 def names(texts: list[str]) -> list[str]:
+    """A list of variables' names, which "none" leaves empty."""
     listed = re.findall(r"[^\s,;]+", " ".join(texts))
     return [] if listed == ["none"] else listed
 
 
 def diffusion(text: str, cells: tuple[int, ...]) -> Any:
+    """One rate, a rate for each direction, or a file's array for a tissue of shape `cells`."""
     if names_array(text):
         return read_array(text, cells, one_each=True)
     if re.fullmatch(r"\s*\d+,\d+\s*", text):
@@ -63,17 +68,20 @@ def diffusion(text: str, cells: tuple[int, ...]) -> Any:
 
 
 def fibres(text: str, cells: tuple[int, ...]) -> Any:
+    """One direction, or a file's array of them for a tissue of shape `cells`."""
     if names_array(text):
         return read_array(text, cells)
     return _read(text, _floats, "--fibres", "1x0.5, f.npy or f.csv")
 
 
 def place(text: str) -> list[float]:
+    """An electrode's x, y and z. Those left out are 0."""
     given = _read(text, _floats, "--electrode", "30x0x0")
     return [*given, 0, 0][: max(len(given), 3)]
 
 
 def periodic(text: str, axes: int) -> list[bool]:
+    """A flag for each axis, from letters such as xy."""
     names, asked = "xyz"[:axes], set(re.sub(r"[\s,;]", "", text.lower()))
     if not asked or not asked <= set(names):
         raise DfcError(f"Cannot read {text!r} in --periodic. Name some of the axes {names}.")
@@ -85,6 +93,7 @@ def _floats(text: str) -> list[float]:
 
 
 def sample(text: str) -> float | str | None:
+    """The time between samples, "auto", or None for no samples."""
     words = {"none": None, "auto": "auto"}
     if (word := text.strip().lower()) in words:
         return words[word]
@@ -92,6 +101,8 @@ def sample(text: str) -> float | str | None:
 
 
 def precision(text: str) -> Any:
+    """The word "auto" or "float", or a floating-point format from its two widths."""
+
     def convert(text: str) -> Any:
         if text.lower() in ("auto", "float"):
             return text.lower()
@@ -106,6 +117,7 @@ def pipes(text: str) -> int | str:
 
 
 def budget(text: str) -> float | dict[str, int]:
+    """A share of the device, or an amount of each resource."""
     example = "0.5 or dsp=40,logic=9000"
     if "=" not in text:
         return _read(text, float, "--budget", example)
@@ -132,23 +144,26 @@ def _named(
 
 
 def settings(texts: list[str] | None) -> dict[str, int | float]:
+    """The numbers that `--set` gives, by name."""
     return _named(texts, number, "--set", "g_Na=0.04")
 
 
 def split_settings(
     texts: list[str] | None, states: Collection[str]
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """The settings that name states, by full name, and the others."""
+    """Splits `--set` into the initial values of states, by full name, and the others."""
     given, known = settings(texts), Named(dict.fromkeys(states), "state")
     initial = {full_name(name, states, "state"): x for name, x in given.items() if name in known}
     return initial, {name: value for name, value in given.items() if name not in known}
 
 
 def ranges(texts: list[str] | None) -> dict[str, Any]:
+    """The lowest and the highest value that `--runtime` gives each name."""
     return _named(texts, lambda x: tuple(map(float, x.split(":"))), "--runtime", "g_Na=0.02:0.05")
 
 
 def series(texts: list[str] | None, option: str) -> dict[str, Any]:
+    """Each name's list of numbers, typed or in a file."""
     return _named(texts, _series, option, "x=1,2,3, x=tokens.npy or x=tokens.csv")
 
 
@@ -184,7 +199,7 @@ _STIMULUS_FIELDS: dict[str, Callable[[str], Any]] = {
 
 
 def stimuli(texts: list[str] | None) -> list[Stimulus] | None:
-    """None if the option was not given."""
+    """The stimuli that `--stimulus` describes, or None if it was not given."""
     if not texts:
         return None
     return [_stimulus(text) for text in texts if text.strip().lower() != "none"]
@@ -201,3 +216,9 @@ def _stimulus(text: str) -> Stimulus:
         if name not in fields:
             raise DfcError(f"--stimulus {text} has no {name}. Write it as in {_STIMULUS_EXAMPLE}.")
     return Stimulus(**fields)
+
+
+def inputs(texts: list[str] | None) -> dict[str, Any]:
+    """A tissue's `--input`s. One value alone holds for the whole run."""
+    values = series(texts, "--input")
+    return values | {name: x[0] for name, x in values.items() if np.shape(x) == (1,)}

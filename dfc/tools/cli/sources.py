@@ -1,12 +1,15 @@
-"""What SOURCE names, changed as the options say."""
+"""Finds the model, tissue or kernel that SOURCE names, and changes it as the options say."""
 
 import re
 import runpy
 import sys
 import traceback
+from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from dfc import models
 from dfc.cardiac.model.model import Model
@@ -14,13 +17,14 @@ from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.lang.manager.manager import Manager
 from dfc.lang.stream.kernel import Kernel
 from dfc.tools.cli import parsing
-from dfc.tools.cli.geometry import geometry
-from dfc.tools.cli.running import given
-from dfc.util.checks import finite
+from dfc.tools.cli.arrays import read_array
+from dfc.tools.cli.options import SourceOptions, given, refuse
+from dfc.util.checks import finite, positive
 from dfc.util.errors import DfcError, unknown_name
 from dfc.util.names import by_full_name
 
 _SOURCES = (Model, Tissue, Kernel, Manager)
+_SHAPING = ("shape", "dx", "diffusion", "fibres", "mask", "mesh", "scale", "periodic", "activation")
 # By what Python, NumPy or sympy says of a mistake in an equation.
 _REMEDIES = {
     "loop of ufunc does not support|Cannot convert expression to float": (
@@ -37,29 +41,58 @@ _REMEDIES = {
 }
 
 
-class Kind(Enum):
+class SourceKind(Enum):
+    """What SOURCE can name: a built-in model, a Python script, or a model file."""
+
     BUILT_IN, SCRIPT, FILE = range(3)
 
 
-def split_source(text: str) -> tuple[Kind, str, str]:
-    """Its kind, its name or path, and the variant or the variable after a colon."""
+def split_source(text: str) -> tuple[SourceKind, str, str]:
+    """Splits SOURCE into its kind, its name or path, and the variant or variable after a colon."""
     head, _, tail = text.rpartition(":") if ":" in text else (text, "", "")
     if (built_in := head.lower().replace("-", "_")) in models.__all__:
-        return Kind.BUILT_IN, built_in, tail
-    return (Kind.SCRIPT, head, tail) if head.lower().endswith(".py") else (Kind.FILE, text, "")
+        return SourceKind.BUILT_IN, built_in, tail
+    return (
+        (SourceKind.SCRIPT, head, tail)
+        if head.lower().endswith(".py")
+        else (SourceKind.FILE, text, "")
+    )
 
 
-def find_source(text: str, **roles: str | None) -> Any:
-    """`roles` name a file's voltage and stimulus."""
-    named = {role: name for role, name in roles.items() if name is not None}
+def to_compile(options: SourceOptions) -> Tissue | Kernel | Manager:
+    """What SOURCE names. A model or a tissue is changed as the options say."""
+    found = _find(options)
+    if isinstance(found, Model | Tissue):
+        return make_tissue(found, options, {})
+    shaping = {name: vars(options)[name] for name in _SHAPING}
+    refuse("kernel", **shaping, stimulus=options.stimuli, set=options.settings)
+    return found
+
+
+def find_tissue(options: SourceOptions) -> Tissue:
+    """The tissue that SOURCE and the options describe."""
+    return make_tissue(find_cardiac(options), options, {})
+
+
+def find_cardiac(options: SourceOptions) -> Model | Tissue:
+    """The model or the tissue that SOURCE names, before any option changes it."""
+    found = _find(options)
+    if not isinstance(found, Model | Tissue):
+        raise DfcError(f"{options.source} is a kernel, which has no equations. Try `dfc compile`.")
+    return found
+
+
+def _find(options: SourceOptions) -> Model | Tissue | Kernel | Manager:
+    text = options.source
+    named = given(voltage=options.voltage, stimulus=options.stimulus_variable)
     kind, head, tail = split_source(text)
-    if kind is Kind.FILE:
+    if kind is SourceKind.FILE:
         return _from_file(text, named)
     if named:
         raise DfcError(
             "--voltage and --stimulus-variable are only for a model file. Leave them out."
         )
-    if kind is Kind.SCRIPT:
+    if kind is SourceKind.SCRIPT:
         return _from_script(Path(head), tail)
     try:
         return getattr(models, head)(*[tail] if tail else [])
@@ -79,6 +112,7 @@ def _from_file(text: str, roles: dict[str, str]) -> Model:
 
 
 def _from_script(path: Path, name: str) -> Any:
+    """Runs the user's script for what it defines, and reports a mistake by its line."""
     if not path.is_file():
         raise DfcError(f"There is no script {path}. Check the path.")
     sys.path.insert(0, str(path.parent))  # as Python does, so that it finds its neighbours
@@ -100,7 +134,7 @@ def _from_script(path: Path, name: str) -> Any:
 
 
 def _pick(variables: dict[str, Any], path: Path, name: str) -> Any:
-    """The variable, or what the function gives. The only one in a script needs no name."""
+    """The named variable, or what the named function gives. A script's only one needs no name."""
     candidates = [key for key, value in variables.items() if isinstance(value, _SOURCES)]
     if not name and not candidates:
         raise DfcError(
@@ -121,25 +155,14 @@ def _pick(variables: dict[str, Any], path: Path, name: str) -> Any:
     return found
 
 
-def is_cardiac(source: Any) -> bool:
-    return isinstance(source, Model | Tissue)
-
-
-def make_tissue(
-    source: Any,
-    stimuli: list[str] | None,
-    settings: list[str] | None,
-    kept: dict[str, Any],
-    *,
-    activation: float | None,
-    **shaping: Any,
-) -> Tissue:
-    """The source as a tissue, with whatever the options change. `kept` is from a saved run."""
+def make_tissue(source: Model | Tissue, options: SourceOptions, kept: dict[str, Any]) -> Tissue:
+    """The source as a tissue, changed by `kept` from a saved run, and then by the options."""
+    settings = options.settings
     base = as_tissue(source)
     model, types = base.given["model"], base.given["cell_types"] or {}
     arguments = {"shape": base.shape, "dx": base.dx, "parameters": base.given["parameters"]} | kept
-    arguments |= geometry(arguments, **shaping)
-    arguments |= given(stimuli=parsing.stimuli(stimuli), activation=activation)
+    arguments |= _geometry(arguments, options)
+    arguments |= given(stimuli=parsing.stimuli(options.stimuli), activation=options.activation)
     arguments["model"] = _with_settings(model, settings)
     arguments["cell_types"] = {_with_settings(x, settings): y for x, y in types.items()} or None
     if arguments["parameters"]:  # --set holds in every cell
@@ -159,3 +182,40 @@ def _with_settings(model: Model, texts: list[str] | None) -> Model:
     changed = model.with_parameters(parameters)
     changed.initial |= {name: finite(x, f"The initial {name}") for name, x in initial.items()}
     return changed
+
+
+def _geometry(base: Mapping[str, Any], options: SourceOptions) -> dict[str, Any]:
+    """The arguments of `Tissue` that the options change. `base` has its shape and dx so far."""
+    shape, dx = options.shape, options.dx
+    mask, mesh, scale = options.mask, options.mesh, options.scale
+    diffusion, fibres, periodic = options.diffusion, options.fibres, options.periodic
+    if mask and mesh:
+        raise DfcError("--mask and --mesh both say which cells are tissue. Keep one.")
+    if scale is not None and not mesh:
+        raise DfcError("--scale multiplies the coordinates of a --mesh. Leave it out.")
+    sizes = tuple(base["shape"]) if shape is None else parsing.shape(shape)
+    inside = _voxels(mesh, scale, dx or base["dx"]) if mesh else None
+    inside = read_array(mask, sizes) if mask else inside
+    if shape is None and inside is not None:
+        sizes = inside.shape
+    for name in (
+        () if sizes else given(dx=dx, diffusion=diffusion, fibres=fibres, periodic=periodic)
+    ):
+        raise DfcError(f"--{name} needs more than one cell. Give --shape too.")
+    return given(
+        shape=sizes,
+        dx=dx,
+        mask=inside,
+        diffusion=None if diffusion is None else parsing.diffusion(diffusion, sizes),
+        fibres=None if fibres is None else parsing.fibres(fibres, sizes),
+        periodic=None if periodic is None else parsing.periodic(periodic, len(sizes)),
+    )
+
+
+def _voxels(path: Path, scale: float | None, dx: float | None) -> np.ndarray:
+    from dfc.cardiac.tissue.meshes.mesh import Mesh
+
+    if dx is None:
+        raise DfcError("--mesh needs --dx, the distance between cells in mm.")
+    mesh = Mesh.read(path)
+    return (mesh if scale is None else mesh.scaled(positive(scale, "--scale"))).voxelise(dx)

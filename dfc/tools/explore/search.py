@@ -1,4 +1,4 @@
-"""Compiles every combination of some options."""
+"""Design-space exploration: compiles and measures every combination of some options."""
 
 import inspect
 import itertools
@@ -43,7 +43,7 @@ def designs(
     scheduler: str | None = None,
     **options: Any,
 ) -> Exploration:
-    """The error, size and speed of a design for each combination of `dfc.compile`'s options.
+    """Gives a design's error, size and speed for each combination of `dfc.compile`'s options.
 
     Those that can be a list are `precision`, `tolerance`, `dt`, `method`, `pipes`, `interval`,
     `clock_mhz` and `target`. With `build`, each design is placed and routed. Finished points are
@@ -51,19 +51,23 @@ def designs(
     """
     tissue, pool = as_tissue(source), Pool.of(workers, scheduler)
     axes, fixed = _split(options)
-    grid = _combinations(axes, fixed)
+    combinations = _combinations(axes, fixed)
     common = [source_key(), tissue, _build_tools() if build else None]
     folder = cached_build("points", common, "Looking for finished points", lambda _: None)
-    files = [folder / f"{key}.json" for key in _keys(grid, fixed)]
+    files = [folder / f"{key}.json" for key in _keys(combinations, fixed)]
     found = {index: kept for index, file in enumerate(files) if (kept := _kept(file))}
 
     # Workers begin on different tunings, since those that need the same one wait for each other.
-    missing = [index for index in range(len(grid)) if index not in found]
-    missing.sort(key=lambda index: [axes[x].index(grid[index][x]) for x in axes if x not in TUNED])
-    outcomes = pool.completed(
-        partial(figures_of, tissue, fixed, bool(build)), [grid[index] for index in missing]
+    missing = [index for index in range(len(combinations)) if index not in found]
+    missing.sort(
+        key=lambda index: [axes[x].index(combinations[index][x]) for x in axes if x not in TUNED]
     )
-    doing = f"Exploring {len(grid)} designs" + (f", {len(found)} from before" if found else "")
+    outcomes = pool.completed(
+        partial(figures_of, tissue, fixed, bool(build)), [combinations[index] for index in missing]
+    )
+    doing = f"Exploring {len(combinations)} designs" + (
+        f", {len(found)} from before" if found else ""
+    )
     with progress(doing, len(missing)) as advance, closing(outcomes):
         for number, outcome in outcomes:
             index = missing[number]
@@ -75,14 +79,14 @@ def designs(
                     draft.write_text(json.dumps(outcome))
             advance(1)
 
-    points = tuple(Point(swept, **found[index]) for index, swept in enumerate(grid))
+    points = tuple(Point(varied, **found[index]) for index, varied in enumerate(combinations))
     if all(point.failure for point in points):
         raise DfcError(f"No design could be made. The first said: {points[0].failure}")
     return Exploration(tissue.model.name, points)
 
 
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
-    """The options that are swept, and the others. A mistake in a name is found at once."""
+    """Separates the options that list values from the fixed ones, and checks their names."""
     check_keywords(options, list(inspect.signature(compile).parameters)[1:], "designs")
     axes = {
         name: _values(name, options[name])
@@ -106,27 +110,30 @@ def _values(name: str, given: Any) -> list[Any]:
 
 
 def _combinations(axes: Mapping[str, list[Any]], fixed: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Every distinct choice of one value from each axis."""
     if (number := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise DfcError(
             f"These options make {number:,} designs, and the most is {MAX_POINTS:,}. Use fewer."
         )
-    grid = {}
+    combinations = {}
     for values in itertools.product(*axes.values()):
-        swept = dict(zip(axes, values, strict=True))
-        if isinstance(swept.get("precision", fixed.get("precision")), Float):
-            swept.pop("tolerance", None)  # it would change nothing
-        grid[key_of(swept)] = swept
-    return list(grid.values())
+        varied = dict(zip(axes, values, strict=True))
+        if isinstance(varied.get("precision", fixed.get("precision")), Float):
+            varied.pop("tolerance", None)  # it would change nothing
+        combinations[key_of(varied)] = varied
+    return list(combinations.values())
 
 
-def _keys(grid: list[dict[str, Any]], fixed: Mapping[str, Any]) -> list[str]:
+def _keys(combinations: list[dict[str, Any]], fixed: Mapping[str, Any]) -> list[str]:
     """Each point's key. A target counts by its description, which can change under one name."""
     default = inspect.signature(compile).parameters["target"].default
     # Each value is read once, however many points share it.
     shared = {name: _key(name, x) for name, x in {"target": default, **fixed}.items()}
-    own = {(name, id(x)): x for swept in grid for name, x in swept.items()}
+    own = {(name, id(x)): x for varied in combinations for name, x in varied.items()}
     keys = {place: _key(place[0], x) for place, x in own.items()}
-    points = (shared | {name: keys[name, id(x)] for name, x in swept.items()} for swept in grid)
+    points = (
+        shared | {name: keys[name, id(x)] for name, x in varied.items()} for varied in combinations
+    )
     return [key_of(sorted(point.items())) for point in points]
 
 
@@ -141,6 +148,7 @@ def _build_tools() -> dict[str, str]:
 
 
 def _kept(file: Path) -> dict[str, Any] | None:
+    """A point's figures from an earlier call, or None if its file is missing or damaged."""
     try:
         return dict(json.loads(file.read_text()))
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""From a run to its file, so that neither a signal nor a failed write loses what was computed."""
+"""Runs a command's work and saves it, so that no signal or failed write loses the result."""
 
 import itertools
 import os
@@ -9,23 +9,27 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
+from dfc.cardiac.sim.result import Result
+from dfc.tools.cli.invocation import Invocation
 from dfc.util.errors import DfcError, RunError
 from dfc.util.progress import silence
-
-if TYPE_CHECKING:
-    from dfc.tools.cli.invocation import Invocation
 
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 BY_SIGNAL = 128  # a shell's exit status for a signal is its number more than this
 
 
-def write(out: Path, compute: Callable[[], Any], invocation: "Invocation | None" = None) -> None:
-    """Saves a run's result, or as much of it as there is. Only a tissue's has an `invocation`."""
-    check_destination(out, invocation.least_bytes() if invocation else 0)
+def run_and_save(
+    out: Path, compute: Callable[[], Any], invocation: Invocation | None = None
+) -> Any:
+    """Calls `compute`, and saves and gives its result. A run that stops is saved in part.
+
+    Only a tissue's run has an `invocation`.
+    """
+    _check_destination(out, invocation.least_bytes() if invocation else 0)
     with _stoppable() as stopper:
         try:
             result = compute()
@@ -42,21 +46,20 @@ def write(out: Path, compute: Callable[[], Any], invocation: "Invocation | None"
                 _tell(f"Stopped at {kept.snapshot.time:.12g} ms.")
                 path = _keep(kept, out, invocation)
                 _tell(f"The run so far is in {path}. To finish it:")
-                _tell(invocation.finishing(kept, path, out))
+                _tell(invocation.finishing_command(kept, path, out))
             raise typer.Exit(BY_SIGNAL + stopper.number) from None
-        result = invocation.whole(result) if invocation else result
+        result = invocation.appended(result) if invocation else result
         path = _save(result, out, invocation)
     if path != out:
         raise DfcError(f"The run finished, and is in {path} instead of {out}.")
     print(f"Wrote {out}: {result}")
-    if saturated := getattr(result, "saturated", ()):
-        print(f"These variables saturated: {', '.join(saturated)}")
-    for wrap in getattr(result, "wraps", None) or ():
-        _tell(f"warning: {wrap}")
+    if isinstance(result, Result) and result.saturated:
+        print(f"These variables saturated: {', '.join(result.saturated)}")
+    return result
 
 
-def check_destination(out: Path, size: float) -> None:
-    """Finds what it can before a long run, by writing a file there."""
+def _check_destination(out: Path, size: float) -> None:
+    """Raises before a long run if `out` cannot be written, or has no room for `size` bytes."""
     if out.suffix.lower() != ".npz":
         raise DfcError(f"--out names the .npz file to write, such as run.npz, and not {out}.")
     try:
@@ -75,19 +78,22 @@ def check_destination(out: Path, size: float) -> None:
         )
 
 
-def _keep(result: Any, out: Path, invocation: "Invocation | None") -> Path:
+def _keep(result: Any, out: Path, invocation: Invocation | None) -> Path:
     """Saves a part of a run beside `out`, and never over an earlier part."""
-    result = invocation.whole(result) if invocation else result
+    result = invocation.appended(result) if invocation else result
     return _save(result, _unused(out, ".partial"), invocation)
 
 
-def _save(result: Any, wanted: Path, invocation: "Invocation | None") -> Path:
-    """Where it was saved: at `wanted`, or else under a new name in the first folder that works."""
+def _save(result: Any, wanted: Path, invocation: Invocation | None) -> Path:
+    """Saves at `wanted`, or else under a new name in the first folder that works.
+
+    Gives the path.
+    """
     others = (Path(), Path(os.environ.get("HOME", "")), Path(tempfile.gettempdir()))
     for folder in (None, *others):
         try:
             path = wanted if folder is None else _unused(folder / wanted.name, ".rescued")
-            (invocation.stamped(result, path) if invocation else result).save(path)
+            (invocation.with_command(result, path) if invocation else result).save(path)
         except (DfcError, OSError) as error:
             _tell(f"warning: {error}")
         else:
@@ -103,7 +109,7 @@ def _unused(path: Path, kind: str) -> Path:
 
 
 def _tell(text: str) -> None:
-    """The terminal or the pipe may have gone, which must not keep the run from being saved."""
+    """Prints to standard error. If that has closed, the run must still be saved."""
     try:
         print(text, file=sys.stderr, flush=True)
     except OSError:
@@ -126,7 +132,7 @@ class _Stopper:
 
 @contextmanager
 def _stoppable() -> Iterator[_Stopper]:
-    """A signal that is being ignored, as under nohup, stays so."""
+    """Handles the signals that stop a run. One that is ignored, as under nohup, stays so."""
     stopper = _Stopper()
     heeded = [number for number in STOPPING if signal.getsignal(number) != signal.SIG_IGN]
     usual = {number: signal.signal(number, stopper) for number in heeded}

@@ -1,4 +1,4 @@
-"""`dfc explore`."""
+"""`dfc explore`, and the lists of values that its options take."""
 
 import re
 from collections.abc import Callable
@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dfc.tools.cli import options as o
-from dfc.tools.cli.options import option
-from dfc.tools.cli.running import given
-from dfc.tools.cli.subject import Subject, takes_subject
+from dfc.tools.cli.options import SourceOptions, given, option, takes_source_options
 from dfc.util.errors import DfcError
 
 Texts = list[str] | None
 
 
-@takes_subject
+@takes_source_options
 def explore(
-    subject: Subject,
+    source_options: SourceOptions,
     out: Annotated[Path, option("The folder for points.csv and front.png.", "DIR")],
     runtime: o.Runtime = None,
     max_stimuli: o.MaxStimuli = None,
@@ -35,6 +33,7 @@ def explore(
     """Compile every combination of some options, and draw error against size against speed."""
     from dfc.driver.folder import refuse_file
     from dfc.tools.cli import parsing
+    from dfc.tools.cli.sources import find_tissue
     from dfc.tools.explore.exploration import PICTURE, TABLE
     from dfc.tools.explore.search import designs
 
@@ -50,7 +49,7 @@ def explore(
         target=_listed(target, "--target", str.lower),
     )
     exploration = designs(
-        subject.tissue(),
+        find_tissue(source_options),
         build=build,
         workers=workers,
         scheduler=scheduler,
@@ -68,7 +67,7 @@ _FORMAT_OR_WORD = rf"\d+\s*,\s*\d+|{_WORD}"
 
 
 def _listed(texts: Texts, name: str, convert: Callable[[str], Any], item: str = _WORD) -> Any:
-    """Commas, semicolons and spaces all part the values, and the option can be repeated."""
+    """An option's values. Commas, semicolons and spaces separate them, and it can be repeated."""
     if not texts:
         return None
     try:

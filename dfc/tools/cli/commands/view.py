@@ -1,4 +1,4 @@
-"""`dfc view`."""
+"""`dfc view`, and the scene that it makes of a mesh, a design or a saved run."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dfc.tools.cli import options as o
-from dfc.tools.cli.options import option
-from dfc.tools.cli.running import given, refuse
+from dfc.tools.cli.options import given, option, refuse
 from dfc.util.errors import DfcError
 
 if TYPE_CHECKING:

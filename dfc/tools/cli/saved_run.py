@@ -1,8 +1,10 @@
-"""What `--resume` takes from a saved run: whatever the command line does not give."""
+"""A saved run as `--resume` reads it: it supplies whatever the command line does not give."""
 
+import hashlib
+import os
 import sys
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,48 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.saving import load_result
 from dfc.cardiac.sim.timing import times, whole_steps
 from dfc.tools.cli.arrays import read_array
-from dfc.tools.cli.named_files import NamedFile
 from dfc.util.errors import DfcError
 
 
-class Earlier:
-    """A file with no provenance gives its state and nothing else."""
+@dataclass(frozen=True)
+class NamedFile:
+    """A file that a command was given, as its saved run remembers it."""
+
+    path: Path  # absolute, or from the working folder
+    sha256: str | None  # a folder has none
+
+    @staticmethod
+    def of(path: str | Path) -> "NamedFile":
+        """The file as it is at present."""
+        return NamedFile(Path(path), _hash(Path(path)))
+
+    def to_json(self, run: Path) -> dict[str, Any]:
+        """Its entry in `run`. A relative path starts from the run's folder, so both can move."""
+        path = self.path
+        if not path.is_absolute():
+            path = Path(os.path.relpath(path.parent.resolve() / path.name, run.parent.resolve()))
+        return {"path": str(path), "sha256": self.sha256}
+
+    @staticmethod
+    def from_json(saved: Mapping[str, Any], run: Path) -> "NamedFile":
+        path = Path(saved["path"])
+        if not path.is_absolute():
+            path = Path(os.path.relpath(run.parent.resolve() / path))
+        return NamedFile(path, saved["sha256"])
+
+    def checked(self, option: str) -> Path:
+        """The file's path. Raises if the file has gone or changed since the run used it."""
+        if not self.path.exists():
+            problem = "is no longer there"
+        elif _hash(self.path) != self.sha256:
+            problem = "has changed since"
+        else:
+            return self.path
+        raise DfcError(f"The run to resume used {self.path}, which {problem}. Give {option} again.")
+
+
+class SavedRun:
+    """The run that `--resume` names. One with no provenance gives its state and nothing else."""
 
     def __init__(self, path: Path, out: Path | None) -> None:
         self.path, self.result = path, load_result(path)
@@ -33,7 +71,7 @@ class Earlier:
         }
 
     def run_options(self, *, append: bool) -> dict[str, Any]:
-        """How long to run, and what to record."""
+        """The options that a resumed run inherits: how long to run, and what to record."""
         result, taken = self.result, dict[str, Any]()
         if self.options:
             taken = {x: self.options[x] for x in ("duration", "sample", "record_from")}
@@ -48,11 +86,11 @@ class Earlier:
         return taken
 
     def initial(self) -> dict[str, Any]:
-        """The initial values that it was given, or a run before it was."""
+        """The initial values that were given to this run, or to one that it resumed."""
         return {**self.command.get("initial", {}), **self.options.get("initial", {})}
 
     def unapplied(self, initial: Mapping[str, float]) -> dict[str, float]:
-        """The same command may be given again with `--resume`, and must not start over."""
+        """The initial values that it was not given, so a repeated command does not start over."""
         applied = self.initial()
         again = [name for name, value in initial.items() if applied.get(name) == value]
         for name in again:
@@ -68,7 +106,7 @@ class Earlier:
         return replace(self.result, conditions=kept)
 
     def tissue(self, names: Collection[str]) -> dict[str, Any]:
-        """Those arguments of its `Tissue`."""
+        """The values that its `Tissue` had for the arguments of these names."""
         if not self.provenance:
             return {}
         return {name: self._argument(name) for name in names}
@@ -95,7 +133,7 @@ class Earlier:
         return value
 
     def note_changes(self, model: Mapping[str, Any], unless: Collection[str]) -> None:
-        """A model that was given counts as meant, but may not be the one that the user thinks."""
+        """Tells the user which of a model's parameters differ from this run's."""
         before = self.provenance.get("model", {}).get("parameters", {})
         changes = [
             f"{name} is {value:g}, not {before[name]:g}"
@@ -108,15 +146,26 @@ class Earlier:
 
 
 def time_left(result: Result) -> float:
-    """What a run that stopped early had still to do."""
+    """The time in ms that a run which stopped early had still to simulate."""
     left = result.conditions and result.conditions.unfinished
     done = whole_steps(result.snapshot.time, result.dt, "The time to resume from")
     return float(times(left.last - done, result.dt)) if left else 0.0
 
 
 def note(text: str) -> None:
+    """Tells the user something that is neither an error nor a warning."""
     print(f"note: {text}", file=sys.stderr)
 
 
 def _is_hashed(value: Any) -> bool:
     return '"sha256"' in as_text(value)
+
+
+def _hash(path: Path) -> str | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise DfcError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from dfc.tools.cli.options import option
-from dfc.tools.cli.running import given
+from dfc.tools.cli.options import given, option
 from dfc.util.errors import DfcError
 
 
 class Show(StrEnum):
+    """What `dfc plot` can draw."""
+
     TRACES = "traces"
     FRAME = "frame"
     ACTIVATION = "activation"
@@ -34,12 +35,12 @@ _OPTIONS = {
     Show.ECG: ("electrode",),
 }
 
-Run = Annotated[Path, typer.Argument(metavar="F.npz", help="A saved run.")]
+SavedRunPath = Annotated[Path, typer.Argument(metavar="F.npz", help="A saved run.")]
 Name = Annotated[str | None, option("One recorded variable.", "NAME")]
 
 
 def plot(
-    run: Run,
+    run: SavedRunPath,
     out: Annotated[Path, option("A .png, .svg or .pdf file.", "FILE")],
     show: Annotated[Show, typer.Option(case_sensitive=False, help="What to draw.")] = Show.TRACES,
     name: Name = None,
@@ -89,7 +90,9 @@ def _plot_map(result: Any, show: Show, name: str | None, out: Path, options: Any
     measures[Show.REPOLARISATION] = analysis.repolarisation_times
     values = measures.get(show, analysis.activation_times)(result, name, **options)
     if not values.shape or values.shape != result.snapshot.shape:
-        raise DfcError("A map needs every cell of a tissue. Run with --shape, and no --probe.")
+        raise DfcError(
+            "A map needs every cell of a tissue. SavedRunPath with --shape, and no --probe."
+        )
     if show == Show.VELOCITY:
         analysis.velocities(values, result.dx).plot(out)
     else:
@@ -98,7 +101,7 @@ def _plot_map(result: Any, show: Show, name: str | None, out: Path, options: Any
 
 
 def export(
-    run: Run,
+    run: SavedRunPath,
     out: Annotated[Path, option("A .csv, .gif, .xdmf, .pvd or .vti file.", "FILE")],
     name: Name = None,
 ) -> None:

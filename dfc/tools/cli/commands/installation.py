@@ -1,4 +1,4 @@
-"""`dfc setup` and `dfc cache`."""
+"""`dfc setup` and `dfc cache`, which look after the installed tools and the user's cache."""
 
 from typing import Annotated
 
