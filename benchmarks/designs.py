@@ -17,6 +17,7 @@ from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import Kernel
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "kernels"
 
@@ -68,5 +69,5 @@ def formula(format: Float, function: Callable) -> Callable[[], Graph]:
 def build(graph: Graph, target: str, mhz: float | None, interval: int) -> tuple[Pipeline, str, str]:
     """The pipeline, its Verilog and the name of its top module."""
     graph = expand_functions(graph)
-    pipeline = schedule(lower(graph), target, mhz, interval)
+    pipeline = schedule(lower(graph), find_target(target), mhz, interval)
     return pipeline, verilog(pipeline, Ports.of(graph), "design"), top_name("design")

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.schedule.known_bits import HIGH, LOW, KnownBits
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.storage import table_depth, table_logic
 
 
-def operator_logic(pipeline: Pipeline, known: KnownBits, device: Target) -> float:
+def operator_logic(pipeline: Pipeline, known: KnownBits, device: Device) -> float:
     """The estimated LUTs of a pipeline's own operators, without its blocks and its storage."""
     graph = pipeline.graph
     tables = sum(

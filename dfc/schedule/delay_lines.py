@@ -6,7 +6,7 @@ Each value has one tapped line. Its segments are flip-flops, or shift registers 
 from bisect import bisect_left
 from itertools import pairwise
 
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import DelaySegment, Pipeline, RamShiftRegister
@@ -56,7 +56,7 @@ def delay_segments(pipeline: Pipeline) -> list[DelaySegment]:
 
 
 def plan_ram_shift_registers(
-    pipeline: Pipeline, known: KnownBits, device: Target
+    pipeline: Pipeline, known: KnownBits, device: Device
 ) -> tuple[RamShiftRegister, ...]:
     """Packs segments of one length and one enable side by side in RAM, where that is smaller."""
     alike: dict[tuple[int, int, int | None], list[DelaySegment]] = {}
@@ -79,7 +79,7 @@ def plan_ram_shift_registers(
     return tuple(chosen)
 
 
-def registers_cost(length: int, device: Target) -> Resources:
+def registers_cost(length: int, device: Device) -> Resources:
     """The resources for one bit of a delay line in flip-flops or a LUT shift register."""
     if device.shift_register and length >= SHORTEST_SHIFT_REGISTER:
         return Resources(logic=-(-length // device.shift_register))
@@ -87,7 +87,7 @@ def registers_cost(length: int, device: Target) -> Resources:
 
 
 def ram_shift_register_cost(
-    length: int, width: int, in_block_ram: int, device: Target
+    length: int, width: int, in_block_ram: int, device: Device
 ) -> Resources:
     """The resources for a circular buffer of `length - 1` entries and its output register."""
     depth = length - 1
@@ -98,6 +98,6 @@ def ram_shift_register_cost(
     return ring + pointer_cost(depth) + Resources(ff=width)
 
 
-def _area(cost: Resources, device: Target) -> float:
+def _area(cost: Resources, device: Device) -> float:
     """Resources as one figure, in LUTs."""
     return cost.logic + cost.ff * _FLIP_FLOP_AREA + cost.bram * device.bram_worth * _BRAM_SHARE

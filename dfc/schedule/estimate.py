@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from dfc.ir import Affine, Node
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.schedule.area import operator_logic
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
@@ -26,7 +26,7 @@ _BURSTS = Resources(logic=300, ff=250)
 _Seen = dict[tuple[Pipeline, tuple[ArgumentBits, ...]], Resources]
 
 
-def estimate(pipeline: Pipeline, device: Target) -> Resources:
+def estimate(pipeline: Pipeline, device: Device) -> Resources:
     """The resources of a kernel's core, or of a block alone."""
     total = _datapath(pipeline, device, (), {})
     if pipeline.input_stages:
@@ -45,7 +45,7 @@ def ram_tables(pipeline: Pipeline) -> dict[int, int]:
     }
 
 
-def _saved_by_rom_pairs(pipeline: Pipeline, device: Target) -> int:
+def _saved_by_rom_pairs(pipeline: Pipeline, device: Device) -> int:
     saved = 0
     for (block, tables), pairs in Counter(
         (pipeline.blocks[pair.first], pair.tables) for pair in pipeline.rom_pairs
@@ -56,12 +56,12 @@ def _saved_by_rom_pairs(pipeline: Pipeline, device: Target) -> int:
     return saved
 
 
-def queue_estimate(entries: int, width: int, device: Target) -> Resources:
+def queue_estimate(entries: int, width: int, device: Device) -> Resources:
     """The resources of a FIFO between kernels: a block RAM, two pointers and a count."""
     return _PORT + Resources(bram=device.brams(entries, width)) + pointer_cost(entries) * 3
 
 
-def _external_fifo(pipeline: Pipeline, device: Target) -> Resources:
+def _external_fifo(pipeline: Pipeline, device: Device) -> Resources:
     """The resources of a FIFO in external memory: two buffers, packing, and the AXI manager."""
     for _, node in pipeline.graph.find("input"):
         if "queued" in node.attrs:
@@ -73,7 +73,7 @@ def _external_fifo(pipeline: Pipeline, device: Target) -> Resources:
 
 
 def _datapath(
-    pipeline: Pipeline, device: Target, arguments: tuple[ArgumentBits, ...], seen: _Seen
+    pipeline: Pipeline, device: Device, arguments: tuple[ArgumentBits, ...], seen: _Seen
 ) -> Resources:
     """The resources of a pipeline and its blocks, given what is known of its arguments."""
     if (pipeline, arguments) not in seen:
@@ -110,7 +110,7 @@ def _product_key(node: Node, known: KnownBits) -> Hashable:
     return frozenset((a, b)) if len(a) == len(b) else (a, b)
 
 
-def _delay_lines(pipeline: Pipeline, known: KnownBits, device: Target) -> Resources:
+def _delay_lines(pipeline: Pipeline, known: KnownBits, device: Device) -> Resources:
     """The resources of the delay lines. Synthesis merges registers of one signal at one stage."""
     graph, total = pipeline.graph, Resources()
     for ram in pipeline.ram_shift_registers:
@@ -130,7 +130,7 @@ def _delay_lines(pipeline: Pipeline, known: KnownBits, device: Target) -> Resour
     return total + Resources(ff=sum(known.computed[index] for index in settling))
 
 
-def _shared_units(pipeline: Pipeline, known: KnownBits, device: Target) -> Resources:
+def _shared_units(pipeline: Pipeline, known: KnownBits, device: Device) -> Resources:
     """The resources of the multiplexers and registers round the shared units."""
     graph, choices, registers = pipeline.graph, 0, 0
     for members in pipeline.units:
@@ -165,7 +165,7 @@ def _ports(pipeline: Pipeline) -> Resources:
     return total
 
 
-def _line_buffers(pipeline: Pipeline, device: Target) -> Resources:
+def _line_buffers(pipeline: Pipeline, device: Device) -> Resources:
     """The resources of the delays. Those of one distance and the same stages share a RAM."""
     graph, total = pipeline.graph, Resources()
     widths: Counter[tuple[Affine, int, int, bool]] = Counter()
@@ -186,16 +186,16 @@ def _line_buffers(pipeline: Pipeline, device: Target) -> Resources:
     return total
 
 
-def _circular_buffer(depth: int, width: int, device: Target) -> Resources:
+def _circular_buffer(depth: int, width: int, device: Device) -> Resources:
     """The resources of a line buffer in distributed RAM, which gives zeros until it has filled."""
     return _small_ram(depth, width, device) + Resources(logic=width) + pointer_cost(depth) * 2
 
 
-def _small_ram(depth: int, width: int, device: Target) -> Resources:
+def _small_ram(depth: int, width: int, device: Device) -> Resources:
     return Resources(ram_logic(depth, width, device), ff=0 if device.lutram else depth * width)
 
 
-def _memories(pipeline: Pipeline, device: Target) -> Resources:
+def _memories(pipeline: Pipeline, device: Device) -> Resources:
     """The resources of the kernel's memories, which are replicated for each read port."""
     total = Resources()
     for index, node in pipeline.graph.find("read"):

@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 
 from dfc.ir import Fix, Graph
 from dfc.ir.dependence import enable_cone
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.ir.formats import integer_format
 from dfc.ir.values import as_fix
 from dfc.util.difference_constraints import System
@@ -21,7 +21,7 @@ PRODUCT_STAGES = 2  # a register after the multiplexers, and one after the multi
 
 
 def sharing_classes(
-    graph: Graph, static: Collection[int], device: Target, interval: int
+    graph: Graph, static: Collection[int], device: Device, interval: int
 ) -> list[list[int]]:
     """The pools of nodes that can share a unit: products by signedness, and calls by block."""
     if interval == 1:
@@ -49,7 +49,7 @@ def _signed_width(graph: Graph, index: int) -> int:
     return format.width + (not format.signed)
 
 
-def _fits_signed(graph: Graph, index: int, device: Target) -> bool:
+def _fits_signed(graph: Graph, index: int, device: Device) -> bool:
     widths = (_signed_width(graph, arg) for arg in unit_operands(graph, index))
     return all(width <= most for width, most in zip(widths, device.dsp_shape, strict=True))
 

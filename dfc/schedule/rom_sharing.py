@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import replace
 
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.schedule.estimate import estimate, ram_tables
 from dfc.schedule.pipeline import Pipeline, SharedRomPair
 
@@ -12,7 +12,7 @@ from dfc.schedule.pipeline import Pipeline, SharedRomPair
 BRAM_PRESSURE = 0.75
 
 
-def with_shared_roms(pipeline: Pipeline, device: Target) -> Pipeline:
+def with_shared_roms(pipeline: Pipeline, device: Device) -> Pipeline:
     """The pipeline with its calls paired, if it is short of block RAM."""
     if not device.two_port_width:
         return pipeline
@@ -33,7 +33,7 @@ def with_shared_roms(pipeline: Pipeline, device: Target) -> Pipeline:
     return pipeline
 
 
-def _worth_sharing(block: Pipeline, device: Target) -> frozenset[int]:
+def _worth_sharing(block: Pipeline, device: Device) -> frozenset[int]:
     """The block's ROMs that are smaller as one dual-port ROM than as two copies.
 
     A block RAM's widest shape uses the pins of both ports, so a wide, shallow table gains nothing.

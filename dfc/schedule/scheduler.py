@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dfc.ir import Affine, Graph, Length
-from dfc.ir.device import Target, find_target
+from dfc.ir.device import Device
 from dfc.ir.lags import causal_lengths, waits
 from dfc.ir.loops import lengthened, shortest
 from dfc.schedule.causal import make_causal
@@ -24,7 +24,7 @@ from dfc.util.progress import progress
 
 
 def schedule(
-    bits: Graph, device: Target | str, clock_mhz: float | None = None, interval: int = 1
+    bits: Graph, device: Device, clock_mhz: float | None = None, interval: int = 1
 ) -> Pipeline:
     """Pipelines a Bits-level kernel or block. The clock defaults to the device's.
 
@@ -32,7 +32,6 @@ def schedule(
     and shares its multipliers and blocks.
     """
     _check_interval(bits, interval)
-    device = find_target(device)
     clock = TimingModel(device, device.clock_mhz if clock_mhz is None else clock_mhz)
     lengths = causal_lengths(bits)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dfc.ir import Graph, Node
 from dfc.ir.dependence import written_memories
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.storage import table_depth
 from dfc.util.errors import DfcError
@@ -32,7 +32,7 @@ class NodeTiming(NamedTuple):
 class TimingModel:
     """A device at a clock frequency: the logic that fits in a stage, and each structure's delay."""
 
-    device: Target
+    device: Device
     mhz: float
 
     def __post_init__(self) -> None:
@@ -53,9 +53,8 @@ class TimingModel:
     def uses_hard_registers(self) -> bool:
         """Whether to use the output registers of DSPs and block RAMs. A slow clock needs none."""
         delays = self.device.delays
-        return bool(delays.route_from_hard_block_ns) and self.budget < _ps(
-            delays.multiply + delays.route_from_hard_block_ns
-        )
+        route = delays.route_from_hard_block_ns
+        return bool(route) and self.budget < _ps(delays.multiply + route)
 
     def mhz_for(self, logic: int) -> float:
         """The fastest clock with that much time for logic."""
@@ -106,25 +105,20 @@ def node_timing(
     """The timing of any node but a call or a pick, before its pipelining factor scales it."""
     node = graph[index]
     registered = clock.uses_hard_registers and node.origin.pipelining >= 1
+    delays = clock.device.delays
+    route_in, route_out = _ps(delays.route_to_hard_block_ns), _ps(delays.route_from_hard_block_ns)
     match node.op:
         case "rom" | "read" if in_ram:
-            delays = clock.device.delays
-            head = clock.luts(0.5) + _ps(delays.route_to_hard_block_ns)
+            head = clock.luts(0.5) + route_in
             if registered and (node.op == "rom" or node["memory"] not in written_memories(graph)):
-                return NodeTiming(
-                    head, _ps(delays.route_from_hard_block_ns), span=2, inner=_ps(delays.ram)
-                )
+                return NodeTiming(head, route_out, span=2, inner=_ps(delays.ram))
             return NodeTiming(head, _ps(delays.ram), span=1)
         case "mul" if known.computed[index] and registered:
-            delays = clock.device.delays
-            return NodeTiming(_ps(delays.multiply), _ps(delays.route_from_hard_block_ns), span=1)
+            return NodeTiming(_ps(delays.multiply), route_out, span=1)
         case "rom" | "read":
             return NodeTiming(clock.table(table_depth(graph, node)), through=True)
         case "delay" if in_ram and registered:
-            return NodeTiming(
-                _ps(clock.device.delays.route_to_hard_block_ns),
-                _ps(clock.device.delays.route_from_hard_block_ns),
-            )
+            return NodeTiming(route_in, route_out)
         case "delay" | "delay_by":
             return _delay_timing(graph, node, clock, in_ram)
         case "counter":

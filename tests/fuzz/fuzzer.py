@@ -18,7 +18,6 @@ from dfc.arith.lower import lower
 from dfc.driver.exercise import random_inputs
 from dfc.driver.managers import NetworkHardware
 from dfc.ir import Graph
-from dfc.ir.device import find_target
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.network import Network, ticks_label
 from dfc.lang.manager.labels import relabel
@@ -26,6 +25,7 @@ from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
 from dfc.sim import golden
 from dfc.sim.native import NativeKernel
+from dfc.targets import find_target
 from dfc.util.errors import DfcError
 from tests.fuzz.programs import Program, random_program
 
@@ -62,7 +62,7 @@ def compile_program(program, name="k"):
     outputs = {x: [f"{name}.{x}"] for x in graph.labelled("output")}
     graph = expand_functions(relabel(graph, name, inputs, outputs))
     with warnings.catch_warnings(action="ignore"):  # that the clock is too fast
-        pipeline = schedule(lower(graph), program.target, program.clock_mhz)
+        pipeline = schedule(lower(graph), find_target(program.target), program.clock_mhz)
     return Compiled(program, replace(graph, lengths=pipeline.graph.lengths), pipeline)
 
 

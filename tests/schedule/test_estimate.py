@@ -9,11 +9,11 @@ from dfc.backends.verilog.ports import Ports
 from dfc.backends.verilog.verilog import verilog
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import Fix, Float
-from dfc.ir.device import find_target
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import kernel
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 
 
 @kernel
@@ -36,7 +36,7 @@ def quotient(k, divisor=None):
 
 
 def figures(source, target, interval=1):
-    pipeline = schedule(lower(source.trace()), target, interval=interval)
+    pipeline = schedule(lower(source.trace()), find_target(target), interval=interval)
     return pipeline.latency, *astuple(estimate(pipeline, find_target(target)))
 
 
@@ -68,7 +68,8 @@ def test_a_square_shares_only_the_partial_products_that_yosys_merges():
 
 
 def test_a_pipeline_is_the_same_every_time():
-    first, second = (schedule(lower(echo.trace()), "generic", interval=2) for _ in range(2))
+    generic = find_target("generic")
+    first, second = (schedule(lower(echo.trace()), generic, interval=2) for _ in range(2))
     assert (first.start, first.units, first.ram_shift_registers) == (
         second.start,
         second.units,
@@ -80,7 +81,7 @@ def test_a_pipeline_is_the_same_every_time():
 @pytest.mark.parametrize(("target", "interval"), [("ulx3s-85f", 1), ("icebreaker", 3)])
 def test_the_estimate_is_close_to_yosys(target, interval):
     graph = echo.trace()
-    pipeline = schedule(lower(graph), target, interval=interval)
+    pipeline = schedule(lower(graph), find_target(target), interval=interval)
     real = synthesise(verilog(pipeline, Ports.of(graph), "echo"), top_name("echo"), target)
     estimated = estimate(pipeline, find_target(target))
     assert estimated.logic == pytest.approx(real.logic, rel=0.2)

@@ -4,8 +4,8 @@ import pytest
 
 from dfc.arith.lower import lower
 from dfc.ir import VOID, Float, Memory
-from dfc.ir.device import find_target
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 from dfc.util.errors import KernelError
 from tests.schedule.checker import check
 from tests.schedule.kernels import Bits, uint

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from dfc.ir import Fix
-from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 from tests.schedule.kernels import Bits, sint, uint
 from tests.schedule.ticks import evaluate, wrap
 
@@ -26,11 +26,11 @@ def test_dsp_tiles_and_csd_digits_give_the_product(target):
         a, b = (rng.choice([sint, uint])(rng.choice([1, 3, 16, 17, 18, 19, 36, 70])) for _ in "ab")
         constant = rng.choice([None, rng.randint(b.min_int, b.max_int)])
         block = multiplier(a, b if constant is None else constant, rng.choice([None, 20]))
-        fitted = schedule(block, target).graph
+        mapped = schedule(block, find_target(target)).graph
         for _ in range(8):
             x, y = (rng.choice([f.min_int, f.max_int, rng.randint(0, f.max_int)]) for f in (a, b))
             y = y if constant is None else constant
-            assert evaluate(fitted, [x, y]) == [wrap(x * y, block.nodes[-1].format)]
+            assert evaluate(mapped, [x, y]) == [wrap(x * y, block.nodes[-1].format)]
 
 
 @pytest.mark.parametrize(
@@ -51,4 +51,5 @@ def test_dsp_tiles_and_csd_digits_give_the_product(target):
     ],
 )
 def test_how_many_dsps(target, a, b, dsp):
-    assert estimate(schedule(multiplier(a, b), target), find_target(target)).dsp == dsp
+    device = find_target(target)
+    assert estimate(schedule(multiplier(a, b), device), device).dsp == dsp

@@ -12,13 +12,13 @@ from dfc.backends.verilog.ports import Ports
 from dfc.backends.verilog.verilog import verilog
 from dfc.driver.exercise import random_inputs
 from dfc.ir import Fix, Float
-from dfc.ir.device import find_target
 from dfc.ir.lags import causal_lengths
 from dfc.lang.stream.kernel import kernel
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
 from dfc.sim import golden
 from dfc.sim.verilator import Simulator
+from dfc.targets import find_target
 from dfc.util.errors import DfcError, KernelError
 from tests.backends.verilog.kernels import lint
 from tests.schedule.checker import check

@@ -8,10 +8,10 @@ import pytest
 from dfc.arith.lower import lower
 from dfc.arith.operators import float_block
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.ir.verify import MalformedGraph
 from dfc.schedule.scheduler import schedule
 from dfc.schedule.timing import TimingModel
+from dfc.targets import find_target
 from dfc.util.errors import DfcError, DfcWarning, KernelError
 from tests.schedule.checker import check, longest_path
 from tests.schedule.kernels import Bits, assert_same_as_golden, random_kernel, sint, uint

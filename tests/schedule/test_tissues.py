@@ -13,9 +13,9 @@ from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.schedule import graph_scheduler
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 from tests.schedule.checker import check
 
 ECP5 = find_target("ulx3s-85f")
