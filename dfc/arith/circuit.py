@@ -1,4 +1,4 @@
-"""A builder that knows the range of every integer it makes, and tidies wiring as it goes."""
+"""A builder of integer primitives that does range analysis, and simplifies slices as it goes."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -17,11 +17,12 @@ def unsigned(width: int) -> Fix:
 
 @cache
 def as_integer(format: Format) -> Format:
-    """The integer format with the same patterns."""
+    """The integer format that has the same patterns as another format."""
     return Fix(format.width, 0, as_fix(format).signed) if format.width else format
 
 
 def holds(format: Fix, low: int, high: int) -> bool:
+    """Whether an integer format holds `low` to `high`."""
     return format.min_int <= low and high <= format.max_int
 
 
@@ -38,7 +39,7 @@ def wrapped(low: int, high: int, format: Fix) -> Range:
 
 
 class Circuit(Builder):
-    """Every value made here has the narrowest format for its range, until `fit` pads it."""
+    """A builder whose every value has the narrowest format for its range, until `fit` pads it."""
 
     def __init__(self, name: str, *, short_adders: bool = True) -> None:
         super().__init__(name)
@@ -48,6 +49,7 @@ class Circuit(Builder):
         self._unpadded: dict[int, int] = {}
 
     def range(self, index: int) -> Range:
+        """The least and the greatest value that a node can have."""
         if index not in self._ranges:
             format = as_fix(self[index].format)
             self._ranges[index] = format.min_int, format.max_int
@@ -58,6 +60,7 @@ class Circuit(Builder):
         return [self._unpadded.get(arg, arg) for arg in self[index].args]
 
     def literal(self, value: int) -> int:
+        """A constant in the narrowest format that holds it."""
         if value not in self._literals:
             format = integer_format(value, value)
             self._literals[value] = self.add("const", (), format, value=value % (1 << format.width))

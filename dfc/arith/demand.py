@@ -1,4 +1,4 @@
-"""Which bits of each value can reach a result."""
+"""Demanded-bits analysis: which bits of each value can reach a result."""
 
 from collections.abc import Iterator
 

@@ -1,8 +1,8 @@
-"""Fixed-point operators."""
+"""Fixed-point operators, as circuits of exact integers."""
 
 from dataclasses import dataclass
 
-from dfc.arith import digits
+from dfc.arith import recurrences
 from dfc.arith.integers import Int, select
 from dfc.ir import Fix
 
@@ -20,8 +20,8 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Result:
-    """How an exact number becomes a value of a format."""
+class Quantiser:
+    """How an exact number becomes a value of a format: its rounding and overflow modes."""
 
     format: Fix
     nearest: bool = True
@@ -33,11 +33,13 @@ class Result:
         return self.format.fraction + self.nearest
 
     def round(self, x: Fixed) -> Int:
+        """The number in the format's units, rounded but not yet fitted to its range."""
         if self.nearest and x.fraction > self.format.fraction:
             return x.floor(self.fraction) + 1 >> 1
         return x.floor(self.format.fraction)
 
     def fit(self, units: Int) -> Int:
+        """The units wrapped or saturated to the format's range."""
         kept = units.wrap(Fix(self.format.width, 0, self.format.signed))
         if not self.saturate:
             return kept
@@ -52,10 +54,12 @@ class Result:
         return select(outside(units, self.format), end, kept)
 
     def of(self, x: Fixed) -> Int:
+        """The number rounded and then fitted."""
         return self.fit(self.round(x))
 
 
 def limit(negative: Int, format: Fix) -> Int:
+    """The value at which a number of that sign saturates."""
     return select(negative, format.min_int, format.max_int)
 
 
@@ -76,7 +80,7 @@ def aligned(*operands: Fixed) -> list[Int]:
 
 
 def exact(op: str, operands: list[Fixed]) -> Fixed:
-    """The result of any operation but division and square root."""
+    """The exact result of any arithmetic operator but division and square root."""
     x = operands[0]
     match op:
         case "add" | "sub":
@@ -92,15 +96,19 @@ def exact(op: str, operands: list[Fixed]) -> Fixed:
             return Fixed(abs(x.units), x.fraction)
         case "floor" if x.fraction > 0:
             return Fixed(x.floor(0), 0)
-    return x
+        case "floor" | "cast":
+            return x
+    raise ValueError(f"There is no fixed-point circuit for {op}.")
 
 
 def compare(op: str, x: Fixed, y: Fixed) -> Int:
+    """Whether x is equal to, less than or at most y, as `op` asks."""
     a, b = aligned(x, y)
     return a.equals(b) if op == "eq" else a < b if op == "lt" else a <= b
 
 
-def divide(x: Fixed, y: Fixed, result: Result) -> Int:
+def divide(x: Fixed, y: Fixed, result: Quantiser) -> Int:
+    """The quantised quotient. Division by zero saturates."""
     # With a positive divisor, floor(n / d) for a negative n is the complement of floor(~n / d).
     units = select(y.units < 0, -x.units, x.units)
     dividend = Fixed(units, x.fraction - y.fraction).floor(result.fraction)
@@ -111,17 +119,18 @@ def divide(x: Fixed, y: Fixed, result: Result) -> Int:
         odd = divisor.constant >> divisor.zeros
         if odd == 1:
             return result.of(Fixed(dividend >> divisor.zeros, result.fraction))
-        quotient = digits.divide_by_constant(size >> divisor.zeros, odd)
+        quotient = recurrences.divide_by_constant(size >> divisor.zeros, odd)
     elif result.saturate and size.width > (bits := result.format.width + result.nearest):
         # Any quotient of more bits saturates, so one bit stands for all of them.
-        quotient = (size >> bits >= divisor).above((digits.divide(size, divisor, bits), bits))
+        quotient = (size >> bits >= divisor).above((recurrences.divide(size, divisor, bits), bits))
     else:
-        quotient = digits.divide(size, divisor, size.width)
+        quotient = recurrences.divide(size, divisor, size.width)
     value = result.of(Fixed(quotient ^ sign, result.fraction))
     return select(y.units.equals(0), limit(x.units < 0, result.format), value)
 
 
-def square_root(x: Fixed, result: Result) -> Int:
+def square_root(x: Fixed, result: Quantiser) -> Int:
+    """The quantised square root, or zero for a negative number."""
     size = select(x.units < 0, 0, x.units[: x.units.high.bit_length()])
-    root = digits.square_root(Fixed(size, x.fraction).floor(2 * result.fraction))
+    root = recurrences.square_root(Fixed(size, x.fraction).floor(2 * result.fraction))
     return result.of(Fixed(root, result.fraction))

@@ -1,28 +1,31 @@
-"""Floating-point operators."""
+"""Floating-point operators, as circuits of exact integers. Each rounds to nearest even."""
 
-from dfc.arith import digits
+from dfc.arith import recurrences
+from dfc.arith.float_packing import FloatBits, pack, round_to_even
 from dfc.arith.integers import Int, select
-from dfc.arith.packing import Unpacked, pack, round_to_even
 
 
-def negate(x: Unpacked) -> Int:
+def negate(x: FloatBits) -> Int:
     return x.bits ^ 1 << x.format.width - 1
 
 
-def add(x: Unpacked, y: Unpacked) -> Int:
+def add(x: FloatBits, y: FloatBits) -> Int:
+    """A single-path adder: swap, align, add, normalise and round, with guard and sticky bits."""
     format, m = x.format, x.format.mantissa
     swap = x.magnitude < y.magnitude
-    big = Unpacked(select(swap, y.bits, x.bits), format)
-    small = Unpacked(select(swap, x.magnitude, y.magnitude), format)
+    big = FloatBits(select(swap, y.bits, x.bits), format)
+    small = FloatBits(select(swap, x.magnitude, y.magnitude), format)
     subtract = x.sign ^ y.sign
 
     # Three bits below the significand are enough. More than m + 1 places down, nothing counts.
     distance = (big.exponent - small.exponent)[: format.exponent]
-    aligned = digits.jam_by(small.significand << 3, distance, most=m + 1, clear=small.zero)
+    aligned = recurrences.sticky_shift_by(
+        small.significand << 3, distance, most=m + 1, clear=small.zero
+    )
     total = (big.significand << 3).plus((aligned ^ -subtract)[: m + 3], carry=subtract)
     total = (total[m + 3] & ~subtract).above((total, m + 3))
     # The lowest bit only ever stands for those that were lost, so it need not move.
-    upper, places = digits.normalise(total >> 1, m + 3, most=m + 1)
+    upper, places = recurrences.normalise(total >> 1, m + 3, most=m + 1)
     total = upper.above((total[0], 1))
 
     zero = big.zero | ~total[m + 3]
@@ -39,15 +42,16 @@ def add(x: Unpacked, y: Unpacked) -> Int:
     )
 
 
-def subtract(x: Unpacked, y: Unpacked) -> Int:
-    return add(x, Unpacked(negate(y), y.format))
+def subtract(x: FloatBits, y: FloatBits) -> Int:
+    return add(x, FloatBits(negate(y), y.format))
 
 
-def multiply(x: Unpacked, y: Unpacked) -> Int:
+def multiply(x: FloatBits, y: FloatBits) -> Int:
+    """The product, from one multiplier of the significands."""
     m = x.format.mantissa
-    product = digits.jam(x.significand * y.significand, m - 3)
+    product = recurrences.sticky_shift(x.significand * y.significand, m - 3)
     two = product[m + 2]  # whether the product reached 2
-    fraction = select(two, digits.jam(product[: m + 2], 1), product[: m + 1])
+    fraction = select(two, recurrences.sticky_shift(product[: m + 2], 1), product[: m + 1])
     zero, infinite = x.zero | y.zero, x.special | y.special
     return pack(
         x.format,
@@ -61,12 +65,13 @@ def multiply(x: Unpacked, y: Unpacked) -> Int:
     )
 
 
-def divide(x: Unpacked, y: Unpacked) -> Int:
+def divide(x: FloatBits, y: FloatBits) -> Int:
+    """The quotient, by restoring division of the significands."""
     m = x.format.mantissa
     # Doubling the lesser dividend makes the quotient's first bit a one.
     less = x.fraction < y.fraction
     remainder = (select(less, x.significand << 1, x.significand) - y.significand)[:m]
-    quotient = digits.divide(remainder << m, y.significand, m)
+    quotient = recurrences.divide(remainder << m, y.significand, m)
     return pack(
         x.format,
         x.sign ^ y.sign,
@@ -80,11 +85,12 @@ def divide(x: Unpacked, y: Unpacked) -> Int:
     )
 
 
-def square_root(x: Unpacked) -> Int:
+def square_root(x: FloatBits) -> Int:
+    """The square root, by the restoring algorithm."""
     m = x.format.mantissa
     # The bias is odd, so an even biased exponent leaves a factor of two under the root.
     radicand = select(x.exponent[0], x.significand, x.significand << 1) << m + 1
-    root = digits.square_root(radicand)
+    root = recurrences.square_root(radicand)
     return pack(
         x.format,
         x.sign,
@@ -96,7 +102,8 @@ def square_root(x: Unpacked) -> Int:
     )
 
 
-def floor(x: Unpacked) -> Int:
+def floor(x: FloatBits) -> Int:
+    """The greatest whole number that is not above x."""
     format = x.format
     bits = format.mantissa - 1
     power = x.exponent - format.bias
@@ -108,7 +115,8 @@ def floor(x: Unpacked) -> Int:
     return select(x.nan, format.nan, x.sign.above((magnitude, format.width - 1)))
 
 
-def compare(op: str, x: Unpacked, y: Unpacked) -> Int:
+def compare(op: str, x: FloatBits, y: FloatBits) -> Int:
+    """Whether x is equal to, less than or at most y, as `op` asks. False for NaN."""
     zeros = x.zero & y.zero
     if op == "eq":
         outcome = x.bits.equals(y.bits) | zeros
@@ -117,7 +125,7 @@ def compare(op: str, x: Unpacked, y: Unpacked) -> Int:
     return outcome & ~(x.nan | y.nan)
 
 
-def _before(x: Unpacked, y: Unpacked) -> Int:
+def _before(x: FloatBits, y: FloatBits) -> Int:
     """Whether x comes first in the order of signs and magnitudes."""
     less = x.magnitude < y.magnitude
     if x.sign.constant is None and y.sign.constant is None:

@@ -18,7 +18,7 @@ from dfc.ir.values import as_fix
 
 @dataclass(frozen=True)
 class Int:
-    """`==` says whether two are the same node; `equals` compares their values."""
+    """An exact integer in a circuit. `==` asks whether two are one node; `equals` compares them."""
 
     circuit: Circuit
     index: int
@@ -41,6 +41,7 @@ class Int:
 
     @property
     def constant(self) -> int | None:
+        """The value if it is known while the circuit is built, else None."""
         low, high = self.circuit.range(self.index)
         return low if low == high else None
 
@@ -54,9 +55,11 @@ class Int:
 
     @property
     def zeros(self) -> int:
+        """How many of the lowest bits are known to be zero."""
         return self.circuit.zeros(self.index)
 
     def lift(self, value: Int | int) -> Int:
+        """A Python number as a constant of this circuit. An `Int` stays as it is."""
         return value if isinstance(value, Int) else Int(self.circuit, self.circuit.literal(value))
 
     def _make(self, op: str, others: Sequence[Int], low: int, high: int, **attrs: Any) -> Int:
@@ -73,6 +76,7 @@ class Int:
     # Wiring.
 
     def wrap(self, format: Fix) -> Int:
+        """The low bits, as a value of that format."""
         return Int(self.circuit, self.circuit.slice(self.index, 0, format))
 
     def __getitem__(self, bits: int | slice) -> Int:
@@ -83,7 +87,7 @@ class Int:
         return Int(self.circuit, self.circuit.slice(self.index, low, unsigned(high - low)))
 
     def __rshift__(self, amount: Int | int) -> Int:
-        """Rounds down. A negative Python number shifts the other way."""
+        """Shifts right, rounding down. A negative Python number shifts the other way."""
         if isinstance(amount, int):
             return Int(self.circuit, self.circuit.slice(self.index, amount))
         if amount.constant is not None:
@@ -96,7 +100,7 @@ class Int:
         return self >> -amount
 
     def shifted_left(self, amount: Int, format: Fix) -> Int:
-        """Wrapped to a format, since the exact value could be of any size."""
+        """Shifts left and wraps to a format, since the exact value could be of any size."""
         amounts = (min(amount.low, format.width), min(amount.high, format.width))
         if amounts[0] == amounts[1]:
             return (self << amounts[0]).wrap(format)
@@ -216,6 +220,7 @@ class Int:
     # Comparisons.
 
     def equals(self, other: Int | int) -> Int:
+        """Whether the two values are equal."""
         a, b = self._ordered(other)
         if a == b or a.high < b.low or b.high < a.low:
             return a.lift(int(a == b))
@@ -267,6 +272,7 @@ def _common_zeros(*values: Int) -> int:
 
 
 def select(condition: Int, if_true: Int | int, if_false: Int | int) -> Int:
+    """A multiplexer, or simpler logic where a choice is constant."""
     a, b = condition.lift(if_true), condition.lift(if_false)
     if condition.constant is not None or a == b:
         return b if condition.constant == 0 else a

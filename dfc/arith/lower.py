@@ -1,4 +1,4 @@
-"""From the Kernel level to the Bits level."""
+"""The lowering pass, from the Expanded level to the Bits level."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 from dfc.arith import fixed, floats, operators
 from dfc.arith.circuit import Circuit, as_integer
-from dfc.arith.fixed import Fixed, Result
+from dfc.arith.fixed import Fixed, Quantiser
+from dfc.arith.float_packing import FloatBits
 from dfc.arith.integers import Int
-from dfc.arith.packing import Unpacked
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.arith.simplify import simplify
 from dfc.ir import Fix, Float, Format, Graph, Level, Node, compiler_pass
@@ -37,7 +37,10 @@ def lower(graph: Graph) -> Graph:
 
 @compiler_pass(Level.BITS)
 def lower_plainly(graph: Graph) -> Graph:
-    """The same for a processor, where shifts cost time and a shorter adder saves none."""
+    """Lowers as `lower` does, but for a processor: no shortened adders, and no `simplify`.
+
+    There shifts cost time, and a shorter adder saves none.
+    """
     if graph not in _lowered_plainly:
         rule = partial(_node, lower_plainly, graph)
         _lowered_plainly[graph] = rebuild(graph, rule, short_adders=False)
@@ -59,7 +62,7 @@ def _node(
         return primitive(circuit, graph, node, operands, integer_of(node))
     if node.op in ARITHMETIC or node.op in COMPARISONS:
         if isinstance(formats[0], Float):
-            return _float(node, [Unpacked(x, formats[0]) for x in operands])
+            return _float(node, [FloatBits(x, formats[0]) for x in operands])
         return _fixed(node, operands, formats)
     if node.op == "call":
         node = replace(node, attrs={**node.attrs, "block": lower_block(node["block"])})
@@ -75,10 +78,10 @@ def _fixed(node: Node, operands: list[Int], formats: list[Format]) -> Int:
     numbers = [Fixed(x, fix.fraction) for x, fix in zip(operands, fixes, strict=True)]
     nearest = node.attrs.get("rounding") != "floor"
     if node.op == "overflows":
-        return fixed.outside(Result(node["to"], nearest).round(numbers[0]), node["to"])
+        return fixed.outside(Quantiser(node["to"], nearest).round(numbers[0]), node["to"])
     if node.op in COMPARISONS:
         return fixed.compare(node.op, *numbers)
-    result = Result(as_fix(node.format), nearest, node.attrs.get("overflow") == "saturate")
+    result = Quantiser(as_fix(node.format), nearest, node.attrs.get("overflow") == "saturate")
     if node.op == "div" and operands[1].constant is not None:
         return fixed.divide(numbers[0], numbers[1], result)
     if node.op in ("div", "sqrt"):
@@ -86,7 +89,7 @@ def _fixed(node: Node, operands: list[Int], formats: list[Format]) -> Int:
     return result.of(fixed.exact(node.op, numbers))
 
 
-def _float(node: Node, operands: list[Unpacked]) -> Int:
+def _float(node: Node, operands: list[FloatBits]) -> Int:
     x, bits = operands[0], [operand.bits for operand in operands]
     match node.op:
         case "neg":
@@ -104,7 +107,7 @@ def _float(node: Node, operands: list[Unpacked]) -> Int:
     return _call(operators.float_block(node.op, x.format), bits)[0]
 
 
-def _scaling(op: str, x: Unpacked, y: Unpacked) -> tuple[Int, int] | None:
+def _scaling(op: str, x: FloatBits, y: FloatBits) -> tuple[Int, int] | None:
     """The operation as a value and the pattern of a sparse constant factor, if it is exactly so."""
     if op == "mul" and x.bits.constant is not None:
         x, y = y, x

@@ -5,9 +5,9 @@ from functools import cache
 
 from dfc.arith import casts, fixed, floats
 from dfc.arith.circuit import Circuit, as_integer
-from dfc.arith.fixed import Fixed, Result
+from dfc.arith.fixed import Fixed, Quantiser
+from dfc.arith.float_packing import FloatBits
 from dfc.arith.integers import Int
-from dfc.arith.packing import Unpacked
 from dfc.arith.simplify import simplify
 from dfc.ir import BOOL, Fix, Float, Format, Graph
 from dfc.ir.values import as_fix
@@ -23,22 +23,23 @@ _UNARY = {"sqrt": floats.square_root, "floor": floats.floor}
 
 @cache
 def float_block(op: str, format: Float) -> Graph:
+    """The block that computes an arithmetic operator in a floating-point format."""
     circuit, args = _begin(f"{op}_{_tag(format)}", [format] * (2 if op in _BINARY else 1))
-    x, *others = (Unpacked(arg, format) for arg in args)
+    x, *others = (FloatBits(arg, format) for arg in args)
     return _finish(circuit, (_BINARY[op](x, *others) if others else _UNARY[op](x), format))
 
 
 @cache
 def scaling_block(format: Float, factor: int) -> Graph:
-    """The product of a float and the one whose pattern is `factor`."""
+    """The block that multiplies a float by the constant whose pattern is `factor`."""
     circuit, [x] = _begin(f"mul_{_tag(format)}_by_{factor:x}", [format])
-    product = floats.multiply(Unpacked(x, format), Unpacked(x.lift(factor), format))
+    product = floats.multiply(FloatBits(x, format), FloatBits(x.lift(factor), format))
     return _finish(circuit, (product, format))
 
 
 @cache
 def cast_block(source: Format, target: Format) -> Graph:
-    """To or from a float. One to fixed point has a second result: whether it overflowed."""
+    """The block that casts to or from a float. One to fixed point also says if it overflowed."""
     circuit, [x] = _begin(f"cast_{_tag(source)}_to_{_tag(target)}", [source])
     if not isinstance(source, Float):
         assert isinstance(target, Float)
@@ -46,14 +47,14 @@ def cast_block(source: Format, target: Format) -> Graph:
             circuit, (casts.fixed_to_float(Fixed(x, as_fix(source).fraction), target), target)
         )
     if isinstance(target, Float):
-        return _finish(circuit, (casts.float_to_float(Unpacked(x, source), target), target))
-    value, overflow = casts.float_to_fixed(Unpacked(x, source), as_fix(target))
+        return _finish(circuit, (casts.float_to_float(FloatBits(x, source), target), target))
+    value, overflow = casts.float_to_fixed(FloatBits(x, source), as_fix(target))
     return _finish(circuit, (value, target), (overflow, BOOL))
 
 
 @cache
-def fixed_block(op: str, formats: tuple[Fix, ...], result: Result) -> Graph:
-    """A division or a square root."""
+def fixed_block(op: str, formats: tuple[Fix, ...], result: Quantiser) -> Graph:
+    """The block that computes a fixed-point division or square root."""
     words = [op, *map(_tag, formats), "to", _tag(result.format)]
     words += ["floor"] * (not result.nearest) + ["saturate"] * result.saturate
     circuit, args = _begin("_".join(words), formats)

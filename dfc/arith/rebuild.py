@@ -13,7 +13,7 @@ Rule = Callable[[Circuit, int, list[Int]], Int | None]
 
 
 def rebuild(graph: Graph, rule: Rule, *, short_adders: bool = True) -> Graph:
-    """Like `dfc.ir.rewrite`, but a new value may have any format that holds it."""
+    """Rebuilds a graph as `rewrite` does, but a value may take any format that holds it."""
     circuit = Circuit(graph.name, short_adders=short_adders)
     circuit.lengths.update(graph.lengths)
     for label, memory in graph.memories.items():
@@ -36,11 +36,12 @@ def rebuild(graph: Graph, rule: Rule, *, short_adders: bool = True) -> Graph:
 
 
 def integer_of(node: Node) -> Fix:
+    """The integer format that has a node's patterns."""
     return as_fix(as_integer(node.format))
 
 
 def keep(circuit: Circuit, graph: Graph, node: Node, operands: list[Int]) -> Int:
-    """The same operation, with operands and a result as wide as they were."""
+    """Copies a node unchanged, with operands and a result as wide as they were."""
     if node.op == "const":
         return Int(circuit, circuit.literal(to_int(node["value"], node.format)))
     args = [
@@ -86,8 +87,10 @@ def primitive(circuit: Circuit, graph: Graph, node: Node, operands: list[Int], f
         case "rom", [address]:
             size = 1 << format.width
             exact = look_up(address, [to_int(p % size, format) for p in node["contents"]])
-        case _:
+        case "concat", _:
             exact = _concat(operands, [f.width for f in graph.operand_formats(node)], format)
+        case _:
+            raise ValueError(f"{node.op} is not an integer primitive.")
     return exact.wrap(format)
 
 

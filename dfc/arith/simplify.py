@@ -1,11 +1,11 @@
-"""Making a Bits-level graph smaller without changing any result."""
+"""The pass that makes a Bits-level graph smaller without changing any result."""
 
 from dataclasses import replace
 
-from dfc.arith.carries import merge_adders
 from dfc.arith.circuit import Circuit
 from dfc.arith.demand import BY_BIT, MODULAR, demanded_bits
 from dfc.arith.integers import Int
+from dfc.arith.merge_adders import merge_adders
 from dfc.arith.rebuild import integer_of, primitive, rebuild
 from dfc.ir import Builder, Fix, Graph, Level, Node, compiler_pass, rewrite
 from dfc.ir.ops import PRIMITIVES
@@ -15,7 +15,10 @@ _WRAPPING = (MODULAR | BY_BIT | {"shr"}) - {"select"}
 
 @compiler_pass(Level.BITS)
 def simplify(graph: Graph) -> Graph:
-    """Leaves the blocks that it calls as they are."""
+    """Folds constants, merges adders and narrows values to their demanded bits.
+
+    It leaves the blocks that the graph calls as they are.
+    """
     return _narrow(_fold(merge_adders(_fold(graph))))
 
 

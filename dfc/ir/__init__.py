@@ -1,4 +1,11 @@
-"""The graph that every level of the compiler shares."""
+"""The intermediate representation (IR): the dataflow graph that every level of the compiler shares.
+
+The graph        nodes, builder, text, serial; network, for several kernels
+Its values       formats, values, affine, interval
+Its operators    operator (the record), operator_table, elementary/, verify
+Tools on it      analysis/, reals/, drawing/
+Where it runs    kernel_io, device, resources
+"""
 
 from dfc.ir import elementary as elementary  # completes the operator table
 from dfc.ir.affine import Affine, Length

@@ -26,6 +26,7 @@ class Affine:
 
     @staticmethod
     def of(name: str) -> "Affine":
+        """The value of one named length."""
         return Affine(0, ((name, 1),))
 
     def __add__(self, other: "Affine | int") -> "Affine":
@@ -47,10 +48,11 @@ class Affine:
         return self + -other
 
     def at(self, values: Mapping[str, int]) -> int:
+        """The value for given values of the lengths."""
         return self.constant + sum(coefficient * values[name] for name, coefficient in self.terms)
 
     def bounds(self, lengths: Mapping[str, Length]) -> tuple[int, int]:
-        """The least and the greatest value."""
+        """The least and the greatest value that the lengths allow."""
         ends = [sorted((c * lengths[name].low, c * lengths[name].high)) for name, c in self.terms]
         return self.constant + sum(e[0] for e in ends), self.constant + sum(e[1] for e in ends)
 

@@ -1,4 +1,4 @@
-"""Arithmetic on real nodes that folds constants and leaves out needless operators.
+"""Building real nodes with constant folding and algebraic simplification.
 
 A rule looks inside an operand only if that has no name. One with a name is probably shared, so
 nothing would be saved, and the user would lose sight of it.
@@ -24,7 +24,7 @@ _LOGICAL = frozenset({*COMPARISONS, *BITWISE})  # on real numbers, these give tr
 
 
 class Algebra(Builder, Arithmetic[int]):
-    """A builder of Step-level blocks."""
+    """A builder of Step-level blocks that simplifies each operation as it is added."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -45,7 +45,8 @@ class Algebra(Builder, Arithmetic[int]):
             self.give_name(self.add("arg", (), REAL, label=label), name) if known is None else known
         )
 
-    def number(self, value: Fraction | int) -> int:
+    def number(self, value: Fraction | float) -> int:
+        """A real constant. One with a very long denominator is rounded to `BITS` bits."""
         value = Fraction(value)
         if value.denominator.bit_length() > 4 * BITS:
             with mpmath.workprec(BITS):
@@ -64,7 +65,7 @@ class Algebra(Builder, Arithmetic[int]):
         return index if self[index].op == "const" else super().give_name(index, name)
 
     def apply(self, op: str, *args: int) -> int:
-        """Any pure operation, simplified."""
+        """Adds any pure operation, simplified, and gives its node."""
         if op == "select":
             return self.select(*args)
         for attempt in (self._folded, self._into_choices, self._simplified):
@@ -80,6 +81,7 @@ class Algebra(Builder, Arithmetic[int]):
         return reduce(self.times, factors, self.number(1))
 
     def select(self, condition: int, yes: int, no: int) -> int:
+        """The node `yes` where the condition holds, and `no` elsewhere."""
         if self.value(condition) is not None:
             return yes if self.value(condition) else no
         if self[condition].op == "not":
@@ -120,7 +122,7 @@ class Algebra(Builder, Arithmetic[int]):
         )
 
     def carry_over(self, node: Node, args: Sequence[int]) -> int:
-        """As `rebuild`, but a result stays one."""
+        """Rebuilds a node as `rebuild` does, except that a `ret` stays a result of the block."""
         value = self.rebuild(node, args)
         return self.ret(node["label"], value) if node.op == "ret" else value
 
@@ -253,7 +255,7 @@ class Algebra(Builder, Arithmetic[int]):
         return None
 
     def _floor(self, a: int) -> int | None:
-        """Here a division stays one where it matters: in float64, 49 × (1 / 49) is below 1."""
+        """Keeps a division under a floor where it matters: in float64, 49 × (1 / 49) is below 1."""
         negated = self._inside(a, "neg")
         product = self[negated[0] if negated else a]
         if product.op != "mul" or (factor := self.value(product.args[1])) is None:
@@ -266,6 +268,7 @@ class Algebra(Builder, Arithmetic[int]):
         return self._plain("floor", [self._plain("div", (x, self.number(factor.denominator)))])
 
     def _power(self, base: int, exponent: int) -> int | None:
+        """A small whole or half power becomes products, by binary exponentiation, and a root."""
         power = self.value(exponent)
         if power is None:
             if (self.value(base) or 0) > 0:

@@ -1,4 +1,4 @@
-"""Making graphs, and the routines that every pass shares."""
+"""Building graphs, and the rewriting routine that every pass shares."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,7 +14,10 @@ UNCONNECTED = -1
 
 
 class Builder:
-    """Collects nodes. Equal nodes are made once; each new one gets the current `origin`."""
+    """Collects the nodes of a graph, and gives each the current `origin`.
+
+    Equal nodes are made once (common subexpression elimination, or CSE, by hash-consing).
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -28,6 +31,7 @@ class Builder:
         return self.nodes[index]
 
     def add(self, op: str, args: Sequence[int], format: Format, **attrs: Any) -> int:
+        """Adds a node, or finds an equal one, and gives its index."""
         key = (op, tuple(args), format, tuple(sorted(attrs.items())))
         if op in EFFECTS or op == "wire" or key not in self._known:
             self._known[key] = len(self.nodes)
@@ -35,11 +39,11 @@ class Builder:
         return self._known[key]
 
     def copy(self, node: Node, args: Sequence[int]) -> int:
-        """The same operation on other operands."""
+        """Adds a node with the operator, format and attributes of another."""
         return self.add(node.op, args, node.format, **node.attrs)
 
     def constant(self, value: Number, format: Format) -> int:
-        """The nearest constant of that format. A real one is a Fraction."""
+        """Adds the constant of that format that is nearest the value. A real one is a Fraction."""
         held = value if format == REAL else encode_number(value, format)
         return self.add("const", (), format, value=held)
 
@@ -62,13 +66,15 @@ class Builder:
         return [moved[index] for index, _ in block.find("ret")]
 
     def ret(self, label: str, value: int) -> int:
+        """Makes a value one of the block's results."""
         return self.add("ret", [value], self.nodes[value].format, label=label)
 
     def wire(self, format: Format) -> int:
-        """A value to be connected later."""
+        """Adds a placeholder for a value that `connect` supplies later, to close a loop."""
         return self.add("wire", [UNCONNECTED], format)
 
     def connect(self, wire: int, value: int) -> None:
+        """Supplies the value of a wire."""
         self.nodes[wire] = replace(self.nodes[wire], args=(value,))
 
     def give_name(self, index: int, name: str) -> int:
@@ -78,7 +84,7 @@ class Builder:
         return index
 
     def finish(self) -> Graph:
-        """The graph, without the nodes that nothing needs."""
+        """The graph, without the nodes that no effect needs (dead code elimination, or DCE)."""
         needed = {index for index, node in enumerate(self.nodes) if node.op in EFFECTS}
         pending = list(needed)
         while pending:

@@ -1,4 +1,4 @@
-"""Dependence, affine forms and derivatives of nodes. sympy is too slow for them on large models."""
+"""Dependence, affine forms and automatic differentiation. sympy is too slow on large graphs."""
 
 from collections.abc import Collection, Sequence
 from fractions import Fraction
@@ -96,7 +96,7 @@ def partial_derivatives(op: str, operands: Sequence[Any], result: Any) -> list[A
 class _Arrays(Arithmetic[Any]):
     """Arithmetic on float64 arrays, which skips the work of a plain 0 or 1."""
 
-    def number(self, value: Fraction | int) -> float:
+    def number(self, value: Fraction | float) -> float:
         return float(value)
 
     def apply(self, op: str, *args: Any) -> Any:

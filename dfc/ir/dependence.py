@@ -1,4 +1,4 @@
-"""Questions about what depends on what."""
+"""Dependence analysis: which nodes of a kernel depend on which."""
 
 from collections.abc import Callable, Iterable
 
@@ -19,7 +19,7 @@ def static_nodes(graph: Graph) -> frozenset[int]:
 def cone(
     graph: Graph, roots: Iterable[int], through: Callable[[Node], bool] = lambda node: True
 ) -> set[int]:
-    """The roots and all that they depend on, going on only `through` certain nodes."""
+    """The fan-in cone of the roots: they and all that they depend on, `through` certain nodes."""
     found = set(roots)
     pending = list(found)
     while pending:
@@ -37,4 +37,5 @@ def enable_cone(graph: Graph) -> set[int]:
 
 
 def written_memories(graph: Graph) -> set[str]:
+    """The names of the memories that the kernel writes."""
     return {node["memory"] for _, node in graph.find("write")}

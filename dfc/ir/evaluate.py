@@ -60,6 +60,7 @@ def ancestors(nodes: Nodes, wanted: Iterable[int], cut: Collection[int] = ()) ->
 
 
 def to_mpf(value: Any) -> Any:
+    """A Python or NumPy number as one of mpmath's, at its working precision."""
     if isinstance(value, Fraction):
         return mpmath.mpf(value.numerator) / value.denominator
     return mpmath.mpf(value.item() if isinstance(value, np.generic) else value)

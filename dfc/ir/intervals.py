@@ -23,7 +23,7 @@ def whole_line() -> Interval:
 def bounds(
     nodes: Sequence[Node], given: Mapping[int, Interval], wanted: Sequence[int]
 ) -> list[Interval]:
-    """Of the wanted nodes. An argument that is not given may have any value."""
+    """An interval for each wanted node. An argument that is not given may have any value."""
     found = dict(given)
     with np.errstate(all="ignore"):
         for index in ancestors(nodes, wanted, given):
@@ -41,7 +41,7 @@ def bounds(
 
 
 def is_positive(nodes: Sequence[Node], given: Mapping[int, Interval], index: int) -> bool:
-    """Whether a node is proved so. Each outcome of its comparisons is bounded by itself."""
+    """Whether a node is proved positive. Each outcome of its comparisons is bounded apart."""
     tests = [i for i in ancestors(nodes, [index]) if nodes[i].op in ("lt", "le")][:_MAX_SPLITS]
     cases = np.arange(2 ** len(tests))[:, None]
     outcomes = {test: point((cases >> bit) % 2) for bit, test in enumerate(tests)}

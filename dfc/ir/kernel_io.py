@@ -9,7 +9,7 @@ from dfc.util.errors import KernelError
 
 @dataclass(frozen=True)
 class KernelInputs:
-    """Complete and within range: checking what a user typed is the caller's job."""
+    """All that one run of a kernel needs. The caller has checked that it is whole and in range."""
 
     streams: Mapping[str, Sequence[Patterns]]  # one array for each field
     scalars: Mapping[str, int] = field(default_factory=dict)  # with the lengths that the host sets
@@ -24,6 +24,8 @@ class KernelInputs:
 
 @dataclass(frozen=True)
 class KernelOutputs:
+    """All that one run of a kernel gives."""
+
     streams: Mapping[str, Sequence[Patterns]]
     status: Mapping[str, int]
     ticks: int  # how many the run had
@@ -36,6 +38,7 @@ KernelEngine = Callable[[KernelInputs], KernelOutputs]
 
 
 def idle_timeout_error(inputs: KernelInputs) -> KernelError:
+    """The error for a run that has taken no token for its `idle_timeout_ticks`."""
     return KernelError(
         f"The kernel has taken no token for {inputs.idle_timeout_ticks} ticks, so its run will "
         "never end. Give the number of ticks."

@@ -1,4 +1,8 @@
-"""How many ticks each node waits, so that none has to look ahead."""
+"""Retiming for causality: how many ticks each node lags, so that none has to look ahead.
+
+The lags solve a system of difference constraints (SDC). A positive cycle in it is a loop that would
+need its own future.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -40,7 +44,7 @@ def causal_lengths(graph: Graph) -> dict[str, Length]:
 
 
 def find_lags(graph: Graph, lengths: Mapping[str, Length]) -> list[Affine]:
-    """Each node's lag, given the `causal_lengths`."""
+    """Each node's lag, for lengths that `causal_lengths` gave."""
     edges = list(_edges(graph))
     none = [NONE] * len(graph.nodes)
     earliest = _raised(graph, edges, none, lengths) or _raised(graph, edges, none, lengths, True)
@@ -51,8 +55,8 @@ def find_lags(graph: Graph, lengths: Mapping[str, Length]) -> list[Affine]:
         )
     if all(lag == NONE for lag in earliest):
         return earliest
-    thrifty = _raised(graph, edges, _thrifty(graph, edges, earliest, lengths), lengths)
-    return thrifty or earliest
+    smallest = _raised(graph, edges, _min_storage_lags(graph, edges, earliest, lengths), lengths)
+    return smallest or earliest
 
 
 def waits(graph: Graph, lengths: Mapping[str, Length]) -> list[Affine]:
@@ -62,8 +66,11 @@ def waits(graph: Graph, lengths: Mapping[str, Length]) -> list[Affine]:
 
 
 def latest_of(a: Affine, b: Affine, lengths: Mapping[str, Length], fixed: bool = False) -> Affine:
-    """The greater of two. Where that depends on the lengths, something above both: the least at
-    their shortest, or if `fixed`, at their longest."""
+    """The greater of two lags, or where that depends on the lengths, an upper bound on both.
+
+    The bound is tight when the lengths are shortest, or if `fixed`, is a constant that is tight
+    when they are longest.
+    """
     least, most = (a - b).bounds(lengths)
     if least >= 0 or most <= 0:
         return a if least >= 0 else b
@@ -173,7 +180,7 @@ def _raised(
     lengths: Mapping[str, Length],
     fixed: bool = False,
 ) -> list[Affine] | None:
-    """The lags, raised until every edge holds for all lengths. None if they never settle."""
+    """The lags, raised by Bellman-Ford until every edge holds. None if they never settle."""
     lags = [lag if lag == NONE else latest_of(lag, NONE, lengths) for lag in lags]
     for _ in range(sum(edge.source >= edge.user for edge in edges) + 2):
         before = list(lags)
@@ -188,7 +195,7 @@ def _raised(
     return None
 
 
-def _thrifty(
+def _min_storage_lags(
     graph: Graph, edges: list[Edge], earliest: list[Affine], lengths: Mapping[str, Length]
 ) -> list[Affine]:
     """Lags that store the fewest bits at one value of the lengths, and delay no output."""
@@ -234,7 +241,7 @@ def _spread(known: dict[int, Affine], tight: list[Edge]) -> dict[int, Affine]:
 
 
 def behind_wires(graph: Graph, index: int) -> int:
-    """The node whose value this one is."""
+    """The node that a value really comes from, past any wires."""
     while graph[index].op == "wire":
         index = graph[index].args[0]
     return index

@@ -1,4 +1,4 @@
-"""What to do about a loop that is too short: lengthen an autoloop, or show it to the user."""
+"""Remedies for a feedback loop that is too short: lengthen an autoloop, or show the loop."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -47,4 +47,5 @@ def listing(graph: Graph, steps: Sequence[tuple[int, str]], clocks: Sequence[int
 
 
 def counted(count: int, noun: str) -> str:
+    """A number with its noun, in the plural if need be."""
     return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -24,7 +24,7 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """An input or an output whose label is no link's is the host's."""
+    """Kernels joined by queues. A port whose label is no link's belongs to the host."""
 
     name: str
     kernels: tuple[Graph, ...]
@@ -36,7 +36,7 @@ class Network:
         return [n for n, graph in enumerate(self.kernels) if n == 0 or not graph.labelled("input")]
 
     def formats(self, label: str) -> tuple[Format, ...]:
-        """The fields of a link's tokens."""
+        """The formats of the fields of a link's tokens."""
         sink = self.kernels[self.links[label].sink]
         return sink[sink.labelled("input")[label]]["formats"]
 
@@ -89,8 +89,10 @@ class Network:
 
 
 def ticks_label(kernel: str) -> str:
+    """The label of the status that counts a kernel's ticks."""
     return f"ticks of {kernel}"
 
 
 def waits_label(link: str) -> str:
+    """The label of the status that says which end of a link is stalled."""
     return f"waits of {link}"

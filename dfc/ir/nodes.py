@@ -1,4 +1,4 @@
-"""The one graph type that every level shares. `ops.py` says what each operation means."""
+"""The one graph type that every level shares. The operator table says what nodes mean."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Node:
+    """One use of an operator in a graph, in static single assignment form."""
+
     op: str
     args: tuple[int, ...]  # earlier nodes, by index; only `wire` may name a later one
     format: Format
@@ -63,6 +65,7 @@ class Graph:
         return f"<Graph {self.name}: {len(self.nodes)} nodes>"
 
     def find(self, *ops: str) -> Iterator[tuple[int, Node]]:
+        """The nodes of those operators, each with its index."""
         return ((index, node) for index, node in enumerate(self.nodes) if node.op in ops)
 
     def labelled(self, op: str, prefix: str = "") -> dict[str, int]:
@@ -79,13 +82,16 @@ class Graph:
 
     @cached_property
     def argument_formats(self) -> tuple[Format, ...]:
+        """The formats of a block's arguments, in order."""
         return tuple(node.format for _, node in self.find("arg"))
 
     @cached_property
     def result_formats(self) -> tuple[Format, ...]:
+        """The formats of a block's results, in order."""
         return tuple(node.format for _, node in self.find("ret"))
 
     def operand_formats(self, node: Node) -> list[Format]:
+        """The formats of a node's operands, in order."""
         return [self.nodes[arg].format for arg in node.args]
 
     def blocks(self) -> list["Graph"]:

@@ -27,7 +27,7 @@ class Level(Enum):
     __hash__ = object.__hash__  # the verifier hashes levels often, and Enum's own hash is slow
 
 
-class Family(Enum):
+class OperatorFamily(Enum):
     """The families of operators. The first five are pure: a result depends only on the operands."""
 
     ARITHMETIC = auto()
@@ -56,7 +56,7 @@ class Arithmetic(ABC, Generic[T]):
     """
 
     @abstractmethod
-    def number(self, value: Fraction | int) -> T:
+    def number(self, value: Fraction | float) -> T:
         """A constant."""
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Arithmetic(ABC, Generic[T]):
     def over(self, a: T, b: T) -> T:
         return self.apply("div", a, b)
 
-    def scale(self, factor: Fraction | int, a: T) -> T:
+    def scale(self, factor: Fraction | float, a: T) -> T:
         return self.times(self.number(factor), a)
 
 
@@ -121,7 +121,7 @@ class Operator:
     """One row of the operator table."""
 
     name: str
-    family: Family
+    family: OperatorFamily
     least: int  # operands
     most: int
     levels: frozenset[Level]  # at which it is legal
@@ -139,7 +139,7 @@ class Operator:
 
     @property
     def is_pure(self) -> bool:
-        return self.family not in (Family.BLOCK, Family.STREAM)
+        return self.family not in (OperatorFamily.BLOCK, OperatorFamily.STREAM)
 
 
 @dataclass(frozen=True, kw_only=True)

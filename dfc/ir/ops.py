@@ -56,9 +56,9 @@ from dfc.ir.operator import (
     Attribute,
     Derivative,
     ElementaryFunction,
-    Family,
     Level,
     Operator,
+    OperatorFamily,
     RealMeaning,
     TypeRule,
     chain_rule,
@@ -285,7 +285,7 @@ def register(*operators: Operator) -> None:
             FUNCTIONS[new.name] = new
 
 
-def _family(family: Family) -> Callable[..., None]:
+def _family(family: OperatorFamily) -> Callable[..., None]:
     """A function that registers an operator of this family. Its keywords are the attributes."""
 
     def define(
@@ -304,7 +304,7 @@ def _family(family: Family) -> Callable[..., None]:
     return define
 
 
-_arithmetic = _family(Family.ARITHMETIC)
+_arithmetic = _family(OperatorFamily.ARITHMETIC)
 _arithmetic("add", (2, 3), _ALL, numbers_alike, **_MODES)  # a third operand is a one-bit carry
 _arithmetic("sub", 2, _ALL, numbers_alike, **_MODES)
 _arithmetic("mul", 2, _ALL, numbers_alike, **_MODES)
@@ -316,7 +316,7 @@ _arithmetic("floor", 1, _UNTIL_LOWERED, numbers_alike, **_MODES)
 _arithmetic("cast", 1, _KERNELS, _converts, **_MODES)
 
 # These give BOOL. Two floats share a format, and every comparison with NaN is false.
-_comparison = _family(Family.COMPARISON)
+_comparison = _family(OperatorFamily.COMPARISON)
 _comparison("eq", 2, _ALL, _compares)
 _comparison("lt", 2, _ALL, _compares)
 _comparison("le", 2, _UNTIL_LOWERED, _compares)
@@ -327,7 +327,7 @@ _comparison("overflows", 1, _KERNELS, _compares, to=_TO, rounding=_MODES["roundi
 
 # These see an operand as an integer, signed if it is signed fixed point, with no binary point.
 # The low bits of the outcome are the result's pattern, whatever its format.
-_bitwise = _family(Family.BITWISE)
+_bitwise = _family(OperatorFamily.BITWISE)
 _bitwise("and", 2, _ALL)
 _bitwise("or", 2, _ALL)
 _bitwise("xor", 2, _WITH_BITS)
@@ -337,13 +337,13 @@ _bitwise("shr", 2, _WITH_BITS)  # (x, n): floor(x / 2**n)
 _bitwise("slice", 1, _WITH_BITS, low=_WHOLE)  # floor(x / 2**low); `low` may be negative
 _bitwise("concat", (1, MANY), _WITH_BITS)  # the operands' patterns side by side, the lowest first
 
-_choice = _family(Family.CHOICE)
+_choice = _family(OperatorFamily.CHOICE)
 _choice("const", 0, _ALL, value=_instance("a number", int, float, Fraction))
 _choice("select", 3, _ALL, _selects)  # (condition, if true, if false)
 # (unsigned address): that entry, or zero past the end.
 _choice("rom", 1, _ALL, contents=_instance("a tuple", tuple))
 
-_block = _family(Family.BLOCK)
+_block = _family(OperatorFamily.BLOCK)
 _block("arg", 0, _ALL, effect=True, label=_TEXT)
 _block("ret", 1, _ALL, _keeps_format, effect=True, label=_TEXT)
 # VOID: `pick` takes its results. `function` names the elementary function that it computes.
@@ -351,7 +351,7 @@ _BLOCK = _instance("a Graph", Graph)
 _block("call", (0, MANY), _WITH_BITS, _calls, block=_BLOCK, function=_optional(_TEXT))
 _block("pick", 1, _WITH_BITS, _picks, index=_at_least(0))
 
-_stream = _family(Family.STREAM)
+_stream = _family(OperatorFamily.STREAM)
 # (enable), VOID: takes a token, whose fields `pick` reads. While disabled it holds the last token,
 # at first zeros. `formats` lists the fields. With `queued`, its tokens are those of the output of
 # the same label, and wait in external memory, which holds so many. If `lean`, hardware may take two
@@ -402,10 +402,10 @@ def _where(test: Callable[[Operator], bool]) -> dict[str, Operator]:
     return {name: each for name, each in OPERATORS.items() if test(each)}
 
 
-ARITHMETIC = _where(lambda each: each.family is Family.ARITHMETIC)
-COMPARISONS = _where(lambda each: each.family is Family.COMPARISON)
-BITWISE = _where(lambda each: each.family is Family.BITWISE)
-CHOICES = _where(lambda each: each.family is Family.CHOICE)
+ARITHMETIC = _where(lambda each: each.family is OperatorFamily.ARITHMETIC)
+COMPARISONS = _where(lambda each: each.family is OperatorFamily.COMPARISON)
+BITWISE = _where(lambda each: each.family is OperatorFamily.BITWISE)
+CHOICES = _where(lambda each: each.family is OperatorFamily.CHOICE)
 PRIMITIVES = frozenset(_where(lambda each: each.is_pure and Level.BITS in each.levels))
 EFFECTS = frozenset(_where(lambda each: each.has_effect))
 

@@ -21,6 +21,7 @@ _MAKERS: dict[str, Callable[..., Format]] = {
 
 
 def format_to_json(format: Format) -> list[Any]:
+    """A format as a list: its kind, and then its numbers."""
     if isinstance(format, NoBits):
         return [format.label]
     return [_KINDS[type(format)], *astuple(format)]
@@ -39,14 +40,14 @@ def graph_from_json(data: list[Any]) -> Graph:
 
 
 def graphs_to_json(graphs: list[Graph]) -> list[Any]:
-    """The blocks that the graphs call, each once, and then the graphs."""
+    """Plain data for the blocks that the graphs call, each once, and then for the graphs."""
     parts = [*dict.fromkeys(block for graph in graphs for block in graph.blocks()), *graphs]
     numbers = {part: number for number, part in enumerate(parts)}
     return [_part_to_json(part, numbers) for part in parts]
 
 
 def graphs_from_json(data: list[Any]) -> list[Graph]:
-    """The blocks, and then the graphs."""
+    """Reads and verifies what `graphs_to_json` gave: the blocks, and then the graphs."""
     parts: list[Graph] = []
     for part in data:
         origins = [Origin(*origin) for origin in part["origins"]]

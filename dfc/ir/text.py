@@ -18,6 +18,7 @@ def graph_text(graph: Graph) -> str:
 
 
 def node_text(index: int, node: Node) -> str:
+    """One node as a line of text, such as `%2: dfeInt(8) = add(%0, %1)`."""
     parts = [f"%{arg}" for arg in node.args]
     parts += [f"{key}={_attr_text(key, value)}" for key, value in node.attrs.items()]
     format = "" if node.format == VOID else f": {node.format}"

@@ -1,4 +1,4 @@
-"""Between numbers and bit patterns.
+"""Conversions between numbers and bit patterns.
 
 A pattern is always unsigned. An array of patterns is `uint64` for a format of up to 64 bits, and
 holds Python integers beyond.
@@ -19,6 +19,7 @@ Number = int | float | Fraction
 
 
 def pattern_dtype(format: Format) -> type:
+    """The dtype of an array of that format's patterns."""
     return np.uint64 if format.width <= 64 else object
 
 
@@ -137,7 +138,7 @@ def to_ints(patterns: Patterns, format: Format) -> NDArray[Any]:
 
 
 def decode(patterns: Patterns, format: Format) -> NDArray[np.float64]:
-    """The nearest float64 values."""
+    """An array of patterns as the nearest float64 values."""
     with np.errstate(over="ignore"):
         if not isinstance(format, Float):
             return np.ldexp(to_ints(patterns, format).astype(np.float64), -as_fix(format).fraction)

@@ -25,6 +25,10 @@ class MalformedGraph(Exception):
     """A graph that breaks a rule of the operator table."""
 
 
+class UnknownOperator(MalformedGraph):
+    """A graph with an operator that is not in the table, such as one saved by another dfc."""
+
+
 def verify(graph: Graph, level: Level | None = None, *, after: str = "") -> Graph:
     """Gives the graph back if it and its blocks are well formed, and legal at `level` if given.
 
@@ -35,7 +39,8 @@ def verify(graph: Graph, level: Level | None = None, *, after: str = "") -> Grap
     for index, node in enumerate(graph.nodes):
         if fault := _fault(graph, index, node, level):
             blame = f"The pass {after} made a malformed graph. " if after else ""
-            raise MalformedGraph(f"{blame}{graph.name}: {node_text(index, node)}: {fault}")
+            error = MalformedGraph if node.op in OPERATORS else UnknownOperator
+            raise error(f"{blame}{graph.name}: {node_text(index, node)}: {fault}")
         if node.op == "call":  # a block has no streams, so causality asks nothing more of it
             verify(node["block"], Level.BITS if level is Level.CAUSAL else level, after=after)
     _verified.setdefault(graph, {None}).add(level)

@@ -1,1 +1,1 @@
-"""The stream language: kernels, and managers that join them."""
+"""The languages that users write hardware in: streams for a kernel, a manager to join them."""

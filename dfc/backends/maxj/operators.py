@@ -17,7 +17,7 @@ _FITS = {
 
 
 def expression(node: Node, args: Sequence[str], formats: Sequence[Format]) -> str:
-    """MaxJ's own operator where it means the same as ours, else one from the support classes."""
+    """A pure node in Java: MaxJ's own operator if it means the same, else a support class's."""
     if node.op == "select":
         return _method("ternaryIf", args)
     if node.op in BITWISE:

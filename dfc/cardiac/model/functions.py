@@ -18,7 +18,7 @@ _SQUARABLE = 2**30  # beyond it 1 + x² is x², which may overflow
 
 
 def polynomial(a: Algebra, coefficients: Sequence[Fraction], x: int) -> int:
-    """By Horner's rule. The constant term comes first."""
+    """A polynomial in x, by Horner's rule. The constant term comes first."""
     terms = map(a.number, reversed(coefficients))
     return reduce(lambda higher, term: a.plus(a.times(higher, x), term), terms)
 
@@ -27,12 +27,12 @@ def _direct(op: str) -> Rule:
     return lambda a, x: a.apply(op, x)
 
 
-def _chained(op: str) -> Rule:
+def _reduced(op: str) -> Rule:
     return lambda a, *xs: reduce(lambda x, y: a.apply(op, x, y), xs)
 
 
 def _extreme(of_two: Rule) -> Rule:
-    """A NaN passes only as the first operand, so constants come last, where they cannot hide it."""
+    """The rule for Min or Max. Constants come last, since only a first operand passes on a NaN."""
     return lambda a, *xs: reduce(partial(of_two, a), sorted(xs, key=lambda x: a[x].op == "const"))
 
 
@@ -58,7 +58,7 @@ def _log(a: Algebra, x: int, base: int | None = None) -> int:
 
 
 def _log1p(a: Algebra, x: int) -> int:
-    """Near zero, a step of Newton's method restores what rounding 1 + x loses."""
+    """log(1 + x). Near zero, one Newton iteration restores what rounding 1 + x loses."""
     whole = a.plus(x, a.number(1))
     rough = _log(a, whole)
     error = a.over(a.minus(a.apply("expm1", rough), x), whole)
@@ -99,7 +99,7 @@ def _half_angle(a: Algebra, tangent: int) -> int:
 
 
 def _atan(a: Algebra, x: int) -> int:
-    """A steep angle is measured from the upright, so that no square can overflow."""
+    """Range reduction: above 1 it is pi/2 - atan(1/x), so that no square can overflow."""
     one, right = a.number(1), Fraction(math.pi / 2)
     steep = a.apply("lt", one, a.apply("abs", x))
     angle = _shallow_atan(a, a.over(a.select(steep, one, x), a.select(steep, x, one)))
@@ -108,7 +108,7 @@ def _atan(a: Algebra, x: int) -> int:
 
 
 def _shallow_atan(a: Algebra, t: int) -> int:
-    """Three halvings bring the angle within reach of a short series."""
+    """atan for |t| <= 1: three half-angle reductions, and then a short Taylor series."""
     for _ in range(3):
         t = _half_angle(a, t)
     series = [Fraction(8 * (-1) ** n, 2 * n + 1) for n in range(11)]
@@ -128,14 +128,14 @@ def _asin(a: Algebra, x: int) -> int:
 
 
 def _acos(a: Algebra, x: int) -> int:
-    """From the tangent of a quarter of the angle, which keeps its digits near x = 1."""
+    """acos from the tangent of a quarter of the angle, which keeps its digits near x = 1."""
     one = a.number(1)
     sine, cosine = (a.apply("sqrt", a.scale(_HALF, a.apply(op, one, x))) for op in ("sub", "add"))
     return a.scale(4, _shallow_atan(a, a.over(sine, a.plus(one, cosine))))
 
 
 def _asinh(a: Algebra, x: int) -> int:
-    """Near zero it has no absolute value, so that a 0/0 point there is seen to be smooth."""
+    """asinh, with no absolute value near zero, so that a 0/0 point there is seen to be smooth."""
     size = a.apply("abs", x)
     small = _log1p(a, a.plus(x, a.times(x, _half_angle(a, x))))
     root = a.select(_is_below(a, x, _SQUARABLE), _hypotenuse(a, x), size)
@@ -153,7 +153,7 @@ def _atanh(a: Algebra, x: int) -> int:
 
 
 def _mod(a: Algebra, x: int, y: int) -> int:
-    """It has the sign of y, as in Python."""
+    """The remainder with the sign of y, as in Python."""
     return a.minus(x, a.times(y, a.apply("floor", a.over(x, y))))
 
 
@@ -209,8 +209,8 @@ FUNCTIONS: dict[Any, Any] = {
     # sympy brings these in by itself, as in Abs(exp(1 / x)), where it cannot prove a value real.
     sp.re: lambda a, x: x,
     sp.im: lambda a, x: a.number(0),
-    sp.And: _chained("and"),
-    sp.Or: _chained("or"),
+    sp.And: _reduced("and"),
+    sp.Or: _reduced("or"),
     sp.Not: _direct("not"),
     sp.Xor: lambda a, *xs: reduce(lambda x, y: _xor(a, x, y), xs),
     sp.ITE: _if,

@@ -10,7 +10,7 @@ from dfc.ir.elementary.signals import Signal
 from dfc.ir.formats import Float
 from dfc.ir.interval import Interval
 from dfc.ir.nodes import Graph
-from dfc.ir.operator import Derivative, ElementaryFunction, Family, Level, RealMeaning
+from dfc.ir.operator import Derivative, ElementaryFunction, Level, OperatorFamily, RealMeaning
 from dfc.ir.ops import numbers_alike
 
 
@@ -49,7 +49,7 @@ def elementary_function(
     )
     return ElementaryFunction(
         name=name,
-        family=Family.FUNCTION,
+        family=OperatorFamily.FUNCTION,
         least=operands,
         most=operands,
         levels=frozenset({Level.STEP, Level.KERNEL}),

@@ -1,7 +1,8 @@
-"""exp, expm1 and tanh.
+"""exp, expm1 and tanh, by range reduction and a piecewise polynomial.
 
-Here and beside it, a value that errs by less than half a unit in the last place is rounded to
-nearest. With m mantissa bits, that half is 2**-m for a value from 1 to 2.
+In all of these circuits, a value that errs by less than half a unit in the last place is rounded to
+nearest, so the result is faithfully rounded. With m mantissa bits, that half is 2**-m for a value
+from 1 to 2.
 """
 
 import math
@@ -13,13 +14,14 @@ import numpy as np
 from dfc.ir.elementary.define import elementary_function
 from dfc.ir.elementary.floating import FloatFields, Scaled, one, pack
 from dfc.ir.elementary.signals import Signal
-from dfc.ir.elementary.tables import Function, approximate, multiple_of_ln2, over_x
+from dfc.ir.elementary.tables import approximate, in_binade, multiple_of_ln2, over_x
 from dfc.ir.formats import Float
 from dfc.ir.interval import increasing, never_zero
 from dfc.ir.operator import chain_rule
 
 
 def exp(x: FloatFields) -> Signal:
+    """Generates exp(x) as 2**k exp(r), where x = k ln 2 + r."""
     format, never = x.format, x.zero.constant(0)
     top, bits = format.exponent - 1, format.mantissa + 1
     fixed = x.fixed(top, bits + 2)
@@ -40,7 +42,7 @@ def exponential(x: Signal, negative: Signal, format: Float, bits: int) -> Scaled
 
 
 def _reduce(x: Signal) -> tuple[Signal, Signal]:
-    """A whole k and 0 <= r < 0.85 such that x = k ln 2 + r, to within half a unit of x."""
+    """Range reduction: a whole k and 0 <= r < 0.85 with x = k ln 2 + r, to half a unit of x."""
     places = x.top + 4  # then the constant's own error shifts the product by 1/32 at most
     log2e = Fraction(round(2**places / math.log(2)), 2**places)
     power = ((x.cut(4) * log2e).cut(5) - 1 / 32).cut(0)
@@ -49,7 +51,7 @@ def _reduce(x: Signal) -> tuple[Signal, Signal]:
 
 
 def expm1(x: FloatFields) -> Signal:
-    """Below 1/2 it is x times expm1(x) / x, and elsewhere exp(x) - 1. One table holds both."""
+    """Generates expm1: x times expm1(x) / x below 1/2, else exp(x) - 1. One table holds both."""
     format, bits = x.format, x.format.mantissa + 2
     top = max(format.exponent - 1, bits.bit_length())  # beyond, the result is infinite or -1
     fixed = x.fixed(top, bits + 2)
@@ -69,21 +71,17 @@ def expm1(x: FloatFields) -> Signal:
 
 
 def tanh(x: FloatFields) -> Signal:
-    """Below 1 it is x times tanh(x) / x. Above, the table has a section for each exponent."""
+    """Generates tanh: x times tanh(x) / x below 1, else from a table's section for each binade."""
     format, bits = x.format, x.format.mantissa + 2
     top = math.ceil(math.log2(bits * math.log(2) / 2))  # from 2**top on, the result rounds to 1
     small, huge = x.exponent < 0, ~(x.exponent < top)
-    sections = [over_x(mp.tanh), *(_in_binade(mp.tanh, exponent) for exponent in range(top))]
+    sections = [over_x(mp.tanh), *(in_binade(mp.tanh, exponent) for exponent in range(top))]
     which = small.choose(0, (x.exponent + 1).within(0, top + 1))
     u = small.choose(x.size(0, bits), x.mantissa.within(0, 1))
     mantissa = small.choose(x.mantissa, 1).times(approximate(sections, u, bits, which), bits + 5)
     value = Scaled(x.negative, mantissa, small.choose(x.exponent, 0)).rounded(-1, format)
     result = pack(value, format, zero=x.zero, infinite=x.zero.constant(0), nan=x.nan)
     return (huge & ~x.nan).choose(one(x.negative, format), result)
-
-
-def _in_binade(function: Function, exponent: int) -> Function:
-    return lambda u: function(mp.ldexp(1 + u, exponent))
 
 
 exp_bounds = increasing(lambda x: never_zero(np.exp(x), 1))

@@ -10,22 +10,25 @@ from dfc.ir.formats import Float
 
 @dataclass(frozen=True)
 class Scaled:
-    """Plus or minus mantissa * 2**exponent."""
+    """The number ±mantissa * 2**exponent, whose mantissa need not be normalised."""
 
     negative: Signal
     mantissa: Signal
     exponent: Signal
 
     def size(self, top: int, fraction: int) -> Signal:
-        """Without the sign, in fixed point, rounded down. Meaningless unless exponent < top."""
+        """The magnitude in fixed point, rounded down. It is meaningless unless exponent < top."""
         return self.mantissa.scaled(top - 1).cut(fraction) >> (top - 1 - self.exponent)
 
     def fixed(self, top: int, fraction: int) -> Signal:
-        """The same with the sign: at most one unit too low."""
+        """The signed value in fixed point, at most one unit too low. See `size`."""
         return self.size(top, fraction).flipped(self.negative)
 
     def normalised(self, least: int, fraction: int) -> "Scaled":
-        """With a mantissa from 1 to 2, cut to `fraction` bits. Now it must be 2**least or more."""
+        """The number with a mantissa from 1 to 2, cut to `fraction` bits.
+
+        The mantissa must be at least 2**least.
+        """
         top = self.mantissa.top - 1
         mantissa, shifts = self.mantissa.scaled(-top), []
         for stage in reversed(range((top - least).bit_length())):
@@ -38,7 +41,7 @@ class Scaled:
         return Scaled(self.negative, mantissa.cut(fraction), exponent)
 
     def rounded(self, least: int, format: Float) -> "Scaled":
-        """Normalised and rounded to the format's precision, ready for `pack`."""
+        """The number normalised and rounded to the format's precision, ready for `pack`."""
         normal = self.normalised(least, format.mantissa)
         mantissa = normal.mantissa.cut(format.mantissa - 1).within(0, 1)
         mantissa += normal.mantissa.bit(-format.mantissa).scaled(1 - format.mantissa)
@@ -47,7 +50,7 @@ class Scaled:
 
 @dataclass(frozen=True)
 class FloatFields(Scaled):
-    """An operand. Its mantissa is from 1 to 2 whatever the flags say."""
+    """A float operand, taken apart. Its mantissa is from 1 to 2 whatever the flags say."""
 
     format: Float
     zero: Signal
@@ -56,6 +59,7 @@ class FloatFields(Scaled):
 
 
 def unpack(builder: Builder, node: int, format: Float) -> FloatFields:
+    """Takes a float node apart into its fields and flags."""
     places = format.mantissa - 1
     fraction = Signal.field(builder, node, 0, places)
     biased = Signal.field(builder, node, places, format.exponent)
@@ -72,7 +76,7 @@ def unpack(builder: Builder, node: int, format: Float) -> FloatFields:
 
 
 def pack(value: Scaled, format: Float, *, zero: Signal, infinite: Signal, nan: Signal) -> Signal:
-    """The pattern, from the mantissa's fraction bits. The flags overrule the value; `nan`, them."""
+    """The pattern of a normalised value. The flags overrule the value, and `nan` overrules all."""
     ones, places = (1 << format.exponent) - 1, format.mantissa - 1
     biased = value.exponent + format.bias
     ordinary = ~(zero | infinite)

@@ -1,4 +1,4 @@
-"""log and pow."""
+"""log and pow, by range reduction and a piecewise polynomial."""
 
 import math
 import operator
@@ -18,6 +18,7 @@ from dfc.ir.operator import Arithmetic
 
 
 def log(x: FloatFields) -> Signal:
+    """Generates the natural logarithm."""
     format = x.format
     value = _logarithm(x, format.mantissa + 2).rounded(_least(x), format)
     nan = x.nan | (x.negative & ~x.zero)
@@ -54,7 +55,7 @@ def _least(x: FloatFields) -> int:
 
 
 def power(x: FloatFields, y: FloatFields) -> Signal:
-    """exp(y log |x|). The logarithm needs a bit more for each integer bit of the product."""
+    """Generates exp(y log |x|). The logarithm needs a bit more for each integer bit of that."""
     format, unit = x.format, _is_unit(x)
     top, bits = format.exponent - 1, format.mantissa + 2
     logarithm = _logarithm(x, bits + top + 2).normalised(_least(x), bits + top + 2)

@@ -99,7 +99,7 @@ class Signal:
         )
 
     def times(self, other: "Signal", fraction: int) -> "Signal":
-        """The product to within 2**-fraction, less the multipliers that only lower bits need."""
+        """A truncated product, within 2**-fraction: it omits partial products below that."""
         if min(self.format.width, other.format.width) <= _TILE + 1:
             return self * other
         split = _TILE * max(self.format.width // (2 * _TILE), 1) - self.top
@@ -107,12 +107,12 @@ class Signal:
         return self.cut(split) * other + lower * other.cut(min(fraction - split, other.fraction))
 
     def __rshift__(self, count: "Signal") -> "Signal":
-        """Rounds down. The result is meaningless for a negative count."""
+        """Shifts right, rounding down. The result is meaningless for a negative count."""
         count = count.within(0, count.high + 1)
         return self._make("shr", [self, count], min(self.low, 0), self.high, self.fraction)
 
     def shifted_left(self, count: "Signal") -> "Signal":
-        """For an unsigned signal, whose top bits fall off. The same caution holds."""
+        """Shifts an unsigned signal left, losing its top bits. The count must not be negative."""
         count, high = count.within(0, count.high + 1), self.format.max_int
         return self._make("shl", [self, count], 0, high, self.fraction)
 
@@ -142,21 +142,21 @@ class Signal:
         return Signal(self.builder, node, low, high, fraction)
 
     def cut(self, fraction: int) -> "Signal":
-        """Rounded down to that many fraction bits, or padded."""
+        """The signal rounded down to that many fraction bits, or padded to them."""
         return self.sliced(self.fraction - fraction, *self._bounds(fraction), fraction)
 
     def scaled(self, power: int) -> "Signal":
-        """Times 2**power, by moving the point."""
+        """The signal times 2**power, by moving the point."""
         return self.sliced(0, self.low, self.high, self.fraction - power)
 
     def within(self, low: float, high: float | Fraction) -> "Signal":
-        """Wrapped into the format for low <= x < high. The caller knows that it is there."""
+        """The signal wrapped into the format for low <= x < high, where it is known to lie."""
         units = Fraction(2) ** self.fraction
         least, most = math.floor(Fraction(low) * units), math.ceil(Fraction(high) * units) - 1
         return self.sliced(0, least, most, self.fraction)
 
     def bit(self, power: int) -> "Signal":
-        """The one that is worth 2**power."""
+        """The bit that is worth 2**power."""
         return self.sliced(self.fraction + power, 0, 1, 0)
 
     @property
@@ -169,13 +169,15 @@ class Signal:
         return self._make("xor", [self, self.constant(half)], -half, half - 1, self.fraction - 1)
 
     def complement(self) -> "Signal":
-        """Minus this, less one unit: a negation that takes no adder."""
+        """The ones' complement: a negation that is one unit too low, and takes no adder."""
         return self._make("not", [self], ~self.high, ~self.low, self.fraction)
 
     def flipped(self, condition: "Signal") -> "Signal":
+        """The complement where the condition holds, and elsewhere the signal."""
         return condition.choose(self.complement(), self)
 
     def choose(self, if_true: "Signal | float", if_false: "Signal | float") -> "Signal":
+        """A multiplexer with this signal as its condition."""
         choices = [self.constant(if_true), self.constant(if_false)]
         fraction = max(choice.fraction for choice in choices)
         ends = [end for choice in choices for end in choice._bounds(fraction)]
@@ -189,7 +191,7 @@ class Signal:
         return self._make("concat", [lower, self], 0, high, 0)
 
     def look_up(self, entry: Callable[[int], int], fraction: int) -> "Signal":
-        """A table, which maps this signal's units to the result's."""
+        """A lookup table addressed by this signal. `entry` maps its units to the result's."""
         entries = {units: entry(units) for units in range(self.low, self.high + 1)}
         low, high = min(entries.values()), max(entries.values())
         depth, size = 1 << self.format.width, 1 << integer_format(low, high).width

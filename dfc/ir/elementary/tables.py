@@ -1,4 +1,7 @@
-"""Smooth functions of a fixed-point value, as tables of short polynomials."""
+"""Smooth functions of a fixed-point value, as piecewise polynomials in lookup tables.
+
+Each segment interpolates at Chebyshev nodes, and is evaluated by Horner's rule.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, count
@@ -18,11 +21,12 @@ LOGIC_ADDRESS = 5  # bits: a table this short is cheap in logic
 
 
 def nearest(value: Any, fraction: int) -> int:
+    """The nearest whole number of units of 2**-fraction."""
     return int(mp.nint(mp.ldexp(value, fraction)))
 
 
 def multiple_of_ln2(whole: Signal, fraction: int) -> Signal:
-    """For an integer of up to twice `RAM_ADDRESS` bits, to within half of 2**-fraction."""
+    """whole × ln 2 to within half of 2**-fraction, for up to twice `RAM_ADDRESS` bits."""
     if whole.format.width <= RAM_ADDRESS:
         parts = [whole]
     else:
@@ -94,6 +98,7 @@ def _fit(
 
 
 def _horner(polynomials: list[Polynomial], address: Signal, place: Signal, bits: int) -> Signal:
+    """Evaluates each segment's polynomial at `place`, by Horner's rule in fixed point."""
     degree = len(polynomials[0]) - 1
     # A coefficient errs by half a unit, and so does each product and each cut of `place`.
     fraction = bits + 1 + (3 * degree + 1).bit_length()
@@ -137,3 +142,8 @@ def _read_columns(address: Signal, columns: list[list[int]], fraction: int) -> l
 def over_x(function: Function) -> Function:
     """f(x) / x, for an f that leaves zero with slope 1. Times x, it keeps its relative accuracy."""
     return lambda x: function(x) / x if x else mp.mpf(1)
+
+
+def in_binade(function: Function, exponent: int) -> Function:
+    """A function from 2**exponent to twice that, as a function of the mantissa's fraction."""
+    return lambda u: function(mp.ldexp(1 + u, exponent))

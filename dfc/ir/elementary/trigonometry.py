@@ -1,4 +1,4 @@
-"""sin and cos, with Payne and Hanek's reduction, which is exact enough for every operand."""
+"""sin and cos, with Payne-Hanek range reduction, which is exact enough for every operand."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -19,10 +19,12 @@ _LOWEST = -2  # up to this exponent an angle is within an eighth of a turn, and 
 
 
 def sin(x: FloatFields) -> Signal:
+    """Generates the sine."""
     return _sine(x, x.negative, quarters=0)
 
 
 def cos(x: FloatFields) -> Signal:
+    """Generates the cosine, as the sine a quarter of a turn later."""
     plus = x.zero.constant(0)
     return x.zero.choose(one(plus, x.format), _sine(x, plus, quarters=1))
 

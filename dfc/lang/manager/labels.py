@@ -11,7 +11,10 @@ from dfc.ir import Affine, Builder, Graph, Level, Node, compiler_pass, rewrite
 def relabel(
     graph: Graph, name: str, inputs: Mapping[str, str], outputs: Mapping[str, Sequence[str]]
 ) -> Graph:
-    """An output is repeated for each of its new labels. All else becomes `name.label`."""
+    """The kernel with its ports renamed, and every other label prefixed with `name.`.
+
+    An output is repeated for each of its labels.
+    """
 
     def attribute(key: str, value: Any) -> Any:
         if isinstance(value, Affine):

@@ -23,7 +23,7 @@ MAX_WAYS = 256
 @suggests_keywords
 @dataclass(frozen=True, repr=False)
 class Channel:
-    """The tokens of a kernel's output, or of the host. Each that takes it gets them all."""
+    """The tokens of a kernel's output, or of the host. Every consumer gets them all."""
 
     _manager: "Manager"
     _source: "Instance | None"
@@ -32,7 +32,7 @@ class Channel:
     _depth: int = DEFAULT_DEPTH
 
     def buffered(self, depth: int) -> "Channel":
-        """The same tokens, through a queue that holds `depth` of them."""
+        """This channel, through a FIFO queue that holds `depth` tokens."""
         return replace(self, _depth=count(depth, "A link's depth", MAX_DEPTH))
 
     def __repr__(self) -> str:
@@ -93,7 +93,7 @@ class Manager:
         self._outputs: dict[str, Channel] = {}
 
     def input(self, name: str, format: Format | Sequence[Format]) -> Channel:
-        """A stream from the host. A list of formats makes a vector."""
+        """Declares a stream from the host. A list of formats makes a vector."""
         formats = tuple(format) if isinstance(format, tuple | list) else (format,)
         if not formats or not all(isinstance(each, Fix | Float | Raw) for each in formats):
             raise KernelError(f"{format!r} is not a format. Use one such as dfc.dfeInt(32).")
@@ -102,7 +102,7 @@ class Manager:
         return channel
 
     def output(self, name: str, channel: Channel) -> None:
-        """A stream to the host."""
+        """Sends a channel's tokens to the host."""
         self._outputs[_unused(name, self._outputs, "an output")] = self._own(channel)
 
     def add(
@@ -157,25 +157,26 @@ class Manager:
         return f"<Manager {self.name}: {', '.join(self._instances)}>"
 
     def _repr_svg_(self) -> str:
-        from dfc.backends.drawing import draw_network
+        from dfc.ir.drawing.graphs import draw_network  # Graphviz is slow to import
 
         return draw_network(self.trace())
 
     def trace(self) -> Network:
+        """Checks that everything is connected, and gives the network."""
         instances = list(self._instances.values())
-        takers: list[Taker] = [(x, *pair) for x in instances for pair in x._inputs.items()]
-        takers += [(None, *pair) for pair in self._outputs.items()]
-        self._check_whole(takers)
+        consumers: list[Consumer] = [(x, *pair) for x in instances for pair in x._inputs.items()]
+        consumers += [(None, *pair) for pair in self._outputs.items()]
+        self._check_whole(consumers)
         for channel in self._inputs.values():
-            takers = self._relay(channel, takers, instances)
-        return _link(self.name, instances, takers)
+            consumers = self._relay(channel, consumers, instances)
+        return _link(self.name, instances, consumers)
 
-    def _check_whole(self, takers: list["Taker"]) -> None:
+    def _check_whole(self, consumers: list["Consumer"]) -> None:
         if not self._instances and not self._outputs:
             raise KernelError(
                 f"The manager {self.name!r} is empty. Add a kernel with .add(kernel)."
             )
-        taken = {(channel._source, channel._label) for _, _, channel in takers}
+        taken = {(channel._source, channel._label) for _, _, channel in consumers}
         channels = list(self._inputs.values())
         for instance in self._instances.values():
             channels += instance._outputs.values()
@@ -192,28 +193,36 @@ class Manager:
                 )
 
     def _relay(
-        self, host: Channel, takers: list["Taker"], instances: list[Instance]
-    ) -> list["Taker"]:
+        self, host: Channel, consumers: list["Consumer"], instances: list[Instance]
+    ) -> list["Consumer"]:
         """Puts a kernel behind a host's input, unless that feeds just one kernel as it is."""
-        fed = [taker for taker in takers if replace(taker[2], _depth=DEFAULT_DEPTH) == host]
+        fed = [
+            consumer for consumer in consumers if replace(consumer[2], _depth=DEFAULT_DEPTH) == host
+        ]
         if len(fed) == 1 and fed[0][0] and fed[0][2] == host:
-            return takers
+            return consumers
         name = _numbered(host._label, {instance.name: instance for instance in instances})
         relay = Instance(self, routing.relay(formats=host.formats).trace(), name)
         instances.append(relay)
         moved = [(sink, label, relay["out"].buffered(c._depth)) for sink, label, c in fed]
-        return [*(taker for taker in takers if taker not in fed), (relay, "in", host), *moved]
+        return [
+            *(consumer for consumer in consumers if consumer not in fed),
+            (relay, "in", host),
+            *moved,
+        ]
 
 
-Taker = tuple[Instance | None, str, Channel]  # an input, or with None the host, and what feeds it
+Consumer = tuple[
+    Instance | None, str, Channel
+]  # an input, or with None the host, and what feeds it
 
 
-def _link(name: str, instances: list[Instance], takers: list[Taker]) -> Network:
+def _link(name: str, instances: list[Instance], consumers: list[Consumer]) -> Network:
     places = {instance: place for place, instance in enumerate(instances)}
     inputs: dict[Instance, dict[str, str]] = {instance: {} for instance in instances}
     outputs: dict[Instance, dict[str, list[str]]] = {instance: {} for instance in instances}
     links = {}
-    for sink, port, channel in takers:
+    for sink, port, channel in consumers:
         source, label = channel._source, port if sink is None else channel._label
         if source and sink:
             label = f"{channel} -> {sink.name}.{port}"

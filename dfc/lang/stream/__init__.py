@@ -1,1 +1,1 @@
-"""The stream language, in which kernels and tissues are written."""
+"""The stream language, in which kernels are written. Running one traces it into a graph."""

@@ -1,6 +1,7 @@
-"""Bits, counters and what is computed from them: whole numbers whose format is dfc's to choose.
+"""Range analysis of counts: bits, counters and the whole numbers computed from them.
 
-Their bounds are known while a kernel is built, so each result gets a format that holds it.
+A count's format is dfc's to choose. Its range is known while a kernel is built, so each result gets
+a format that holds it.
 """
 
 import math
@@ -9,25 +10,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+
 from dfc.ir import BOOL, Fix, Format
 from dfc.ir.formats import MAX_WIDTH, integer_format
+from dfc.ir.interval import rounded
+from dfc.ir.ops import real_meaning
 
 FUNCTION_BITS = 64  # a power or an exponential saturates beyond this
 
 _AT_THE_ENDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+# Of a whole number, these are no further from zero than that number, or than 1.
+_NEVER_GROWING = ("sqrt", "floor", "log", "tanh", "sin", "cos")
 
 
 @dataclass(frozen=True)
 class Count:
+    """The least and the greatest value that a count can have."""
+
     low: int
     high: int
     base: Fix  # the format of the widest bit or counter that it is computed from
 
     @staticmethod
     def filling(format: Fix) -> "Count":
+        """The range of every value of an integer format."""
         return Count(format.min_int, format.max_int, format)
 
     def fits(self, format: Format) -> bool:
+        """Whether a format holds every value exactly."""
         if not isinstance(format, Fix) or format.fraction < 0:
             return False
         return format.min_int <= self.low / format.ulp and self.high / format.ulp <= format.max_int
@@ -49,6 +60,7 @@ def spanning(values: Sequence[int | Fraction], operands: Sequence[Count]) -> Cou
 
 
 def either(choices: Sequence[Count]) -> Count:
+    """The range of a count that is any one of the choices."""
     return spanning([end for x in choices for end in (x.low, x.high)], choices)
 
 
@@ -76,6 +88,21 @@ def outcome(op: str, operands: Sequence[Count]) -> Count:
         most = (1 << min(max(math.floor(bits), 0) + 1, FUNCTION_BITS)) - 1
         # A function takes its operands in the format of its result.
         ends = [-most if x.low < 0 else 0, most, x.low, x.high, y.low, y.high]
-    else:  # no other function of a whole number is further from zero than that number, or than 1
+    elif op in _NEVER_GROWING:
         ends = [-1 if op in ("sin", "cos") else 0, 1, x.low, x.high]
+    else:
+        ends = [*_from_interval(op, operands), x.low, x.high, y.low, y.high]
     return spanning(ends, operands)
+
+
+def _from_interval(op: str, operands: Sequence[Count]) -> tuple[Fraction, Fraction]:
+    """The bounds that the operator table proves, within `FUNCTION_BITS` bits."""
+    most = (1 << FUNCTION_BITS) - 1
+    if any(max(-x.low, x.high) > most for x in operands):
+        return Fraction(-most), Fraction(most)
+    with np.errstate(all="ignore"):
+        y = real_meaning(op).bounds(*(rounded(float(x.low), float(x.high)) for x in operands))
+    low, high = float(y.low), float(y.high)  # NaN fails both comparisons
+    return Fraction(min(low, most) if low > -most else -most), Fraction(
+        max(high, -most) if high < most else most
+    )

@@ -32,6 +32,7 @@ def as_written(number: int | float | Fraction) -> Fraction:
 
 
 def checked_width(trace: Trace, format: Fix) -> Fix:
+    """The format, or an error at the user's line if it is too wide."""
     if format.width > MAX_WIDTH:
         raise trace.error(
             f"The exact result needs over {MAX_WIDTH:,} bits, the most that a format has. "
@@ -41,7 +42,7 @@ def checked_width(trace: Trace, format: Fix) -> Fix:
 
 
 def exact_constant(trace: Trace, value: Fraction, usual: Fix) -> int:
-    """A multiple of a power of two: in the usual format if that holds it, else in the narrowest."""
+    """Adds a dyadic constant: in the usual format if that holds it, else in the narrowest."""
     format = usual
     if not holds(usual, value):
         fraction = value.denominator.bit_length() - 1
@@ -51,6 +52,7 @@ def exact_constant(trace: Trace, value: Fraction, usual: Fix) -> int:
 
 
 def holds(format: Fix, value: Fraction) -> bool:
+    """Whether a format holds a value exactly."""
     units = value / format.ulp
     return units.denominator == 1 and format.min_int <= units <= format.max_int
 
@@ -67,6 +69,7 @@ def between_steps(value: Fraction, step: Fraction) -> Fraction:
 
 
 def cast(trace: Trace, x: int, format: Fix, modes: Modes) -> int:
+    """Adds a cast between fixed-point formats."""
     source = _format(trace, x)
     low, high = (end * source.ulp / format.ulp for end in (source.min_int, source.max_int))
     if modes or source.fraction <= format.fraction or high < format.max_int + HALF:
@@ -79,7 +82,10 @@ def cast(trace: Trace, x: int, format: Fix, modes: Modes) -> int:
 
 
 def product(trace: Trace, operands: list[int], format: Fix, modes: Modes) -> int:
-    """Of two streams of that format. Their quotient never falls just short of overflowing."""
+    """Adds the product of two streams of that format.
+
+    A quotient needs no such care, since it never falls just short of overflowing.
+    """
     if modes or format.fraction <= 0 or format.integer <= format.signed:
         return trace.add("mul", operands, format, **modes)
     wide = checked_width(trace, Fix(2 * format.integer, format.fraction + 1, format.signed))
@@ -87,7 +93,7 @@ def product(trace: Trace, operands: list[int], format: Fix, modes: Modes) -> int
 
 
 def scaled(trace: Trace, x: int, bounds: Bounds, factor: Fraction, format: Fix) -> int:
-    """x * factor, in a format with x's fraction bits."""
+    """Adds x * factor, correctly rounded, in a format with x's fraction bits."""
     source, modes = _format(trace, x), trace.modes
     multiplier, bias = factor, Fraction(0)
     if not holds(source, factor):
@@ -110,7 +116,7 @@ def scaled(trace: Trace, x: int, bounds: Bounds, factor: Fraction, format: Fix) 
 
 
 def quotient(trace: Trace, dividend: Fraction, x: int, format: Fix) -> int:
-    """dividend / x."""
+    """Adds dividend / x, correctly rounded."""
     source, modes = _format(trace, x), trace.modes
     enough = between_steps(dividend, source.ulp * format.ulp / 2)
     result = trace.add("div", [exact_constant(trace, enough, source), x], format, **modes)

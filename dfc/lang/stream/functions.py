@@ -5,6 +5,7 @@ from typing import Any
 
 from dfc.ir import BOOL, Raw
 from dfc.ir.formats import MAX_WIDTH
+from dfc.ir.ops import FUNCTIONS
 from dfc.lang.stream.checks import checked_count
 from dfc.lang.stream.counts import either
 from dfc.lang.stream.streams import Stream, alike, arithmetic, as_stream, counted, derive, unsigned
@@ -28,13 +29,13 @@ def _some_stream(function: str, *operands: Any) -> Stream:
 @elementwise
 def select(condition: Any, if_true: Any, if_false: Any) -> Stream:
     """On each tick, `if_true` where the condition holds and `if_false` elsewhere."""
-    trace = _some_stream("select", condition, if_true, if_false)._trace
+    trace = _some_stream("select", condition, if_true, if_false).trace
     if not isinstance(if_false, Stream):
         as_stream(trace, if_true, what="One of the choices")
     choices = alike(if_true, if_false)
     condition = as_stream(trace, condition, BOOL, "The condition")
     chosen = derive("select", [condition, *choices], choices[0].format)
-    counts = [x._count for x in choices if x._count]
+    counts = [x.known_range for x in choices if x.known_range]
     return counted(chosen, either(counts)) if len(counts) == 2 else chosen
 
 
@@ -46,7 +47,7 @@ def mux(index: Stream, choices: Sequence[Any]) -> Any:
 
 @elementwise
 def _mux(index: Stream, *choices: Any) -> Stream:
-    trace = _some_stream("mux", index)._trace
+    trace = _some_stream("mux", index).trace
     index = unsigned(index, "A mux's index", len(choices))
     if not any(isinstance(choice, Stream) for choice in choices):
         raise trace.error(
@@ -89,26 +90,31 @@ def power(base: Any, exponent: Any) -> Stream:
 @elementwise
 def concat(*parts: Stream) -> Stream:
     """The parts' bits side by side as raw bits, the first lowest."""
-    trace = _some_stream("concat", *parts)._trace
+    trace = _some_stream("concat", *parts).trace
     width = sum(as_stream(trace, part, what="Each part").format.width for part in parts)
     checked_count(trace, width, "The width of a concat", 1, MAX_WIDTH)
     return derive("concat", parts, Raw(width))
 
 
-def _function(op: str, doc: str) -> Callable[..., Any]:
+def stream_function(op: str, summary: str = "") -> Callable[..., Any]:
+    """An operator with one operand as a function of streams and vectors.
+
+    An elementary function brings its own `summary` for the docstring.
+    """
+
     def function(x: Stream) -> Stream:
         return arithmetic(op, _some_stream(op, x))
 
     function.__name__ = function.__qualname__ = op
-    function.__doc__ = doc
+    function.__doc__ = summary or FUNCTIONS[op].summary
     return elementwise(function)
 
 
-exp = _function("exp", "e to the power x.")
-expm1 = _function("expm1", "exp(x) - 1, accurate near zero.")
-log = _function("log", "The natural logarithm.")
-sqrt = _function("sqrt", "The square root.")
-tanh = _function("tanh", "The hyperbolic tangent.")
-sin = _function("sin", "The sine of an angle in radians.")
-cos = _function("cos", "The cosine of an angle in radians.")
-floor = _function("floor", "The greatest whole number that is not above x.")
+sqrt = stream_function("sqrt", "The square root.")
+floor = stream_function("floor", "The greatest whole number that is not above x.")
+exp = stream_function("exp")
+expm1 = stream_function("expm1")
+log = stream_function("log")
+tanh = stream_function("tanh")
+sin = stream_function("sin")
+cos = stream_function("cos")

@@ -17,6 +17,8 @@ from dfc.util.keywords import suggests_keywords
 
 
 class Kernel:
+    """A kernel's function, with the values given so far for its parameters."""
+
     def __init__(self, function: Callable[..., None], name: str, /, **arguments: Any) -> None:
         self._function, self._arguments = function, arguments
         self.name = name
@@ -34,11 +36,12 @@ class Kernel:
         return f"<Kernel {self.name}>"
 
     def _repr_svg_(self) -> str:
-        from dfc.backends.drawing import draw_graph
+        from dfc.ir.drawing.graphs import draw_graph  # Graphviz is slow to import
 
         return draw_graph(self.trace())
 
     def trace(self) -> Graph:
+        """Runs the function and gives the graph that it describes, verified."""
         trace = Trace(self.name)
         scope = Scope(trace)
         try:
@@ -68,7 +71,7 @@ def _name_streams(trace: Trace) -> None:
     for frame in trace.frames:
         for name, value in frame.f_locals.items():
             first = value[0] if isinstance(value, Vector) else value
-            if isinstance(first, Stream) and first._trace is trace:
+            if isinstance(first, Stream) and first.trace is trace:
                 value.named(name)
     trace.frames.clear()
 

@@ -2,7 +2,7 @@
 
 import numbers
 import string
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,7 +11,15 @@ from dfc.ir.values import is_whole
 from dfc.lang.stream.checks import checked_count, checked_format, checked_modes
 from dfc.lang.stream.functions import concat
 from dfc.lang.stream.offsets import Offset
-from dfc.lang.stream.state import Counter, Feedback, FeedbackVector, Ram, Rom, Table, enable_of
+from dfc.lang.stream.state import (
+    ConstantTable,
+    Counter,
+    Feedback,
+    FeedbackVector,
+    Ram,
+    Rom,
+    enable_of,
+)
 from dfc.lang.stream.streams import (
     Stream,
     as_stream,
@@ -31,6 +39,8 @@ TICK_FORMAT = Fix(48, 0, signed=False)  # the first field of a watch or a print
 
 @suggests_keywords
 class Scope:
+    """What a kernel's function is given as `k`, to declare ports, state and settings."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._claimed: dict[tuple[str, str], Origin] = {}
@@ -75,11 +85,12 @@ class Scope:
     def scalar_output(
         self, name: str, value: Stream, *, enable: Any = None, sticky: bool = False
     ) -> None:
-        """The last enabled token, for the host after a run. If `sticky`, set bits stay set."""
+        """Gives the host the last enabled token after a run. If `sticky`, set bits stay set."""
         operands = [enable_of(self._trace, enable), as_stream(self._trace, value, what="An output")]
         derive("status", operands, VOID, label=self._claim(name, "result"), sticky=bool(sticky))
 
     def constant(self, value: Any, format: Format) -> Stream:
+        """A stream whose every token is that number."""
         return constant(self._trace, value, checked_format(self._trace, format))
 
     # Loops and offsets
@@ -111,22 +122,22 @@ class Scope:
     def counter(
         self, wrap: Any = None, *, step: int = 1, enable: Any = None, format: Format | None = None
     ) -> Counter:
-        """0, step, 2 step and so on, and 0 again in place of reaching `wrap`."""
+        """A stream of 0, step, 2 step and so on, which goes back to 0 rather than reach `wrap`."""
         return Counter(self._trace, wrap, step, enable, format)
 
     def counters(self, *wraps: Any, enable: Any = None) -> list[Counter]:
         """The indices of nested loops, the outermost first."""
-        chain: list[Counter] = []
+        nest: list[Counter] = []
         for wrap in reversed(wraps):
-            chain.insert(0, self.counter(wrap, enable=chain[0].wraps if chain else enable))
-        return chain
+            nest.insert(0, self.counter(wrap, enable=nest[0].wraps if nest else enable))
+        return nest
 
     # Memories
 
-    def rom(self, contents: Any, format: Format) -> Table:
+    def rom(self, contents: Any, format: Format) -> ConstantTable:
         """A table with fixed contents."""
         format = checked_format(self._trace, format)
-        return Table(self._trace, format, self._patterns(contents, format))
+        return ConstantTable(self._trace, format, self._patterns(contents, format))
 
     def host_rom(self, name: str, format: Format, depth: int) -> Rom:
         """A table that the host loads before a run."""
@@ -147,7 +158,7 @@ class Scope:
         return name
 
     def _patterns(self, contents: Any, format: Format) -> tuple[int, ...]:
-        if not hasattr(contents, "__len__") or isinstance(contents, Mapping | Set):
+        if not isinstance(contents, Collection) or isinstance(contents, Mapping | Set):
             raise self._trace.error(f"The contents must be a list of numbers, not {contents!r}.")
         checked_count(self._trace, len(contents), "The number of entries", 1)
         patterns = tuple(pattern_of(self._trace, x, format, may_vanish=True) for x in contents)
@@ -155,9 +166,9 @@ class Scope:
         return patterns
 
     def call(self, block: Graph, arguments: Mapping[str, Stream]) -> dict[str, Stream]:
-        """An instance of a block that the compiler made, such as a tuned cell. Ports by label."""
+        """Calls a block that the compiler made. Its arguments and results go by their labels."""
         operands = [
-            as_stream(self._trace, arguments[node["label"]], node.format, node["label"])._index
+            as_stream(self._trace, arguments[node["label"]], node.format, node["label"]).node
             for _, node in block.find("arg")
         ]
         results = self._trace.enter().call(block, operands)
@@ -202,7 +213,7 @@ class Scope:
     # Settings for the operators made within a `with`
 
     def pipelining(self, factor: float) -> AbstractContextManager[None]:
-        """Below 1, fewer registers and a slower clock (0 for none); above 1, more."""
+        """Scales pipeline depth: below 1, fewer registers and a slower clock; 0 for none."""
         if not isinstance(factor, numbers.Real) or not 0 <= factor <= MAX_PIPELINING:
             raise self._trace.error(f"The factor is from 0 to {MAX_PIPELINING}, not {factor!r}.")
         return self._trace.setting("pipelining", float(factor))
@@ -210,6 +221,6 @@ class Scope:
     def fixed_point(
         self, *, rounding: str | None = None, overflow: str | None = None
     ) -> AbstractContextManager[None]:
-        """`rounding` is "nearest" or "floor"; `overflow` is "wrap" or "saturate"."""
+        """Sets `rounding` to "nearest" or "floor", and `overflow` to "wrap" or "saturate"."""
         modes = checked_modes(self._trace, rounding=rounding, overflow=overflow)
         return self._trace.setting("modes", modes)

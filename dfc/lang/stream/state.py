@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 from dfc.ir import BOOL, VOID, Fix, Format, Origin
 from dfc.ir.builder import UNCONNECTED
 from dfc.ir.formats import address_format, integer_format
-from dfc.lang.stream.checks import checked_count, checked_format
+from dfc.lang.stream.checks import checked_count, checked_format, ticks_of
 from dfc.lang.stream.counts import Count
-from dfc.lang.stream.offsets import Offset, ticks_of
+from dfc.lang.stream.offsets import Offset
 from dfc.lang.stream.streams import Stream, as_stream, constant, derive, fitted, unsigned
 from dfc.lang.stream.trace import Trace
 from dfc.lang.stream.vectors import Vector
@@ -17,6 +17,7 @@ FREE_COUNTER_BITS = 32
 
 
 def enable_of(trace: Trace, enable: Any) -> Stream:
+    """An `enable=` argument as a stream of booleans. None means always."""
     return as_stream(trace, True if enable is None else enable, BOOL, "An enable")
 
 
@@ -29,18 +30,18 @@ class Feedback(Stream):
     def connect(self, value: Any) -> None:
         """Says what it carries. Somewhere round the loop there must be a negative offset."""
         value = fitted(value, self.format)
-        source = as_stream(self._trace, value, self.format, "What a feedback is connected to")
-        builder = self._trace.enter()
-        if builder[self._index].args != (UNCONNECTED,):
-            raise self._trace.error(
+        source = as_stream(self.trace, value, self.format, "What a feedback is connected to")
+        builder = self.trace.enter()
+        if builder[self.node].args != (UNCONNECTED,):
+            raise self.trace.error(
                 f"This feedback is connected already, at {self._connected_at.place}. "
                 "Connect it once, and choose between sources with dfc.select."
             )
         self._connected_at = builder.origin
         # A second wire keeps this line, so that it shows in an error about the loop.
         link = builder.wire(self.format)
-        builder.connect(link, source._index)
-        builder.connect(self._index, link)
+        builder.connect(link, source.node)
+        builder.connect(self.node, link)
 
 
 class FeedbackVector(Vector):
@@ -48,7 +49,7 @@ class FeedbackVector(Vector):
 
     def connect(self, values: Any) -> None:
         if not isinstance(values, tuple | list) or len(values) != len(self):
-            raise self[0]._trace.error(f"Connect a vector of {len(self)} streams, not {values!r}.")
+            raise self[0].trace.error(f"Connect a vector of {len(self)} streams, not {values!r}.")
         for index, value in enumerate(values):
             self[index].connect(value)
 
@@ -66,7 +67,7 @@ class Counter(Stream):
         if isinstance(wrap, Offset | Stream):
             limit = wrap.stream() if isinstance(wrap, Offset) else wrap
             limit = unsigned(as_stream(trace, limit), "A counter's wrap", 0)
-            last = max(limit._bounds.high - 1, 0)
+            last = max(limit.value_range.high - 1, 0)
             format = format or limit.format
             if isinstance(wrap, Offset):
                 _check_reach(trace, wrap, format)
@@ -78,7 +79,7 @@ class Counter(Stream):
         self._step = checked_count(trace, step, "A counter's step", 1, 1 << format.width)
         self._wrap, self._limit, self._enable = wrap, limit, enable_of(trace, enable)
         count = derive("counter", [self._enable, limit], format, step=self._step)
-        super().__init__(trace, count._index, None if chosen else Count(0, last, format))
+        super().__init__(trace, count.node, None if chosen else Count(0, last, format))
 
     @property
     def wraps(self) -> Stream:
@@ -109,7 +110,7 @@ def _address(trace: Trace, address: Any, depth: int) -> Stream:
     return constant(trace, entry, address_format(depth))
 
 
-class Table:
+class ConstantTable:
     """Fixed contents, read as `table[address]`. Past the end it reads zero."""
 
     def __init__(self, trace: Trace, format: Format, contents: tuple[int, ...]) -> None:

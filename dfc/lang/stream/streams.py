@@ -14,10 +14,16 @@ from dfc.ir.formats import MAX_WIDTH
 from dfc.ir.ops import ARITHMETIC
 from dfc.ir.values import Number, as_fix, decode_number, encode_number, is_whole, rounded_in
 from dfc.lang.stream import counts, fixed
-from dfc.lang.stream.checks import MAX_DEPTH, checked_count, checked_format, checked_modes
+from dfc.lang.stream.checks import (
+    MAX_DEPTH,
+    SymbolicTicks,
+    checked_count,
+    checked_format,
+    checked_modes,
+    ticks_of,
+)
 from dfc.lang.stream.counts import Count
-from dfc.lang.stream.mistakes import NotANumber
-from dfc.lang.stream.offsets import Offset, ticks_of
+from dfc.lang.stream.misuse_errors import NotANumber
 from dfc.lang.stream.trace import Trace
 from dfc.util.errors import FormatError
 from dfc.util.keywords import suggests_keywords
@@ -37,16 +43,16 @@ def _binary(apply: Callable[..., "Stream"], op: str, *, swapped: bool = False) -
 
 
 def arithmetic(op: str, *operands: Any) -> "Stream":
-    """At least one operand is a stream."""
+    """Applies an arithmetic operator or a function. At least one operand is a stream."""
     first = _numeric(_first_stream(operands))
-    trace = first._trace
+    trace = first.trace
     if op in ("mul", "div") and isinstance(first.format, Fix) and any(map(_is_finite, operands)):
         return _with_constant(op, *operands)
     modes = trace.modes if op in ARITHMETIC else {}
     if known := _as_counts(operands):
-        count = counts.outcome(op, [x._bounds for x in known])
+        count = counts.outcome(op, [x.value_range for x in known])
         format = fixed.checked_width(trace, count.format(first.format))
-        if op == "div" and known[1]._bounds.low <= 0 <= known[1]._bounds.high:
+        if op == "div" and known[1].value_range.low <= 0 <= known[1].value_range.high:
             count = counts.either([count, replace(Count.filling(format), base=count.base)])
         known = known if op in ARITHMETIC else [x.cast(format) for x in known]
         return counted(derive(op, known, format, **modes), count)
@@ -66,7 +72,7 @@ def arithmetic(op: str, *operands: Any) -> "Stream":
 def _with_constant(op: str, left: Any, right: Any) -> "Stream":
     """A fixed-point product or quotient, in which the number keeps its own precision."""
     x, number = (left, right) if isinstance(left, Stream) else (right, left)
-    trace, format, count = x._trace, as_fix(x.format), x._count
+    trace, format, count = x.trace, as_fix(x.format), x.known_range
     value = fixed.as_written(exact_number(trace, number))
     if op == "div" and (x is right or not value):
         if count:
@@ -76,7 +82,7 @@ def _with_constant(op: str, left: Any, right: Any) -> "Stream":
             count = replace(Count.filling(format), base=count.base)
         if x is left:
             return counted(derive(op, [x, constant(trace, 0, format)], format), count)
-        return counted(Stream(trace, fixed.quotient(trace, value, x._index, format)), count)
+        return counted(Stream(trace, fixed.quotient(trace, value, x.node, format)), count)
     factor = value if op == "mul" else 1 / value
     bounds = count or Count.filling(format)
     if count:
@@ -87,21 +93,21 @@ def _with_constant(op: str, left: Any, right: Any) -> "Stream":
             f"With the number {number}, the result does not fit {format} unless it is zero. "
             "Cast to a format that holds it."
         )
-    index = fixed.scaled(trace, x._index, (bounds.low, bounds.high), factor, format)
+    index = fixed.scaled(trace, x.node, (bounds.low, bounds.high), factor, format)
     return counted(Stream(trace, index), count)
 
 
 def _compare(op: str, *operands: Any) -> "Stream":
     first = _first_stream(operands)
-    trace, format = first._trace, first.format
+    trace, format = first.trace, first.format
     streams = [x for x in operands if isinstance(x, Stream)]
     if len(streams) == 2 and all(isinstance(x.format, Fix) for x in streams):
-        if any(x._count for x in streams):
+        if any(x.known_range for x in streams):
             return derive(op, streams, BOOL)
     elif isinstance(format, Fix) and is_whole(format) and any(map(_is_finite, operands)):
         # With whole numbers, x < 2.4 is not x < 2.
         value = Fraction(next(exact_number(trace, x) for x in operands if x is not first))
-        if value % 1 or first._count:
+        if value % 1 or first.known_range:
             held = fixed.exact_constant(trace, fixed.between_steps(value, Fraction(1)), format)
             return derive(op, [x if x is first else Stream(trace, held) for x in operands], BOOL)
     left, right = alike(*operands)
@@ -111,16 +117,16 @@ def _compare(op: str, *operands: Any) -> "Stream":
 
 
 def _logic(op: str, *operands: Any) -> "Stream":
-    """Here a bit is not widened to meet a word, since `word & condition` is seldom meant."""
+    """Applies a bitwise operator. A bit is not widened to a word, as that is seldom meant."""
     streams = [x for x in operands if isinstance(x, Stream)]
-    if len({x._count.base if x._count else x.format for x in streams}) > 1:
+    if len({x.known_range.base if x.known_range else x.format for x in streams}) > 1:
         _same_format(streams)
     streams = alike(*operands)
     format = _bits(streams[0]).format
-    if not all(x._count for x in streams):
+    if not all(x.known_range for x in streams):
         return derive(op, streams, format)
-    count = replace(Count.filling(as_fix(format)), base=streams[0]._bounds.base)
-    if op == "and" and (masks := [x._bounds.high for x in streams if x._bounds.low >= 0]):
+    count = replace(Count.filling(as_fix(format)), base=streams[0].value_range.base)
+    if op == "and" and (masks := [x.value_range.high for x in streams if x.value_range.low >= 0]):
         count = replace(count, low=0, high=min(masks))
         format = count.format(replace(as_fix(format), signed=False))
     return counted(derive(op, streams, format), count)
@@ -128,7 +134,7 @@ def _logic(op: str, *operands: Any) -> "Stream":
 
 def _bits(stream: "Stream") -> "Stream":
     if isinstance(stream.format, Float):
-        raise stream._trace.error(
+        raise stream.trace.error(
             f"Bit operations do not apply to {stream.format}. "
             f"To work on its bits, cast it to dfeRawBits({stream.format.width}) first. "
             "To combine comparisons, put each in brackets: (a < x) & (x < b)."
@@ -138,7 +144,7 @@ def _bits(stream: "Stream") -> "Stream":
 
 def _numeric(stream: "Stream") -> "Stream":
     if isinstance(stream.format, Raw):
-        raise stream._trace.error(
+        raise stream.trace.error(
             f"{stream.format} is not a number. Cast it to a number format of the same width first."
         )
     return stream
@@ -146,71 +152,75 @@ def _numeric(stream: "Stream") -> "Stream":
 
 @suggests_keywords
 class Stream(NotANumber):
-    """One token on every tick. Operators make new streams; none is ever changed."""
+    """A sequence of values, with one token on every tick. Operators make further streams.
+
+    Its attributes `trace`, `node`, `known_range` and `value_range` are for the language itself.
+    """
 
     def __init__(self, trace: Trace, index: int, count: Count | None = None) -> None:
-        self._trace = trace
-        self._index = index
+        self.trace = trace
+        self.node = index
         # None where the format is the user's choice, and so is kept even if a result wraps in it.
-        self._count = count or (counts.BIT if self.format == BOOL else None)
+        self.known_range = count or (counts.BIT if self.format == BOOL else None)
 
     @property
-    def _bounds(self) -> Count:
-        return self._count or Count.filling(as_fix(self.format))
+    def value_range(self) -> Count:
+        """The range of a count, or else that of the whole format."""
+        return self.known_range or Count.filling(as_fix(self.format))
 
     @property
     def format(self) -> Format:
-        return self._trace.builder[self._index].format
+        return self.trace.builder[self.node].format
 
     def named(self, name: str) -> "Stream":
         """Names this stream in errors, drawings and generated code."""
-        self._trace.builder.give_name(self._index, str(name))
+        self.trace.builder.give_name(self.node, str(name))
         return self
 
     def cast(
         self, format: Format, *, rounding: str | None = None, overflow: str | None = None
     ) -> "Stream":
         """The same number in another format; to or from raw bits, the same bits."""
-        format = checked_format(self._trace, format)
-        modes = checked_modes(self._trace, rounding=rounding, overflow=overflow)
+        format = checked_format(self.trace, format)
+        modes = checked_modes(self.trace, rounding=rounding, overflow=overflow)
         if format == self.format:
-            return Stream(self._trace, self._index) if self._count else self
+            return Stream(self.trace, self.node) if self.known_range else self
         if isinstance(format, Raw) or isinstance(self.format, Raw):
             if format.width != self.format.width:
-                raise self._trace.error(
+                raise self.trace.error(
                     f"{self.format} has {self.format.width} bits and {format} has {format.width}. "
                     "Raw bits cast only to the same width: slice or concatenate first."
                 )
             return derive("slice", [self], format, low=0)
         if isinstance(format, Fix) and isinstance(self.format, Fix):
-            return Stream(self._trace, fixed.cast(self._trace, self._index, format, modes))
+            return Stream(self.trace, fixed.cast(self.trace, self.node, format, modes))
         if rounding == "floor" or overflow == ("wrap" if isinstance(format, Fix) else "saturate"):
-            raise self._trace.error(
+            raise self.trace.error(
                 "rounding and overflow can be chosen only between fixed-point formats. "
                 "To round a float down, use dfc.floor first."
             )
         return derive("cast", [self], format)
 
     def offset(
-        self, by: "int | Offset | Stream", *, bounds: tuple[int, int] | None = None
+        self, by: "int | SymbolicTicks | Stream", *, bounds: tuple[int, int] | None = None
     ) -> "Stream":
         """The token `by` ticks ahead, or back if negative. A stream `by` keeps to `bounds`."""
-        count = self._count and counts.either([self._count, Count(0, 0, BOOL)])
+        count = self.known_range and counts.either([self.known_range, Count(0, 0, BOOL)])
         if not isinstance(by, Stream):
-            ticks = ticks_of(self._trace, by)
+            ticks = ticks_of(self.trace, by)
             if ticks == Affine():
                 return self
             return counted(derive("offset", [self], self.format, by=ticks), count)
         if not isinstance(bounds, tuple | list) or len(bounds) != 2:
-            raise self._trace.error(
+            raise self.trace.error(
                 "An offset that is a stream needs bounds, which size its buffer: "
                 "x.offset(n, bounds=(-8, 0))."
             )
-        low = checked_count(self._trace, bounds[0], "The lower bound", -MAX_DEPTH)
-        high = checked_count(self._trace, bounds[1], "The upper bound", low)
+        low = checked_count(self.trace, bounds[0], "The lower bound", -MAX_DEPTH)
+        high = checked_count(self.trace, bounds[1], "The upper bound", low)
         by = whole(by, "An offset")
         if low < 0 and not as_fix(by.format).signed:
-            raise self._trace.error(
+            raise self.trace.error(
                 f"This offset is {by.format}, so it is never negative: its minus sign wraps round. "
                 f"To look back, cast it first, as in -n.cast(dfeInt({by.format.width + 1}))."
             )
@@ -265,17 +275,17 @@ class Stream(NotANumber):
         return self._shifted("shr", places)
 
     def _shifted(self, op: str, places: "int | Stream") -> "Stream":
-        format, count = _bits(self).format, self._count
+        format, count = _bits(self).format, self.known_range
         if isinstance(places, Stream):
             places = unsigned(places, "A shift", format.width)
-            amounts = places._bounds
+            amounts = places.value_range
         else:
             most = MAX_WIDTH if count else format.width
-            places = checked_count(self._trace, places, "A shift", 0, most)
+            places = checked_count(self.trace, places, "A shift", 0, most)
             amounts = Count(places, places, BOOL)
         if count:
             count = counts.outcome(op, [count, amounts])
-            format = fixed.checked_width(self._trace, count.format(format))
+            format = fixed.checked_width(self.trace, count.format(format))
         if isinstance(places, Stream):
             return counted(derive(op, [self, places], format), count)
         return counted(
@@ -286,36 +296,37 @@ class Stream(NotANumber):
         """One bit as a boolean, or several as raw bits. Bit 0 is the lowest."""
         width = self.format.width
         if not isinstance(bits, slice):
-            bit = checked_count(self._trace, bits, "A bit's index", -width, width - 1)
+            bit = checked_count(self.trace, bits, "A bit's index", -width, width - 1)
             return derive("slice", [self], BOOL, low=bit % width)
         chosen = range(width)[bits]
         if not chosen or chosen.step != 1 or (bits.stop or 0) > width:
-            raise self._trace.error(f"Give the bits as [low:high], within 0:{width}.")
+            raise self.trace.error(f"Give the bits as [low:high], within 0:{width}.")
         return derive("slice", [self], Raw(len(chosen)), low=chosen.start)
 
     def __repr__(self) -> str:
-        name = self._trace.builder[self._index].name
+        name = self.trace.builder[self.node].name
         return f"<Stream {name}: {self.format}>" if name else f"<Stream {self.format}>"
 
 
 def derive(op: str, operands: Any, format: Format, **attrs: Any) -> Stream:
     """A new node on streams of one kernel."""
-    trace = operands[0]._trace
+    trace = operands[0].trace
     return Stream(trace, trace.add(op, _indices(trace, operands), format, **attrs))
 
 
 def _indices(trace: Trace, streams: Iterable[Stream]) -> list[int]:
-    return [as_stream(trace, stream)._index for stream in streams]
+    return [as_stream(trace, stream).node for stream in streams]
 
 
 def constant(trace: Trace, value: Any, format: Format) -> Stream:
+    """A stream whose every token is a Python number, in a format."""
     pattern = pattern_of(trace, value, format)
     warn_of_fractions(trace, [value], format)
     return Stream(trace, trace.add("const", [], format, value=pattern))
 
 
 def warn_of_fractions(trace: Trace, values: Iterable[Any], format: Format) -> None:
-    """With an integer `x`, `x + 1.5` adds 2."""
+    """Warns of a fraction that an integer format rounds away, as in `x + 1.5`."""
     for value in values if is_whole(format) else ():
         if value % 1:
             held = decode_number(pattern_of(trace, value, format, may_vanish=True), format)
@@ -327,7 +338,8 @@ def warn_of_fractions(trace: Trace, values: Iterable[Any], format: Format) -> No
 
 
 def exact_number(trace: Trace, value: Any) -> Number:
-    if isinstance(value, Offset):
+    """A Python or NumPy number as an int, a float or a Fraction. Anything else is an error."""
+    if isinstance(value, SymbolicTicks):
         raise trace.error("An offset is not a stream. Read its value with .stream(format).")
     if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
@@ -360,7 +372,7 @@ def as_stream(trace: Trace, value: Any, format: Format | None = None, what: str 
                 "Give a number a format with k.constant(value, format)."
             )
         return constant(trace, value, format)
-    if value._trace is not trace:
+    if value.trace is not trace:
         raise trace.error(
             "This stream belongs to another kernel. Join kernels with a dfc.Manager instead."
         )
@@ -371,25 +383,23 @@ def as_stream(trace: Trace, value: Any, format: Format | None = None, what: str 
 
 
 def alike(*operands: Any) -> list[Stream]:
-    """Operands in one format. At least one is a stream."""
+    """The operands as streams of one format. At least one must be a stream already."""
     first = _first_stream(operands)
     if known := _as_counts(operands):
-        format = counts.either([x._bounds for x in known]).format(first.format)
-        return [counted(x.cast(format), x._count) for x in known]
-    chosen = next(x for x in operands if isinstance(x, Stream) and not x._count).format
+        format = counts.either([x.value_range for x in known]).format(first.format)
+        return [counted(x.cast(format), x.known_range) for x in known]
+    chosen = next(x for x in operands if isinstance(x, Stream) and not x.known_range).format
     converted = [fitted(x, chosen) for x in operands]
     _same_format([x for x in converted if isinstance(x, Stream)])
-    return [as_stream(first._trace, operand, chosen) for operand in converted]
+    return [as_stream(first.trace, operand, chosen) for operand in converted]
 
 
 def _same_format(streams: Sequence[Stream]) -> None:
     first, *others = streams
     for other in others:
         if other.format != first.format:
-            made = [
-                f"\n  {x.format} from {x._trace.builder[x._index].origin}" for x in (first, other)
-            ]
-            raise first._trace.error(
+            made = [f"\n  {x.format} from {x.trace.builder[x.node].origin}" for x in (first, other)]
+            raise first.trace.error(
                 f"The operands have different formats, {first.format} and {other.format}. "
                 f"Casts are explicit: write .cast({first.format}) on the second, "
                 f"or .cast({other.format}) on the first.{''.join(made)}"
@@ -407,26 +417,26 @@ def _is_finite(operand: Any) -> bool:
 
 def counted(stream: Stream, count: Count | None) -> Stream:
     """The same stream, as a count with those bounds if there are any."""
-    return Stream(stream._trace, stream._index, count) if count else stream
+    return Stream(stream.trace, stream.node, count) if count else stream
 
 
 def _as_counts(operands: Sequence[Any]) -> list[Stream]:
     """The operands as counts; or nothing, if one is in a format that the user chose."""
-    if any(isinstance(x, Stream) and not x._count for x in operands):
+    if any(isinstance(x, Stream) and not x.known_range for x in operands):
         return []
     first = _first_stream(operands)
 
     def of_number(number: Any) -> Stream:
-        nearest = round(exact_number(first._trace, number)) if _is_finite(number) else 0
-        count = Count(nearest, nearest, first._bounds.base)
-        return counted(constant(first._trace, number, count.format(first.format)), count)
+        nearest = round(exact_number(first.trace, number)) if _is_finite(number) else 0
+        count = Count(nearest, nearest, first.value_range.base)
+        return counted(constant(first.trace, number, count.format(first.format)), count)
 
     return [x if isinstance(x, Stream) else of_number(x) for x in operands]
 
 
 def fitted(value: Any, format: Format) -> Any:
-    """A count goes into a user's format that holds it, or that its counters have, with no cast."""
-    count = value._count if isinstance(value, Stream) else None
+    """The value, cast if it is a count and the format holds it or is that of its counters."""
+    count = value.known_range if isinstance(value, Stream) else None
     return value.cast(format) if count and (count.fits(format) or format == count.base) else value
 
 
@@ -435,13 +445,13 @@ def whole(stream: Stream, what: str, *, signed: bool = True) -> Stream:
     fix = as_fix(stream.format)
     if not is_whole(stream.format) or (fix.signed and not signed):
         wanted = "dfeInt or dfeUInt" if signed else "dfeUInt"
-        raise stream._trace.error(f"{what} must be a {wanted}, not {stream.format}. Cast it.")
-    return counted(stream.cast(fix), stream._count)
+        raise stream.trace.error(f"{what} must be a {wanted}, not {stream.format}. Cast it.")
+    return counted(stream.cast(fix), stream.known_range)
 
 
 def unsigned(stream: Stream, what: str, end: int) -> Stream:
-    """An address or an index. Where a count is negative, it is taken as past the `end`."""
-    if stream._count and as_fix(stream.format).signed:
+    """A stream as an address or an index. A negative count is taken as past the `end`."""
+    if stream.known_range and as_fix(stream.format).signed:
         stream = stream.cast(Fix(max(stream.format.width, end.bit_length() + 1), 0))
         return derive("slice", [stream], Fix(stream.format.width, 0, signed=False), low=0)
     return whole(stream, what, signed=False)

@@ -19,6 +19,8 @@ _LANGUAGE = (f"{Path(__file__).parent}{os.sep}", keywords.__file__)
 
 
 class Trace:
+    """The graph of a kernel while its function runs, and the settings in force."""
+
     def __init__(self, name: str) -> None:
         self.builder = Builder(name)
         self.pipelining = 1.0
@@ -38,9 +40,11 @@ class Trace:
         return Origin(f"{Path(file).name}:{line}", source, self.pipelining)
 
     def error(self, message: str) -> KernelError:
+        """An error that points at the user's current line."""
         return KernelError(f"{message}\n  at {self.here()}")
 
     def warn(self, message: str) -> None:
+        """Warns, pointing at the user's current line."""
         warn(f"{message}\n  at {self.here()}")
 
     def setting(self, attribute: str, value: Any) -> AbstractContextManager[None]:
@@ -75,4 +79,5 @@ class Trace:
         return self.builder
 
     def add(self, op: str, args: Sequence[int], format: Format, **attrs: Any) -> int:
+        """Adds a node for the user's current line."""
         return self.enter().add(op, args, format, **attrs)

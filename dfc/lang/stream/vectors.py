@@ -25,7 +25,7 @@ def elementwise(function: Callable[..., Stream]) -> Callable[..., Any]:
         operands = tuple(x.tolist() if isinstance(x, np.ndarray) else x for x in operands)
         sizes = [len(x) for x in operands if isinstance(x, tuple | list)]
         if len(set(sizes)) > 1:
-            raise vectors[0][0]._trace.error(
+            raise vectors[0][0].trace.error(
                 f"The vectors have different sizes, {sizes}. Slice them to one size."
             )
         columns = (x if isinstance(x, tuple | list) else [x] * sizes[0] for x in operands)
@@ -49,6 +49,7 @@ class Vector(tuple[Stream, ...]):
             raise KernelError(f"A vector holds one or more streams, not {list(self)}.")
 
     def cast(self, format: Format, **modes: str) -> "Vector":
+        """Each element in another format."""
         return Vector(element.cast(format, **modes) for element in self)
 
     def offset(self, by: Any, **bounds: Any) -> "Vector":
@@ -57,15 +58,16 @@ class Vector(tuple[Stream, ...]):
 
     def shift(self, by: int) -> "Vector":
         """Each element's neighbour `by` places on, in the sequence that the ticks' vectors make."""
-        by = checked_count(self[0]._trace, by, "A shift", -MAX_DEPTH)
+        by = checked_count(self[0].trace, by, "A shift", -MAX_DEPTH)
         places = (divmod(index + by, len(self)) for index in range(len(self)))
         return Vector(self[index].offset(ticks) for ticks, index in places)
 
     def sum(self) -> Stream:
-        """The elements added in pairs, then pairs of pairs."""
+        """The sum of the elements, by a balanced adder tree."""
         return tree(operator.add, self)
 
     def named(self, name: str) -> "Vector":
+        """Names the elements `name_0`, `name_1` and so on."""
         return Vector(element.named(f"{name}_{index}") for index, element in enumerate(self))
 
     def __getitem__(self, index: Any) -> Any:
@@ -92,7 +94,7 @@ class Vector(tuple[Stream, ...]):
 
 
 def tree(combine: Callable[[Stream, Stream], Stream], streams: Any) -> Stream:
-    """Combines neighbours in pairs until one stream is left."""
+    """Combines neighbours in pairs until one stream is left: a balanced reduction tree."""
     level = list(streams)
     while len(level) > 1:
         pairs = [combine(a, b) for a, b in zip(level[::2], level[1::2], strict=False)]

@@ -1,4 +1,8 @@
-"""The golden model: what a graph means, computed with NumPy from the definitions in `ops.py`."""
+"""The golden model: what a graph means, computed with NumPy.
+
+It implements each basic operator by itself from the rules that the operator table states, and
+shares no code with the circuits that it checks.
+"""
 
 from dfc.sim.golden.process import Process, run
 from dfc.sim.golden.program import apply, evaluate

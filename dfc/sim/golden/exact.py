@@ -8,8 +8,8 @@ from dfc.ir.formats import Fix, Float
 ZERO, FINITE, INFINITE, NAN = range(4)
 
 
-class Value(NamedTuple):
-    """If it is FINITE, its size is `digits * 2**scale`."""
+class ExactFloat(NamedTuple):
+    """A number of any precision. If it is FINITE, its magnitude is `digits * 2**scale`."""
 
     kind: int
     negative: int = 0
@@ -17,19 +17,22 @@ class Value(NamedTuple):
     scale: int = 0
 
 
-def unpack(pattern: int, format: Float) -> Value:
+def unpack(pattern: int, format: Float) -> ExactFloat:
+    """The exact value of a pattern."""
     hidden = 1 << (format.mantissa - 1)
     upper, fraction = divmod(pattern, hidden)
     negative, exponent = divmod(upper, 1 << format.exponent)
     if exponent == 0:
-        return Value(ZERO, negative)
+        return ExactFloat(ZERO, negative)
     if exponent + 1 == 1 << format.exponent:
-        return Value(NAN if fraction else INFINITE, negative)
-    return Value(FINITE, negative, hidden + fraction, exponent - format.bias - format.mantissa + 1)
+        return ExactFloat(NAN if fraction else INFINITE, negative)
+    return ExactFloat(
+        FINITE, negative, hidden + fraction, exponent - format.bias - format.mantissa + 1
+    )
 
 
-def pack(value: Value, format: Float) -> int:
-    """The nearest pattern."""
+def pack(value: ExactFloat, format: Float) -> int:
+    """The pattern of the nearest float, ties to even."""
     kind, negative, digits, scale = value
     sign = negative << (format.width - 1)
     if kind != FINITE:
@@ -46,15 +49,16 @@ def _round_to_even(digits: int, scale: int) -> int:
     return (digits + (1 << (-scale - 1)) - 1 + (digits >> -scale & 1)) >> -scale
 
 
-def _signed(value: Value) -> int:
+def _signed(value: ExactFloat) -> int:
     return -value.digits if value.negative else value.digits
 
 
-def from_integer(integer: int, scale: int) -> Value:
-    return Value(FINITE if integer else ZERO, int(integer < 0), abs(integer), scale)
+def from_integer(integer: int, scale: int) -> ExactFloat:
+    """The value integer * 2**scale."""
+    return ExactFloat(FINITE if integer else ZERO, int(integer < 0), abs(integer), scale)
 
 
-def to_integer(value: Value, format: Fix) -> int:
+def to_integer(value: ExactFloat, format: Fix) -> int:
     """The nearest number of the format's units, or one past its range if it is further out."""
     if value.kind == INFINITE:
         return format.min_int - 1 if value.negative else format.max_int + 1
@@ -62,25 +66,25 @@ def to_integer(value: Value, format: Fix) -> int:
     return min(max(nearest, format.min_int - 1), format.max_int + 1)
 
 
-def add(a: Value, b: Value) -> Value:
+def add(a: ExactFloat, b: ExactFloat) -> ExactFloat:
     if NAN in (a.kind, b.kind) or (a.kind == b.kind == INFINITE and a.negative != b.negative):
-        return Value(NAN)
+        return ExactFloat(NAN)
     if a.kind == b.kind == ZERO:
-        return Value(ZERO, a.negative & b.negative)
+        return ExactFloat(ZERO, a.negative & b.negative)
     if a.kind != FINITE or b.kind != FINITE:
         return a if a.kind > b.kind else b
     scale = min(a.scale, b.scale)
     return from_integer((_signed(a) << a.scale - scale) + (_signed(b) << b.scale - scale), scale)
 
 
-def sub(a: Value, b: Value) -> Value:
-    return add(a, Value(b.kind, 1 - b.negative, b.digits, b.scale))
+def sub(a: ExactFloat, b: ExactFloat) -> ExactFloat:
+    return add(a, ExactFloat(b.kind, 1 - b.negative, b.digits, b.scale))
 
 
-def mul(a: Value, b: Value) -> Value:
+def mul(a: ExactFloat, b: ExactFloat) -> ExactFloat:
     kinds = {a.kind, b.kind} - {FINITE}
     kind = NAN if len(kinds) > 1 else max(kinds, default=FINITE)
-    return Value(kind, a.negative ^ b.negative, a.digits * b.digits, a.scale + b.scale)
+    return ExactFloat(kind, a.negative ^ b.negative, a.digits * b.digits, a.scale + b.scale)
 
 
 # Quotients and roots get this many more bits than any mantissa has, and a last one that is set if
@@ -88,27 +92,27 @@ def mul(a: Value, b: Value) -> Value:
 _EXTRA = 136
 
 
-def div(a: Value, b: Value) -> Value:
+def div(a: ExactFloat, b: ExactFloat) -> ExactFloat:
     negative = a.negative ^ b.negative
     if NAN in (a.kind, b.kind) or a.kind == b.kind != FINITE:
-        return Value(NAN)
+        return ExactFloat(NAN)
     if a.kind != b.kind:
-        return Value(INFINITE if a.kind > b.kind else ZERO, negative)
+        return ExactFloat(INFINITE if a.kind > b.kind else ZERO, negative)
     quotient, rest = divmod(a.digits << _EXTRA, b.digits)
-    return Value(FINITE, negative, quotient | (rest > 0), a.scale - b.scale - _EXTRA)
+    return ExactFloat(FINITE, negative, quotient | (rest > 0), a.scale - b.scale - _EXTRA)
 
 
-def sqrt(a: Value) -> Value:
+def sqrt(a: ExactFloat) -> ExactFloat:
     if a.negative and a.kind != ZERO:
-        return Value(NAN)
+        return ExactFloat(NAN)
     if a.kind != FINITE:
         return a
     square = a.digits << (_EXTRA + a.scale % 2)
     root = math.isqrt(square)
-    return Value(FINITE, 0, root | (root * root < square), (a.scale - _EXTRA) // 2)
+    return ExactFloat(FINITE, 0, root | (root * root < square), (a.scale - _EXTRA) // 2)
 
 
-def floor(a: Value) -> Value:
+def floor(a: ExactFloat) -> ExactFloat:
     if a.kind != FINITE or a.scale >= 0:
         return a
     return from_integer(_signed(a) >> -a.scale, 0)

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from dfc.ir.formats import BOOL, Fix
-from dfc.sim.golden.views import Array, Operator, View, integer_dtype
+from dfc.sim.golden.views import Array, ArrayOperation, View, integer_dtype
 
 COMPARISONS = {"eq": operator.eq, "lt": operator.lt, "le": operator.le}
 _LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
 @dataclass(frozen=True)
-class Term:
+class BoundedTerm:
     """How to compute some integers from the list of operands, and the bounds on them."""
 
     compute: Callable[[Sequence[Array]], Array]
@@ -30,35 +30,42 @@ class Term:
     def bits(self) -> int:
         return max(self.earlier_bits, (~min(self.low, -1)).bit_length(), self.high.bit_length())
 
-    def then(self, step: Callable[[Any], Any], low: int, high: int) -> "Term":
+    def then(self, step: Callable[[Any], Any], low: int, high: int) -> "BoundedTerm":
+        """This term followed by one more function, whose results have those bounds."""
         compute = self.compute
-        return Term(lambda operands: step(compute(operands)), low, high, self.bits)
+        return BoundedTerm(lambda operands: step(compute(operands)), low, high, self.bits)
 
-    def rising(self, step: Callable[[Any], Any]) -> "Term":
-        """The same, for a step that keeps order and so gives its own bounds."""
+    def rising(self, step: Callable[[Any], Any]) -> "BoundedTerm":
+        """This term followed by an increasing function, which gives its own bounds."""
         return self.then(step, step(self.low), step(self.high))
 
-    def join(self, other: "Term", step: Callable[[Any, Any], Any], low: int, high: int) -> "Term":
+    def join(
+        self, other: "BoundedTerm", step: Callable[[Any, Any], Any], low: int, high: int
+    ) -> "BoundedTerm":
+        """A function of this term and another, whose results have those bounds."""
         first, second, bits = self.compute, other.compute, max(self.bits, other.bits)
-        return Term(lambda operands: step(first(operands), second(operands)), low, high, bits)
+        return BoundedTerm(
+            lambda operands: step(first(operands), second(operands)), low, high, bits
+        )
 
-    def combine(self, other: "Term", step: Callable[[Any, Any], Any]) -> "Term":
-        """The same, for a step that has its extremes at those of its operands."""
+    def combine(self, other: "BoundedTerm", step: Callable[[Any, Any], Any]) -> "BoundedTerm":
+        """A function of this term and another that has its extremes at their bounds."""
         ends = [step(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
         return self.join(other, step, min(ends), max(ends))
 
-    def shifted(self, left: int) -> "Term":
+    def shifted(self, left: int) -> "BoundedTerm":
         if left == 0:
             return self
         return self.rising((lambda x: x << left) if left > 0 else (lambda x: x >> -left))
 
-    def rounded(self, left: int, nearest: bool) -> "Term":
+    def rounded(self, left: int, nearest: bool) -> "BoundedTerm":
         if left >= 0 or not nearest:
             return self.shifted(left)
         half = 1 << (-left - 1)
         return self.rising(lambda x: x + half).shifted(left)
 
-    def fitted(self, format: Fix, saturate: bool = False) -> "Term":
+    def fitted(self, format: Fix, saturate: bool = False) -> "BoundedTerm":
+        """This term wrapped or saturated to a format's range."""
         low, high, mask = format.min_int, format.max_int, (1 << format.width) - 1
         if low <= self.low and self.high <= high:
             return self
@@ -68,29 +75,34 @@ class Term:
         return replace(self.then(wrap, low, high), earlier_bits=max(self.bits, format.width))
 
 
-def _operands(formats: Sequence[Fix]) -> list[Term]:
-    return [Term(operator.itemgetter(i), f.min_int, f.max_int) for i, f in enumerate(formats)]
+def _operands(formats: Sequence[Fix]) -> list[BoundedTerm]:
+    return [
+        BoundedTerm(operator.itemgetter(i), f.min_int, f.max_int) for i, f in enumerate(formats)
+    ]
 
 
-def _operator(term: Term, formats: Sequence[Fix], format: Fix) -> Operator:
+def _operator(term: BoundedTerm, formats: Sequence[Fix], format: Fix) -> ArrayOperation:
     compute, dtype = term.compute, integer_dtype(format)
     views = (View.INTEGERS,) * len(formats)
     if term.bits <= 63 and all(integer_dtype(f) is np.int64 for f in (*formats, format)):
-        return Operator(lambda *operands: compute(operands), views, View.INTEGERS)
+        return ArrayOperation(lambda *operands: compute(operands), views, View.INTEGERS)
 
     def widely(*operands: Array) -> Array:
         return compute([x.astype(object, copy=False) for x in operands]).astype(dtype, copy=False)
 
-    return Operator(widely, views, View.INTEGERS)
+    return ArrayOperation(widely, views, View.INTEGERS)
 
 
-def _aligned(formats: Sequence[Fix]) -> tuple[list[Term], int]:
+def _aligned(formats: Sequence[Fix]) -> tuple[list[BoundedTerm], int]:
     fraction = max(format.fraction for format in formats)
     terms = zip(_operands(formats), formats, strict=True)
     return [term.shifted(fraction - format.fraction) for term, format in terms], fraction
 
 
-def arithmetic(op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str, Any]) -> Operator:
+def arithmetic(
+    op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str, Any]
+) -> ArrayOperation:
+    """An arithmetic operator: the exact result, rounded and then fitted to the format."""
     nearest = attrs.get("rounding", "nearest") == "nearest"
     # One bit more than the result has, rounded down, is enough to round a quotient or a root.
     term, fraction = _unrounded(op, formats, format.fraction + nearest)
@@ -101,7 +113,7 @@ def arithmetic(op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str,
     return _operator(term, formats, format)
 
 
-def _unrounded(op: str, formats: Sequence[Fix], wanted: int) -> tuple[Term, int]:
+def _unrounded(op: str, formats: Sequence[Fix], wanted: int) -> tuple[BoundedTerm, int]:
     """The result and its fraction bits: exact, or else rounded down to `wanted` of them."""
     terms, fraction = _operands(formats), formats[0].fraction
     x = terms[0]
@@ -126,29 +138,33 @@ def _unrounded(op: str, formats: Sequence[Fix], wanted: int) -> tuple[Term, int]
             return x.then(abs, 0, max(-x.low, x.high)), fraction
         case "floor" if fraction > 0:
             return x.shifted(-fraction), 0
-    return x, fraction
+        case "floor" | "cast":
+            return x, fraction
+    raise ValueError(f"The golden model has no fixed-point definition of {op}.")
 
 
 def _root(squares: Array) -> Array:
     return np.array([math.isqrt(max(square, 0)) for square in squares.tolist()], squares.dtype)
 
 
-def _unless_by_zero(quotient: Term, format: Fix) -> Term:
+def _unless_by_zero(quotient: BoundedTerm, format: Fix) -> BoundedTerm:
     def compute(operands: Sequence[Array]) -> Array:
         x, y = operands
         ends = np.array([format.max_int, format.min_int], dtype=x.dtype)
         return np.where(y == 0, ends[(x < 0).astype(np.intp)], quotient.compute(operands))
 
-    return Term(compute, format.min_int, format.max_int, quotient.bits)
+    return BoundedTerm(compute, format.min_int, format.max_int, quotient.bits)
 
 
-def comparison(op: str, formats: Sequence[Fix]) -> Operator:
+def comparison(op: str, formats: Sequence[Fix]) -> ArrayOperation:
+    """An exact comparison of two fixed-point numbers."""
     (a, b), _ = _aligned(formats)
     compare = COMPARISONS[op]
     return _operator(a.join(b, lambda x, y: compare(x, y).astype(np.int64), 0, 1), formats, BOOL)
 
 
-def overflows(source: Fix, to: Fix, attrs: Mapping[str, Any]) -> Operator:
+def overflows(source: Fix, to: Fix, attrs: Mapping[str, Any]) -> ArrayOperation:
+    """The test of whether a cast would leave the range of `to`."""
     nearest = attrs.get("rounding", "nearest") == "nearest"
     term = _operands([source])[0].rounded(to.fraction - source.fraction, nearest)
     low, high = max(to.min_int, term.low), min(to.max_int, term.high)
@@ -156,7 +172,10 @@ def overflows(source: Fix, to: Fix, attrs: Mapping[str, Any]) -> Operator:
     return _operator(outside, [source], BOOL)
 
 
-def bitwise(op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str, Any]) -> Operator:
+def bitwise(
+    op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str, Any]
+) -> ArrayOperation:
+    """A bitwise operator, a shift, a slice or a concatenation."""
     terms = _operands(formats)
     x, y = terms[0], terms[-1]
     match op:
@@ -171,29 +190,31 @@ def bitwise(op: str, formats: Sequence[Fix], format: Fix, attrs: Mapping[str, An
             term = x.combine(_at_most(y, formats[0].width), operator.rshift)
         case "slice":
             term = x.shifted(-attrs["low"])
-        case _:
+        case "concat":
             term = _concatenated(terms, formats)
+        case _:
+            raise ValueError(f"The golden model has no definition of {op}.")
     return _operator(term.fitted(format), formats, format)
 
 
-def _at_most(count: Term, most: int) -> Term:
+def _at_most(count: BoundedTerm, most: int) -> BoundedTerm:
     if count.high <= most:
         return replace(count, low=0)
     return count.then(lambda n: np.minimum(n, most), 0, most)
 
 
-def _shifted_left(x: Term, count: Term, format: Fix) -> Term:
+def _shifted_left(x: BoundedTerm, count: BoundedTerm, format: Fix) -> BoundedTerm:
     term = x.combine(count, operator.lshift)
     if max(x.bits, count.bits, format.width) > 63 or term.bits <= 63:
         return term
     return x.join(count, operator.lshift, -1 << 63, (1 << 63) - 1)  # int64 keeps the bits needed
 
 
-def _concatenated(terms: Sequence[Term], formats: Sequence[Fix]) -> Term:
+def _concatenated(terms: Sequence[BoundedTerm], formats: Sequence[Fix]) -> BoundedTerm:
     lows = [0, *accumulate(format.width for format in formats)]
     parts = [
         term.fitted(replace(format, signed=False)).shifted(low).compute
         for term, format, low in zip(terms, formats, lows, strict=False)
     ]
     high = (1 << lows[-1]) - 1
-    return Term(lambda operands: reduce(operator.or_, [p(operands) for p in parts]), 0, high)
+    return BoundedTerm(lambda operands: reduce(operator.or_, [p(operands) for p in parts]), 0, high)

@@ -12,7 +12,7 @@ from dfc.sim.golden import exact
 from dfc.sim.golden.fixed import COMPARISONS
 from dfc.sim.golden.views import (
     Array,
-    Operator,
+    ArrayOperation,
     View,
     fits_double,
     from_patterns,
@@ -37,11 +37,12 @@ def _each(function: Callable[..., Any], count: int, dtype: type) -> Callable[...
     return lambda *arrays: ufunc(*arrays).astype(dtype, copy=False)
 
 
-def arithmetic(op: str, count: int, format: Float) -> Operator:
+def arithmetic(op: str, count: int, format: Float) -> ArrayOperation:
+    """An arithmetic operator on `count` floats, correctly rounded."""
     sign = 1 << (format.width - 1)
     if op in ("neg", "abs"):
         change = (lambda x: x ^ sign) if op == "neg" else (lambda x: x & (sign - 1))
-        return Operator(change, (View.PATTERNS,), View.PATTERNS)
+        return ArrayOperation(change, (View.PATTERNS,), View.PATTERNS)
     definition: Any = exact.ARITHMETIC[op]
 
     def one(*patterns: int) -> int:
@@ -49,12 +50,12 @@ def arithmetic(op: str, count: int, format: Float) -> Operator:
 
     slowly = _each(one, count, pattern_dtype(format))
     if not fits_double(format):
-        return Operator(slowly, (View.PATTERNS,) * count, View.PATTERNS)
-    return Operator(_in_doubles(op, format, slowly), (View.DOUBLES,) * count, View.DOUBLES)
+        return ArrayOperation(slowly, (View.PATTERNS,) * count, View.PATTERNS)
+    return ArrayOperation(_in_doubles(op, format, slowly), (View.DOUBLES,) * count, View.DOUBLES)
 
 
 def _in_doubles(op: str, format: Float, slowly: Callable[..., Array]) -> Callable[..., Array]:
-    """Rounds the float64 result again, and redoes the few values that this could get wrong."""
+    """Rounds the float64 result again, and redoes the few that double rounding could spoil."""
     ufunc, narrow = _UFUNCS[op], _narrowing(format)
     # Rounding twice is harmless while 2 * mantissa + 2 <= 53. Beyond, it is unless the first
     # rounding moves a value onto a tie of the second.
@@ -109,40 +110,43 @@ def _narrowing(format: Float) -> Callable[[Array], Array]:
     return narrow
 
 
-def comparison(op: str, format: Float) -> Operator:
+def comparison(op: str, format: Float) -> ArrayOperation:
+    """A comparison of two floats, which is false for NaN."""
     compare = COMPARISONS[op]
     if fits_double(format):
         views = (View.DOUBLES, View.DOUBLES)
-        return Operator(lambda a, b: compare(a, b).astype(np.int64), views, View.INTEGERS)
+        return ArrayOperation(lambda a, b: compare(a, b).astype(np.int64), views, View.INTEGERS)
     ranked = _each(lambda a, b: compare(exact.rank(a, format), exact.rank(b, format)), 2, np.int64)
-    return Operator(ranked, (View.PATTERNS, View.PATTERNS), View.INTEGERS)
+    return ArrayOperation(ranked, (View.PATTERNS, View.PATTERNS), View.INTEGERS)
 
 
 def _within_double(format: Fix) -> bool:
     return format.width <= 53 and abs(format.fraction) < 900
 
 
-def cast_to_float(source: Format, format: Float) -> Operator:
+def cast_to_float(source: Format, format: Float) -> ArrayOperation:
+    """A cast from a float or from fixed point to the nearest float."""
     if isinstance(source, Float):
         if fits_double(source) and fits_double(format):
             narrow = _narrowing(format)
-            return Operator(lambda x: narrow(x.copy()), (View.DOUBLES,), View.DOUBLES)
+            return ArrayOperation(lambda x: narrow(x.copy()), (View.DOUBLES,), View.DOUBLES)
         cast = _each(
             lambda x: exact.pack(exact.unpack(x, source), format), 1, pattern_dtype(format)
         )
-        return Operator(cast, (View.PATTERNS,), View.PATTERNS)
+        return ArrayOperation(cast, (View.PATTERNS,), View.PATTERNS)
     assert isinstance(source, Fix)
     if _within_double(source) and fits_double(format):
         narrow, unit = _narrowing(format), float(source.ulp)
-        return Operator(lambda x: narrow(x * unit), (View.INTEGERS,), View.DOUBLES)
+        return ArrayOperation(lambda x: narrow(x * unit), (View.INTEGERS,), View.DOUBLES)
     scale = -source.fraction
     cast = _each(
         lambda x: exact.pack(exact.from_integer(x, scale), format), 1, pattern_dtype(format)
     )
-    return Operator(cast, (View.INTEGERS,), View.PATTERNS)
+    return ArrayOperation(cast, (View.INTEGERS,), View.PATTERNS)
 
 
-def cast_to_fix(source: Float, format: Fix) -> Operator:
+def cast_to_fix(source: Float, format: Fix) -> ArrayOperation:
+    """A saturating cast from a float to fixed point, in which NaN gives zero."""
     low, high = format.min_int, format.max_int
     if fits_double(source) and _within_double(format):
 
@@ -151,22 +155,23 @@ def cast_to_fix(source: Float, format: Fix) -> Operator:
             nearest[np.isnan(x)] = 0
             return nearest.astype(np.int64)
 
-        return Operator(quickly, (View.DOUBLES,), View.INTEGERS)
+        return ArrayOperation(quickly, (View.DOUBLES,), View.INTEGERS)
 
     def one(pattern: int) -> int:
         return min(max(exact.to_integer(exact.unpack(pattern, source), format), low), high)
 
-    return Operator(_each(one, 1, integer_dtype(format)), (View.PATTERNS,), View.INTEGERS)
+    return ArrayOperation(_each(one, 1, integer_dtype(format)), (View.PATTERNS,), View.INTEGERS)
 
 
-def overflows(source: Float, to: Fix) -> Operator:
+def overflows(source: Float, to: Fix) -> ArrayOperation:
+    """The test of whether a cast would leave the range of `to`."""
     if fits_double(source) and _within_double(to):
 
         def quickly(x: Array) -> Array:
             nearest = np.rint(np.ldexp(x, to.fraction))
             return (~((nearest >= to.min_int) & (nearest <= to.max_int))).astype(np.int64)
 
-        return Operator(quickly, (View.DOUBLES,), View.INTEGERS)
+        return ArrayOperation(quickly, (View.DOUBLES,), View.INTEGERS)
 
     def one(pattern: int) -> bool:
         value = exact.unpack(pattern, source)
@@ -174,4 +179,4 @@ def overflows(source: Float, to: Fix) -> Operator:
             value.kind == exact.NAN or not to.min_int <= exact.to_integer(value, to) <= to.max_int
         )
 
-    return Operator(_each(one, 1, np.int64), (View.PATTERNS,), View.INTEGERS)
+    return ArrayOperation(_each(one, 1, np.int64), (View.PATTERNS,), View.INTEGERS)

@@ -9,16 +9,16 @@ from dfc.ir.nodes import Node
 from dfc.ir.ops import ARITHMETIC, BITWISE
 from dfc.ir.values import Patterns, as_fix, pattern_dtype
 from dfc.sim.golden import fixed, floats
-from dfc.sim.golden.views import Array, Operator, View
+from dfc.sim.golden.views import Array, ArrayOperation, View
 
 
-def operator_for(node: Node, formats: Sequence[Format]) -> Operator:
-    """For every pure operation but `const` and `select`, which work in any view."""
+def operator_for(node: Node, formats: Sequence[Format]) -> ArrayOperation:
+    """The array operation for any pure node but `const` and `select`, which work in any view."""
     op, source, result = node.op, formats[0], node.format
     fixes = [as_fix(format) for format in formats]
     if op == "rom":
         table: Patterns = np.array([*node["contents"], 0], dtype=pattern_dtype(result))
-        return Operator(
+        return ArrayOperation(
             lambda at: table[clamped(at, len(table) - 1)], (View.PATTERNS,), View.PATTERNS
         )
     if op in BITWISE:
@@ -32,9 +32,7 @@ def operator_for(node: Node, formats: Sequence[Format]) -> Operator:
             return floats.comparison(op, source)
         return fixed.comparison(op, fixes)
     if op not in ARITHMETIC:
-        raise ValueError(
-            f"The golden model cannot evaluate {op!r}: functions must be calls by now."
-        )
+        raise ValueError(f"The golden model cannot evaluate {op!r}: expand the functions first.")
     if isinstance(result, Float):
         if op == "cast":
             return floats.cast_to_float(source, result)

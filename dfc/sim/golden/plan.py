@@ -14,7 +14,9 @@ from dfc.util.errors import KernelError
 _NAMING = ("wire", "pick")  # these only name another node's stream
 
 
-class Stream(NamedTuple):
+class StreamId(NamedTuple):
+    """Names one stream of a kernel: a node's value, or one field of it."""
+
     node: int
     field: int = 0  # of an input or a call
 
@@ -22,37 +24,43 @@ class Stream(NamedTuple):
 class Need(NamedTuple):
     """On tick t, a node reads this stream somewhere from t + low to t + high."""
 
-    stream: Stream
+    stream: StreamId
     low: int = 0
     high: int = 0
 
 
 @dataclass(frozen=True)
-class Region:
+class PureRegion:
     """Pure nodes that advance together."""
 
     block: Graph
-    args: list[Stream]
-    rets: list[Stream]
+    args: list[StreamId]
+    rets: list[StreamId]
 
 
 @dataclass(frozen=True)
-class Loop:
-    """Parts that take turns until none of them can go on."""
+class FeedbackLoop:
+    """A strongly connected component. Its parts take turns until none of them can go on."""
 
-    parts: list["Part"]
-
-
-Part = int | Region | Loop  # a number is a stream operation, or a constant that one reads
+    parts: list["PlanPart"]
 
 
-class Plan:
-    """`needs` has each working node's operands. `parts` has producers first, wherever it can."""
+PlanPart = (
+    int | PureRegion | FeedbackLoop
+)  # a number is a stream operation, or a constant that one reads
+
+
+class ExecutionPlan:
+    """The order in which a kernel's nodes run, for given values of its lengths.
+
+    `needs` has the operands of each node that does work. `parts` has producers before their
+    consumers, except round a loop.
+    """
 
     def __init__(self, graph: Graph, lengths: Mapping[str, int]) -> None:
         self.lengths = lengths
         self.formats = {
-            Stream(index, field): format
+            StreamId(index, field): format
             for index in range(len(graph.nodes))
             for field, format in enumerate(_fields(graph, index))
         }
@@ -71,11 +79,11 @@ def _fields(graph: Graph, index: int) -> list[Format]:
     return list(node["formats"]) if node.op == "input" else [node.format]
 
 
-def _stream(graph: Graph, index: int) -> Stream:
+def _stream(graph: Graph, index: int) -> StreamId:
     for _ in graph.nodes:
         node = graph[index]
         if node.op != "wire":
-            return Stream(node.args[0], node["index"]) if node.op == "pick" else Stream(index)
+            return StreamId(node.args[0], node["index"]) if node.op == "pick" else StreamId(index)
         index = node.args[0]
     raise _timeless_loop(graph, index)
 
@@ -108,10 +116,10 @@ def _needs(graph: Graph, index: int, lengths: Mapping[str, int]) -> list[Need]:
 
 
 class _Planner:
-    def __init__(self, graph: Graph, plan: Plan) -> None:
+    def __init__(self, graph: Graph, plan: ExecutionPlan) -> None:
         self.graph, self.needs, self.formats = graph, plan.needs, plan.formats
         self.pure = {index for index, _ in graph.find(*PURE.keys() - {"const"}, "call")}
-        self.readers: dict[Stream, set[int]] = defaultdict(set)
+        self.readers: dict[StreamId, set[int]] = defaultdict(set)
         for index, needs in self.needs.items():
             for need in needs:
                 self.readers[need.stream].add(index)
@@ -131,7 +139,7 @@ class _Planner:
                 return lags
         raise _timeless_loop(self.graph, raised[0])
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[PlanPart]:
         """An arc's slack is how many ticks its reader can get ahead by, once all trail alike."""
         arcs = nx.DiGraph()
         for index, needs in self.needs.items():
@@ -142,43 +150,45 @@ class _Planner:
                     arcs.add_edge(source, index, slack=self.lags[index] - self.lags[source] - high)
         return self._ordered(arcs)
 
-    def _ordered(self, arcs: nx.DiGraph) -> list[Part]:
+    def _ordered(self, arcs: nx.DiGraph) -> list[PlanPart]:
         """Pure nodes share a region if they lag alike and as many other parts precede them."""
-        knots = nx.condensation(arcs)
+        components = nx.condensation(arcs)
         levels: dict[int, int] = {}  # even for pure nodes, odd for everything else
         regions: dict[tuple[int, int], list[int]] = defaultdict(list)
-        placed: list[tuple[tuple[int, int], Part]] = []
-        for knot in nx.topological_sort(knots):
-            members = sorted(knots.nodes[knot]["members"])
+        placed: list[tuple[tuple[int, int], PlanPart]] = []
+        for component in nx.topological_sort(components):
+            members = sorted(components.nodes[component]["members"])
             index = members[0]
-            level = max((levels[before] for before in knots.predecessors(knot)), default=0)
+            level = max(
+                (levels[before] for before in components.predecessors(component)), default=0
+            )
             looped = len(members) > 1 or arcs.has_edge(index, index)
             if index in self.pure and not looped:
-                levels[knot] = level + level % 2
-                regions[levels[knot], self.lags[index]].append(index)
+                levels[component] = level + level % 2
+                regions[levels[component], self.lags[index]].append(index)
             else:
-                levels[knot] = level + level % 2 + 1
+                levels[component] = level + level % 2 + 1
                 part = self._loop(arcs.subgraph(members).copy()) if looped else index
-                placed.append(((levels[knot], 0), part))
+                placed.append(((levels[component], 0), part))
         placed += [(place, self._region(members)) for place, members in regions.items()]
         return [part for _, part in sorted(placed, key=lambda pair: pair[0])]
 
-    def _loop(self, arcs: nx.DiGraph) -> Loop:
+    def _loop(self, arcs: nx.DiGraph) -> FeedbackLoop:
         """Opens a loop at its slackest arcs. Tighter loops within it then turn by themselves."""
         slacks = nx.get_edge_attributes(arcs, "slack")
         most = max(slacks.values())
         if most == 0:
             raise _timeless_loop(self.graph, min(arcs))
         arcs.remove_edges_from([arc for arc, slack in slacks.items() if slack == most])
-        return Loop(self._ordered(arcs))
+        return FeedbackLoop(self._ordered(arcs))
 
-    def _region(self, members: list[int]) -> Region:
+    def _region(self, members: list[int]) -> PureRegion:
         builder, inside = Builder(self.graph.name), set(members)
-        made: dict[Stream, int] = {}
-        args: list[Stream] = []
-        rets: list[Stream] = []
+        made: dict[StreamId, int] = {}
+        args: list[StreamId] = []
+        rets: list[StreamId] = []
 
-        def operand(stream: Stream) -> int:
+        def operand(stream: StreamId) -> int:
             if self.graph[stream.node].op == "const":
                 return builder.copy(self.graph[stream.node], ())
             if stream not in made:
@@ -193,8 +203,8 @@ class _Planner:
                 builder.call(node["block"], operands) if called else [builder.copy(node, operands)]
             )
             for field, result in enumerate(results):
-                made[stream := Stream(index, field)] = result
+                made[stream := StreamId(index, field)] = result
                 if not self.readers[stream] <= inside:
                     builder.ret(str(stream), result)
                     rets.append(stream)
-        return Region(builder.finish(), args, rets)
+        return PureRegion(builder.finish(), args, rets)

@@ -6,12 +6,14 @@ import numpy as np
 
 from dfc.ir import Format
 from dfc.ir.values import Patterns, pattern_dtype
-from dfc.sim.golden.tapes import Clock, Cursor, Tap, Tape
+from dfc.sim.golden.buffers import BufferReader, Cursor, RunExtent, TokenBuffer
 from dfc.sim.golden.tasks import Task
 from dfc.util.errors import KernelError
 
 
-class Input(Task):
+class InputTask(Task):
+    """An `input` node: it takes tokens from a queue that the host fills."""
+
     def __init__(self, formats: Sequence[Format]) -> None:
         self.closed = False  # whether it has all the tokens that it will get
         self.starved = False  # whether it is enabled on its next tick, and has no token
@@ -19,20 +21,23 @@ class Input(Task):
         self._given = 0
         self._dtypes = [pattern_dtype(format) for format in formats]
         # Each queue starts with the zeros that the input holds at first.
-        self._queues = [Tape(dtype) for dtype in self._dtypes]
+        self._queues = [TokenBuffer(dtype) for dtype in self._dtypes]
         for queue, dtype in zip(self._queues, self._dtypes, strict=True):
-            queue.readers.append((self._taken, 0))
+            queue.cursors.append((self._taken, 0))
             queue.append(np.zeros(1, dtype))
 
     @property
     def queued(self) -> int:
         return self._given - self._taken.tick
 
-    def attach(self, clock: Clock, taps: list[Tap], tapes: list[Tape]) -> None:
-        super().attach(clock, taps, tapes)
-        clock.inputs.append(self.done)
+    def attach(
+        self, extent: RunExtent, readers: list[BufferReader], buffers: list[TokenBuffer]
+    ) -> None:
+        super().attach(extent, readers, buffers)
+        extent.inputs.append(self.done)
 
     def give(self, fields: Sequence[Patterns]) -> None:
+        """Queues more tokens, given as an array for each field."""
         for queue, dtype, tokens in zip(self._queues, self._dtypes, fields, strict=True):
             queue.append(np.asarray(tokens, dtype))
         self._given += len(fields[0])
@@ -41,7 +46,7 @@ class Input(Task):
         start, stop = self.done.tick, super().reach()
         self.starved = False
         if stop - start > self.queued:
-            asking = np.flatnonzero(self.taps[0].read(start, stop))
+            asking = np.flatnonzero(self.readers[0].read(start, stop))
             if len(asking) > self.queued:
                 self.starved, stop = True, start + int(asking[self.queued])
         return stop
@@ -49,24 +54,26 @@ class Input(Task):
     def advance(self) -> bool:
         advanced = super().advance()
         if self.starved and self.closed:
-            self.clock.limit = self.done.tick
+            self.extent.limit = self.done.tick
             return True
         return advanced
 
     def compute(self, start: int, stop: int) -> Sequence[Patterns]:
-        counts, held = self.taps[0].read(start, stop).cumsum(), self._taken.tick
+        counts, held = self.readers[0].read(start, stop).cumsum(), self._taken.tick
         self._taken.tick += int(counts[-1])
         return [queue.between(held, self._taken.tick + 1)[counts] for queue in self._queues]
 
 
-class Sink(Task):
-    """It sees only ticks that are known to be part of the run."""
+class SinkTask(Task):
+    """A task with no result stream. It sees only ticks that are known to be part of the run."""
 
     def reach(self) -> int:
-        return min(super().reach(), self.clock.alive)
+        return min(super().reach(), self.extent.alive)
 
 
-class Output(Sink):
+class OutputTask(SinkTask):
+    """An `output` node: it collects the enabled tokens for the host."""
+
     def __init__(self, formats: Sequence[Format]) -> None:
         self._fields: list[list[Patterns]] = [
             [np.empty(0, pattern_dtype(format))] for format in formats
@@ -81,11 +88,14 @@ class Output(Sink):
         return []
 
     def take(self) -> list[Patterns]:
+        """Removes the tokens collected so far, and gives an array for each field."""
         fields, self._fields = self._fields, [parts[:1] for parts in self._fields]
         return [np.concatenate(parts) for parts in fields]
 
 
-class Status(Sink):
+class StatusTask(SinkTask):
+    """A `status` node: it keeps the last enabled token, or the bitwise or of them all."""
+
     def __init__(self, sticky: bool) -> None:
         self.sticky, self.value = sticky, 0
 
@@ -99,7 +109,7 @@ class Status(Sink):
         return []
 
 
-class Tally(Sink):
+class TokenCountTask(SinkTask):
     """Reads every input's enable, to count tokens and to notice a run that will never end."""
 
     def __init__(self, kernel: str, labels: Sequence[str], idle_timeout_ticks: int | None) -> None:

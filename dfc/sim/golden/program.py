@@ -18,10 +18,11 @@ from dfc.sim.golden.views import Array, View, from_patterns, to_patterns
 BATCH = 1 << 14  # values in one array operation: enough to hide its overhead, and within the cache
 
 
-class Program:
-    """Each array lives in a numbered slot. A node has one for each view that something wants.
+class BlockProgram:
+    """A block as a straight-line list of array operations on numbered slots.
 
-    A constant is an array of one value, and so is whatever depends on constants alone.
+    A node has a slot for each view that something wants. A constant is an array of one value, and
+    so is whatever depends on constants alone.
     """
 
     def __init__(self, block: Graph) -> None:
@@ -40,7 +41,7 @@ class Program:
         self._spent = self._last_uses()
 
     def __call__(self, args: Sequence[Patterns], count: int) -> list[Patterns]:
-        """Each argument has `count` values. The caller silences NumPy's warnings."""
+        """Runs on arguments of `count` values each. The caller silences NumPy's warnings."""
         held = self._initial.copy()
         for slot, arg in zip(self._args, args, strict=True):
             held[slot] = arg
@@ -79,7 +80,7 @@ class Program:
         views = {self._native[choice] for choice in choices}
         return views.pop() if len(views) == 1 else View.PATTERNS
 
-    def _add_calls(self, callee: "Program", calls: dict[int, Node]) -> None:
+    def _add_calls(self, callee: "BlockProgram", calls: dict[int, Node]) -> None:
         """Runs the callee once, on the arguments of all these calls end to end."""
         ways, arity = len(calls), len(callee._args)
 
@@ -152,13 +153,14 @@ def _stages(block: Graph) -> list[tuple[list[int], dict[Graph, list[int]]]]:
     return stages
 
 
-_programs: WeakKeyDictionary[Graph, Program] = WeakKeyDictionary()
+_programs: WeakKeyDictionary[Graph, BlockProgram] = WeakKeyDictionary()
 
 
-def prepared(block: Graph) -> Program:
+def prepared(block: Graph) -> BlockProgram:
+    """A block's program, which is made once."""
     if block not in _programs:
         with np.errstate(all="ignore"):
-            _programs[block] = Program(block)
+            _programs[block] = BlockProgram(block)
     return _programs[block]
 
 

@@ -6,44 +6,54 @@ import numpy as np
 
 from dfc.ir import Format, Graph, Memory
 from dfc.ir.values import Patterns, pattern_dtype
+from dfc.sim.golden.buffers import BufferReader, Cursor, RunExtent, TokenBuffer
 from dfc.sim.golden.operators import clamped
 from dfc.sim.golden.program import prepared
-from dfc.sim.golden.tapes import Clock, Cursor, Tap, Tape
 from dfc.sim.golden.views import View, from_patterns
 
 
 class Task:
-    """By itself, it passes on what its taps show: that is an `offset`."""
+    """One node, or one region of nodes, that turns its operands' tokens into its own.
 
-    def attach(self, clock: Clock, taps: list[Tap], tapes: list[Tape]) -> None:
-        self.clock, self.taps, self.tapes, self.done = clock, taps, tapes, Cursor()
-        for tap in taps:
-            tap.tape.readers.append((self.done, tap.low))
+    This base class passes on what its readers show, which is all that an `offset` does.
+    """
+
+    def attach(
+        self, extent: RunExtent, readers: list[BufferReader], buffers: list[TokenBuffer]
+    ) -> None:
+        """Connects the task to its operands and to the buffers for its results."""
+        self.extent, self.readers, self.buffers, self.done = extent, readers, buffers, Cursor()
+        for reader in readers:
+            reader.buffer.cursors.append((self.done, reader.low))
 
     def reach(self) -> int:
-        return min(self.clock.horizon, self.clock.limit, *[tap.reach() for tap in self.taps])
+        """The first tick that the task cannot do yet."""
+        return min(
+            self.extent.horizon, self.extent.limit, *[reader.reach() for reader in self.readers]
+        )
 
     def advance(self) -> bool:
         """Does what can be done now, and says whether there was anything."""
         start, stop = self.done.tick, self.reach()
         if stop <= start:
             return False
-        for tape, tokens in zip(self.tapes, self.compute(start, stop), strict=True):
-            tape.append(tokens)
+        for buffer, tokens in zip(self.buffers, self.compute(start, stop), strict=True):
+            buffer.append(tokens)
         self.done.tick = stop
         return True
 
     def operands(self, start: int, stop: int) -> list[Patterns]:
-        return [tap.read(start, stop) for tap in self.taps]
+        return [reader.read(start, stop) for reader in self.readers]
 
     def compute(self, start: int, stop: int) -> Sequence[Patterns]:
+        """The result tokens for ticks `start` to `stop`, as an array for each result."""
         return self.operands(start, stop)
 
 
-class Turns:
-    """Tasks that feed one another."""
+class RoundRobin:
+    """Tasks that feed one another, and take turns until none can go on."""
 
-    def __init__(self, tasks: Sequence["Task | Turns"]) -> None:
+    def __init__(self, tasks: Sequence["Task | RoundRobin"]) -> None:
         self.tasks = tasks
 
     def advance(self) -> bool:
@@ -53,7 +63,9 @@ class Turns:
         return rounds > 0
 
 
-class Constant(Task):
+class ConstantTask(Task):
+    """A stream that keeps one value throughout a run."""
+
     def __init__(self, value: int, format: Format) -> None:
         self.token: Patterns = np.array([value % (1 << format.width)], pattern_dtype(format))
 
@@ -61,7 +73,9 @@ class Constant(Task):
         return [self.token.repeat(stop - start)]
 
 
-class Pure(Task):
+class BlockTask(Task):
+    """A region of pure nodes, run as one block."""
+
     def __init__(self, block: Graph) -> None:
         self.program = prepared(block)
 
@@ -69,18 +83,20 @@ class Pure(Task):
         return self.program(self.operands(start, stop), stop - start)
 
 
-class MovingOffset(Task):
+class OffsetByTask(Task):
+    """An `offset_by` node: an offset whose distance is a stream."""
+
     def __init__(self, distance_format: Format) -> None:
         self.integers = from_patterns(View.INTEGERS, distance_format)
 
     def compute(self, start: int, stop: int) -> Sequence[Patterns]:
-        x, distance = self.taps
+        x, distance = self.readers
         by = np.clip(self.integers(distance.read(start, stop)), x.low, x.high).astype(np.int64)
-        return [x.tape.at(np.arange(start, stop) + by, self.clock.limit)]
+        return [x.buffer.at(np.arange(start, stop) + by, self.extent.limit)]
 
 
-class Counter(Task):
-    """Its taps show the enable and the limit of the tick before."""
+class CounterTask(Task):
+    """A `counter` node. Its readers show the enable and the limit of the tick before."""
 
     def __init__(self, step: int, format: Format) -> None:
         self.step, self.format, self.count = step, format, 0
@@ -98,8 +114,11 @@ class Counter(Task):
         return [np.array(counts, pattern_dtype(self.format))[enables.cumsum()]]
 
 
-class Read(Task):
-    """Keeps a copy of the memory. Its taps show the address, then the last tick's writes."""
+class ReadTask(Task):
+    """A `read` node, with its own copy of the memory.
+
+    Its readers show the address, and then the writes of the tick before.
+    """
 
     def __init__(self, memory: Memory, loaded: Patterns | None) -> None:
         self.depth = memory.depth

@@ -15,13 +15,15 @@ Array = NDArray[Any]
 
 
 class View(Enum):
+    """A form in which values are held."""
+
     PATTERNS = "patterns"
     INTEGERS = "integers"  # signed where the format is; of `integer_dtype`
     DOUBLES = "doubles"  # floats as arithmetic sees them: no subnormals, and only one NaN
 
 
 @dataclass(frozen=True)
-class Operator:
+class ArrayOperation:
     """An operation prepared for its formats. `compute` never changes its operands."""
 
     compute: Callable[..., Any]
@@ -30,14 +32,17 @@ class Operator:
 
 
 def integer_dtype(format: Format) -> type:
+    """The dtype that holds a format's values as integers: int64 if it can, else Python's."""
     return np.int64 if as_fix(format).max_int < 1 << 63 else object
 
 
 def fits_double(format: Format) -> bool:
+    """Whether the format is a float whose every value float64 holds."""
     return isinstance(format, Float) and format.exponent <= 11 and format.mantissa <= 53
 
 
 def from_patterns(view: View, format: Format) -> Callable[[Patterns], Array]:
+    """The function that turns a format's patterns into a view."""
     if view == View.DOUBLES:
         assert isinstance(format, Float)
         return _to_doubles(format)
@@ -50,6 +55,7 @@ def from_patterns(view: View, format: Format) -> Callable[[Patterns], Array]:
 
 
 def to_patterns(view: View, format: Format) -> Callable[[Array], Patterns]:
+    """The function that turns a view into a format's patterns."""
     if view == View.DOUBLES:
         assert isinstance(format, Float)
         return _from_doubles(format)

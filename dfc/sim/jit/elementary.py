@@ -12,7 +12,7 @@ import mpmath
 
 from dfc.sim.jit.code import Value
 
-Pair = tuple[Value, Value]  # a sum that carries about twice the bits: the large part, the rest
+Pair = tuple[Value, Value]  # a double-double: the large part, and the rest
 
 # ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact.
 LN2_HIGH = 2977044471 / 2**32
@@ -32,11 +32,11 @@ def _power_of_two(biased: Value) -> Value:
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """The lowest coefficient is first. Even and odd powers make two short chains, side by side."""
-    square, chains = x * x, []
+    """By second-order Horner: even and odd powers side by side. The constant term is first."""
+    square, halves = x * x, []
     for *lower, highest in (coefficients[::2], coefficients[1::2]):
-        chains.append(reduce(square.times_plus, reversed(lower), x.like(highest)))
-    return x.times_plus(chains[1], chains[0])
+        halves.append(reduce(square.times_plus, reversed(lower), x.like(highest)))
+    return x.times_plus(halves[1], halves[0])
 
 
 @cache
@@ -49,7 +49,10 @@ def _exp_series() -> list[float]:
 
 
 def _reduced(x: Value, rest: Value | None = None) -> Pair:
-    """k + 2046, in the low bits of an integer, and p such that exp(x + rest) = 2**k (1 + p)."""
+    """Cody-Waite range reduction: k + 2046 and p, such that exp(x + rest) = 2**k (1 + p).
+
+    The first is in the low bits of an integer.
+    """
     shifted = x.times_plus(1 / math.log(2), ROUNDER)
     k = shifted - ROUNDER
     r = k.times_plus(-LN2_HIGH, x)
@@ -58,6 +61,7 @@ def _reduced(x: Value, rest: Value | None = None) -> Pair:
 
 
 def exp(x: Value, rest: Value | None = None) -> Value:
+    """e to the power x + rest, where `rest` holds the low bits of a double-double."""
     k, p = _reduced(x.at_most(710.0).at_least(-746.0), rest)
     half = k.unsigned_shift(1)  # two factors, since 2**k itself may be out of range
     scale = _power_of_two(half)
@@ -65,12 +69,14 @@ def exp(x: Value, rest: Value | None = None) -> Value:
 
 
 def expm1(x: Value) -> Value:
+    """exp(x) - 1, accurate near zero."""
     k, p = _reduced(x.at_most(710.0).at_least(-40.0))
     half = _power_of_two(k - 1024)
     return (half.times_plus(p, half - 0.5) * 2.0).replaced(x.intrinsic("fabs") < 2.0**-54, x)
 
 
 def tanh(x: Value) -> Value:
+    """The hyperbolic tangent, as expm1(2x) / (expm1(2x) + 2)."""
     k, p = _reduced((x.intrinsic("fabs") * 2.0).at_most(40.0))
     scale = _power_of_two(k - 1023)
     grown = scale.times_plus(p, scale - 1.0)
@@ -88,6 +94,7 @@ def _normalised(x: Value) -> Pair:
 
 
 def log(x: Value) -> Value:
+    """The natural logarithm."""
     # ln(1 + f) = 2 atanh(s), and 2 s = f - s f, which leaves the exact f as the leading term.
     k, f = _normalised(x)
     s = f / (f + 2.0)
@@ -99,12 +106,14 @@ def log(x: Value) -> Value:
 
 
 def _exact_sum(a: Value, b: Value) -> Pair:
+    """Knuth's two-sum: the rounded sum and its error."""
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
 def _exact_product(a: Value, b: Value) -> Pair:
+    """The rounded product and its error, by a fused multiply-add."""
     product = a * b
     return product, a.times_plus(b, -product)
 
@@ -134,7 +143,7 @@ def _long_log(x: Value) -> Pair:
 
 
 def power(x: Value, y: Value) -> Value:
-    """With the special cases of C's pow."""
+    """x to the power y, through a double-double logarithm, with the special cases of C's pow."""
     size = x.intrinsic("fabs")
     y = y.at_most(2.0**70).at_least(-(2.0**70))  # even, and large enough to act as infinity
     high, low = _times(_long_log(size), (y, y.like(0.0)))
@@ -149,6 +158,7 @@ def power(x: Value, y: Value) -> Value:
     return result.replaced(undefined, math.nan).replaced(y.equals(0.0) | x.equals(1.0), 1.0)
 
 
+# The reference engine calls the C library for any other elementary function.
 ELEMENTARY: dict[str, Callable[..., Value]] = {
     "exp": exp,
     "expm1": expm1,

@@ -1,10 +1,11 @@
 """Writes a step on real numbers, as operations on float64.
 
-An elementary function is a long chain of dependent operations. So the calls that can be made at the
-same time form a batch, and one loop does them all. That keeps the processor busy, builds quickly,
-and fills whole vectors even for one cell.
+An elementary function is a long series of dependent operations. So the calls that can be made at
+once form a batch, and one loop does them all. That keeps the processor busy, builds quickly,
+and fills whole vectors even for one evaluation of the step.
 """
 
+import ctypes
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,9 +13,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dfc.ir import BOOL, Graph, Node
+from dfc.ir.ops import FUNCTIONS
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
 from dfc.sim.jit.machine import vector_bits
+from dfc.util.errors import ToolError
 
 FUNCTION_COST = 30  # in plain operations
 REGISTERS_AT_ONCE = 4  # in a batch's loop
@@ -36,12 +39,20 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "sin": "sin", "cos": "cos"}
 
 
+def _is_batched(node: Node) -> bool:
+    return node.op in FUNCTIONS and node.op not in _INTRINSICS
+
+
 def cost(graph: Graph) -> int:
-    return sum(FUNCTION_COST if node.op in ELEMENTARY else 1 for node in graph.nodes)
+    """An estimate of the time that a graph takes, in plain operations."""
+    return sum(FUNCTION_COST if _is_batched(node) else 1 for node in graph.nodes)
 
 
 class RealWriter:
-    """`argument` gives the value of the step's argument with that label."""
+    """Writes the nodes of a real block into a function, for vectors of `lanes` values.
+
+    `argument` gives the value of the block's argument with that label.
+    """
 
     def __init__(self, code: Function, lanes: int, argument: Callable[[str], Value]) -> None:
         self._code, self._real, self._argument = code, Type("double", lanes), argument
@@ -58,22 +69,22 @@ class RealWriter:
             return values[index]
 
         for nodes in _rounds(graph, wanted):
-            batches: dict[str, _Batch] = {}
+            batches: dict[str, _CallBatch] = {}
             for index in nodes:
                 node = graph[index]
                 args = list(map(value, node.args))
-                if node.op not in ELEMENTARY:
+                if not _is_batched(node):
                     values[index] = self._apply(node, args)
                     if index in wanted:
                         yield index, values[index]
                     continue
                 if node.op not in batches:
                     calls = sum(graph[other].op == node.op for other in nodes)
-                    batches[node.op] = _Batch(self._code, calls * self._real.lanes, len(args))
+                    batches[node.op] = _CallBatch(self._code, calls * self._real.lanes, len(args))
                 waiting[index] = batches[node.op].add(args)
             for op, batch in batches.items():
                 batch.run(self._loop(op, batch))
-            yield from ((i, value(i)) for i in nodes if i in wanted and graph[i].op in ELEMENTARY)
+            yield from ((i, value(i)) for i in nodes if i in wanted and _is_batched(graph[i]))
 
     def _apply(self, node: Node, args: list[Value]) -> Value:
         if node.op == "arg":
@@ -90,19 +101,37 @@ class RealWriter:
             return args[0].intrinsic(_INTRINSICS[node.op])
         return _OPERATORS[node.op](*args)
 
-    def _loop(self, op: str, batch: "_Batch") -> Function:
-        """It takes a count and an array for each operand. Results replace the first operands."""
+    def _loop(self, op: str, batch: "_CallBatch") -> Function:
+        """The function that applies an operator to a batch, in place of the first operands.
+
+        It takes a count, and an array for each operand.
+        """
         if (op, batch.type.lanes) not in self._loops:
             code = Function(self._code.module, [WORD, *[POINTER] * len(batch.arrays)])
             size, *arrays = code.parameters
-            with code.count(size.like(0), size, batch.type.lanes) as first:
-                operands = [array.at(first).load(batch.type) for array in arrays]
-                arrays[0].at(first).store(ELEMENTARY[op](*operands))
+            type = batch.type if op in ELEMENTARY else Type("double")
+            with code.count(size.like(0), size, type.lanes) as first:
+                operands = [array.at(first).load(type) for array in arrays]
+                result = ELEMENTARY[op](*operands) if op in ELEMENTARY else _call_c(op, operands)
+                arrays[0].at(first).store(result)
             self._loops[op, batch.type.lanes] = code.finish()
         return self._loops[op, batch.type.lanes]
 
 
-class _Batch:
+def _call_c(op: str, operands: list[Value]) -> Value:
+    """Calls the C library, for an elementary function that has no vector code of ours."""
+    name = FUNCTIONS[op].c_name
+    try:
+        ctypes.CDLL(None)[name]  # LLVM would abort the process on a symbol that it cannot find
+    except AttributeError:
+        raise ToolError(
+            f"The reference engine computes {op} with the C library's {name}, which is missing. "
+            f"Correct the c_name in the definition of {op}."
+        ) from None
+    return operands[0].code.external(operands[0].type, name, operands)
+
+
+class _CallBatch:
     """The operands of some calls to one function, in arrays on the stack."""
 
     def __init__(self, code: Function, size: int, operands: int) -> None:
@@ -134,13 +163,13 @@ def _rounds(graph: Graph, wanted: set[int]) -> list[list[int]]:
     """
     earliest: list[int] = []
     for node in graph.nodes:
-        after = (earliest[arg] + (graph[arg].op in ELEMENTARY) for arg in node.args)
+        after = (earliest[arg] + (_is_batched(graph[arg])) for arg in node.args)
         earliest.append(max(after, default=0))
     due = dict.fromkeys(wanted, len(graph.nodes))
     rounds: dict[int, list[int]] = defaultdict(list)
     for index, node in reversed(list(enumerate(graph.nodes))):
         if index in due:
-            round = earliest[index] if node.op in ELEMENTARY else due[index]
+            round = earliest[index] if _is_batched(node) else due[index]
             rounds[round].append(index)
             due.update((arg, min(round, due.get(arg, round))) for arg in node.args)
     return [rounds[round][::-1] for round in sorted(rounds)]

@@ -127,5 +127,5 @@ def test_a_sum_with_a_carry():
 
 
 def test_functions_must_be_expanded_first():
-    with pytest.raises(ValueError, match="cannot evaluate 'exp': functions must be calls by now"):
+    with pytest.raises(ValueError, match="cannot evaluate 'exp': expand the functions first"):
         apply("exp", [[0]], [Float(8, 24)], Float(8, 24))

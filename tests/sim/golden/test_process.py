@@ -9,7 +9,7 @@ from dfc.ir import BOOL, VOID, Affine, Builder, Fix, Float, Length, Memory
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.values import decode, encode
 from dfc.sim.golden import Process, run
-from dfc.sim.golden.program import Program
+from dfc.sim.golden.program import BlockProgram
 from dfc.util.errors import KernelError
 from tests.sim.golden.ticking import BYTE, Sketch, random_kernel, run_by_definition
 
@@ -107,8 +107,10 @@ def ring():
 
 
 def test_a_loop_runs_a_lap_at_a_time(monkeypatch):
-    counts, call = [], Program.__call__
-    monkeypatch.setattr(Program, "__call__", lambda *args: counts.append(args[2]) or call(*args))
+    counts, call = [], BlockProgram.__call__
+    monkeypatch.setattr(
+        BlockProgram, "__call__", lambda *args: counts.append(args[2]) or call(*args)
+    )
     graph = ring()
     for lap in (2, 200):
         counts.clear()

@@ -16,7 +16,9 @@ POINTS_PER_INCH = 72
 
 
 @dataclass(frozen=True)
-class Box:
+class TextBox:
+    """A coloured box with lines of text."""
+
     lines: Sequence[str]  # the first is bold, and empty ones are left out
     colour: str
     tip: str = ""  # shown under the pointer
@@ -32,6 +34,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
+    """An arrow between two boxes. A backward one closes a loop, and is dashed."""
+
     source: int  # boxes, by their key
     sink: int
     label: str = ""
@@ -40,13 +44,16 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Bar:
+    """One row of a bar chart."""
+
     label: str
     start: int
     end: int
     note: str
 
 
-def draw_boxes(boxes: Mapping[int, Box], arrows: Sequence[Arrow]) -> str:
+def draw_boxes(boxes: Mapping[int, TextBox], arrows: Sequence[Arrow]) -> str:
+    """The boxes and arrows as SVG, laid out from top to bottom by Graphviz's dot."""
     graph = pygraphviz.AGraph(directed=True, strict=False, nslimit=4, ranksep=0.45, nodesep=0.4)
     graph.node_attr.update(shape="box", fixedsize=True, label="")
     graph.edge_attr.update(dir="none")
@@ -71,7 +78,7 @@ def draw_boxes(boxes: Mapping[int, Box], arrows: Sequence[Arrow]) -> str:
     return _picture(width + 4 * MARGIN, height + 2 * MARGIN, parts)
 
 
-def _box(box: Box, centre: complex) -> str:
+def _box(box: TextBox, centre: complex) -> str:
     (width, height), x, y = box.size, centre.real, centre.imag
     tip = f"<title>{escape(_printable(box.tip))}</title>" if box.tip else ""
     texts = (
@@ -87,7 +94,7 @@ def _box(box: Box, centre: complex) -> str:
 
 
 def _arrow(arrow: Arrow, curve: list[complex]) -> str:
-    """Points are complex numbers. The curve is a chain of cubic Bézier segments."""
+    """Points are complex numbers. The curve is a series of cubic Bézier segments."""
 
     def listed(points: Sequence[complex]) -> str:
         return " ".join(f"{point.real:.0f},{point.imag:.0f}" for point in points)
@@ -106,7 +113,7 @@ def _arrow(arrow: Arrow, curve: list[complex]) -> str:
 
 
 def draw_bars(title: str, bars: Sequence[Bar]) -> str:
-    """The first `MAX_BARS`, on one scale."""
+    """The first `MAX_BARS` bars as SVG, on one scale."""
     if len(bars) > MAX_BARS:
         title += f" ({MAX_BARS} of {len(bars):,} rows)"
     shown = bars[:MAX_BARS]

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from dfc.arith.digits import jam
 from dfc.arith.integers import Int, select
+from dfc.arith.recurrences import sticky_shift
 from dfc.ir import Float
 
 
 @dataclass(frozen=True)
-class Unpacked:
+class FloatBits:
     """The fields and the class of a float. Only what is asked for is built."""
 
     bits: Int
@@ -25,7 +25,7 @@ class Unpacked:
 
     @property
     def exponent(self) -> Int:
-        """Biased."""
+        """The biased exponent."""
         return self.bits[self.format.mantissa - 1 : self.format.width - 1]
 
     @property
@@ -43,7 +43,7 @@ class Unpacked:
 
     @property
     def special(self) -> Int:
-        """Infinite or NaN."""
+        """Whether it is infinite or NaN."""
         return self.exponent.equals(2 * self.format.bias + 1)
 
     @property
@@ -53,7 +53,7 @@ class Unpacked:
 
 def round_to_even(x: Int, dropped: int) -> tuple[Int, Int]:
     """x without its lowest bits, and whether rounding adds one to that."""
-    x = jam(x, dropped - 2)
+    x = sticky_shift(x, dropped - 2)
     return x >> 2, x[1] & (x[0] | x[2])
 
 
@@ -91,7 +91,7 @@ def pack(
 
 
 def _below(x: Int, limit: int) -> Int:
-    """x < limit. A limit here has long runs of equal bits, so gates beat a carry chain."""
+    """x < limit. Limits have long runs of equal bits, so logic costs less than a carry chain."""
     if not x.low < limit <= x.high:
         return x < limit
     if limit < 0:

@@ -4,8 +4,7 @@ import sys
 from xml.etree import ElementTree
 
 import dfc
-from dfc.backends.drawing import draw_graph
-from dfc.backends.drawing.graphs import MAX_BOXES
+from dfc.ir.drawing.graphs import MAX_BOXES, draw_graph
 from tests.examples.twelve import CASES
 
 INT = dfc.dfeInt(16)

@@ -1,7 +1,7 @@
-"""Getting rid of the adders that only round or add a constant.
+"""The pass that merges adders which only round or add a constant into their neighbours.
 
 Rounding to nearest is `t + 1 >> 1`, which is `(t >> 1) + t[0]`. A neighbouring adder can usually
-take that last bit as its carry, or the one as part of its constant.
+take that last bit as its carry-in, or the one as part of its constant.
 """
 
 from collections import Counter
@@ -10,12 +10,13 @@ from dfc.arith.circuit import Circuit, holds, scaled
 from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, primitive, rebuild
-from dfc.ir import BOOL, Fix, Graph
+from dfc.ir import BOOL, Fix, Graph, Level, compiler_pass
 from dfc.ir.ops import PRIMITIVES
 
 
+@compiler_pass(Level.BITS)
 def merge_adders(graph: Graph) -> Graph:
-    """Each merge removes an adder, or a chain of two. None changes a bit that matters."""
+    """The graph with fewer adders, or fewer in series. No demanded bit changes."""
     return rebuild(graph, _Merger(graph).rule)
 
 

@@ -19,8 +19,11 @@ class Cursor:
 
 
 @dataclass
-class Clock:
-    """Nodes may run past the end before it is known. Those tokens never reach a result."""
+class RunExtent:
+    """What is known so far of the number of ticks in a run.
+
+    Nodes may run past the end before it is known. Those tokens never reach a result.
+    """
 
     limit: int  # the run has at most this many ticks
     horizon: int = 0  # nothing is computed beyond this yet, which bounds the memory in use
@@ -28,22 +31,25 @@ class Clock:
 
     @property
     def alive(self) -> int:
-        """The run has at least this many ticks."""
+        """The number of ticks that the run is known to have."""
         return min(self.limit, self.horizon, *[cursor.tick for cursor in self.inputs])
 
 
-class Tape:
-    """Tokens are only ever appended, so a slice once handed out stays valid."""
+class TokenBuffer:
+    """The tokens of one stream that a reader still needs.
+
+    Tokens are only ever appended, so a slice once handed out stays valid.
+    """
 
     def __init__(self, dtype: type) -> None:
         self.end = 0
-        self.readers: list[tuple[Cursor, int]] = []  # each reads from its tick plus that offset
+        self.cursors: list[tuple[Cursor, int]] = []  # each reads from its tick plus that offset
         self._start = 0  # the tick of the first token held
         self._tokens: Patterns = np.empty(0, dtype)
 
     def append(self, tokens: Patterns) -> None:
         if self.end + len(tokens) - self._start > len(self._tokens):
-            wanted = min((cursor.tick + low for cursor, low in self.readers), default=self.end)
+            wanted = min((cursor.tick + low for cursor, low in self.cursors), default=self.end)
             first = min(max(wanted, self._start), self.end)
             kept, self._start = self.between(first, self.end), first
             # Room for as many again as were kept makes the copying linear in all.
@@ -63,22 +69,22 @@ class Tape:
         return tokens
 
 
-class Tap:
-    """One reader's view of a tape, from `low` to `high` ticks ahead of its own."""
+class BufferReader:
+    """One reader's view of a buffer, from `low` to `high` ticks ahead of its own."""
 
-    def __init__(self, tape: Tape, low: int, high: int, clock: Clock) -> None:
-        self.tape, self.low, self.high, self.clock = tape, low, high, clock
+    def __init__(self, buffer: TokenBuffer, low: int, high: int, extent: RunExtent) -> None:
+        self.buffer, self.low, self.high, self.extent = buffer, low, high, extent
 
     def reach(self) -> int:
         """The first tick for which the reader cannot be served yet."""
         if self.high <= 0:
-            return self.tape.end - self.high
-        known = min(self.tape.end, self.clock.alive)
-        return known if known == self.clock.limit else known - self.high
+            return self.buffer.end - self.high
+        known = min(self.buffer.end, self.extent.alive)
+        return known if known == self.extent.limit else known - self.high
 
     def read(self, start: int, stop: int) -> Patterns:
         """The tokens `low` ahead of those ticks."""
         start, stop = start + self.low, stop + self.low
-        if start >= 0 and stop <= self.clock.limit:
-            return self.tape.between(start, stop)
-        return self.tape.at(np.arange(start, stop), self.clock.limit)
+        if start >= 0 and stop <= self.extent.limit:
+            return self.buffer.between(start, stop)
+        return self.buffer.at(np.arange(start, stop), self.extent.limit)

@@ -26,10 +26,12 @@ _REFLECTED = {
 
 
 class NotANumber:
-    _trace: Trace
+    """The base class of streams. It turns each use of one as a Python number into advice."""
+
+    trace: Trace
 
     def __bool__(self) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             "A stream has a new token on every tick, so Python's `if`, `while`, `and`, `or`, "
             "`not`, `min` and `max` cannot test it while the kernel is being built. Choose with "
             "dfc.select(condition, a, b); combine conditions with &, | and ~, in brackets as in "
@@ -37,7 +39,7 @@ class NotANumber:
         )
 
     def __float__(self, *_: Any) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             "A stream is not a Python number. Use dfc's functions (dfc.exp, dfc.sqrt, ...) in "
             "place of math's, x.cast(format) to convert it, and k.rom to index a table with it."
         )
@@ -45,13 +47,13 @@ class NotANumber:
     __index__ = __int__ = __round__ = __float__
 
     def __iter__(self) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             "A stream cannot be looped over: its tokens come one a tick. "
             "Reach other tokens with x.offset(n)."
         )
 
     def __floordiv__(self, other: Any) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             "Streams have no // or %. For a quotient rounded down, divide with / under "
             "`with k.fixed_point(rounding='floor'):`. To count modulo n, use k.counter(n)."
         )
@@ -59,7 +61,7 @@ class NotANumber:
     __mod__ = __rmod__ = __rfloordiv__ = __divmod__ = __floordiv__
 
     def __rlshift__(self, number: Any) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             f"A shift's result has the format of what is shifted, and {number!r} has none. "
             f"Write k.constant({number!r}, format) in its place."
         )
@@ -68,7 +70,7 @@ class NotANumber:
 
     def __format__(self, specification: str) -> str:
         if specification:
-            raise self._trace.error(
+            raise self.trace.error(
                 "A stream has no value to show while the kernel is being built. To see its "
                 f'tokens, write k.print("{{:{specification}}}", x), with no f before the text.'
             )
@@ -81,13 +83,13 @@ class NotANumber:
         return getattr(self, _REFLECTED[ufunc])(left if left.ndim else left.item())
 
     def __array_function__(self, function: Any, *_: Any) -> NoReturn:
-        raise self._trace.error(
+        raise self.trace.error(
             f"NumPy's {function.__name__} does not work on a stream. Use Python's operators and "
             "dfc's functions, such as dfc.exp, dfc.select and dfc.minimum."
         )
 
     def connect(self, value: Any) -> None:
-        raise self._trace.error(
+        raise self.trace.error(
             "Only what k.feedback gave can be connected. An operator, even +=, makes a new "
             "stream, so keep the feedback in a variable of its own."
         )

@@ -1,10 +1,13 @@
-"""Integer algorithms that take one stage for each digit: division, square root and shifts."""
+"""Digit recurrences and barrel shifters: integer algorithms with one stage for each bit."""
 
 from dfc.arith.integers import Int, select
 
 
 def divide(dividend: Int, divisor: Int, bits: int) -> Int:
-    """floor(dividend / divisor), if neither is negative and the quotient fits `bits` bits."""
+    """floor(dividend / divisor) by restoring division.
+
+    Neither may be negative, and the quotient must fit `bits` bits.
+    """
     remainder = (dividend >> bits)[: divisor.width]
     digits = []
     for position in reversed(range(bits)):
@@ -16,7 +19,7 @@ def divide(dividend: Int, divisor: Int, bits: int) -> Int:
 
 
 def divide_by_constant(dividend: Int, divisor: int) -> Int:
-    """floor(dividend / divisor) as a product, for a dividend that is not negative."""
+    """floor(dividend / divisor) by reciprocal multiplication. The dividend is not negative."""
     shift = 0
     # Rounding the reciprocal up must add less than 1 / divisor to the greatest quotient.
     while (-(1 << shift) % divisor) * dividend.high >= 1 << shift:
@@ -25,7 +28,7 @@ def divide_by_constant(dividend: Int, divisor: int) -> Int:
 
 
 def square_root(radicand: Int) -> Int:
-    """floor(sqrt(radicand)), for a radicand that is not negative."""
+    """floor(sqrt(radicand)) by the restoring algorithm. The radicand is not negative."""
     root = remainder = radicand.lift(0)
     for done, position in enumerate(reversed(range(0, radicand.width, 2))):
         partial = remainder.above((radicand[position : position + 2], 2))
@@ -42,15 +45,15 @@ def _reduce(partial: Int, step: Int, width: int) -> tuple[Int, Int]:
     return select(borrow, partial[:width], difference[:width]), borrow
 
 
-def jam(x: Int, amount: int) -> Int:
-    """Shifts right, leaving the lowest bit set if any that is lost was. Rounding needs no more."""
+def sticky_shift(x: Int, amount: int) -> Int:
+    """Shifts right, and ors the lost bits into the lowest one: the sticky bit of rounding."""
     if amount <= 0:
         return x >> amount
     return (x >> amount + 1).above((x[: amount + 1].any(), 1))
 
 
-def jam_by(x: Int, amount: Int, *, most: int, clear: Int) -> Int:
-    """`jam` by a variable amount. Gives zero if `clear`, and may if the amount exceeds `most`."""
+def sticky_shift_by(x: Int, amount: Int, *, most: int, clear: Int) -> Int:
+    """A sticky barrel shifter. It gives zero if `clear`, and may if the amount exceeds `most`."""
     stages = most.bit_length()
     x = select(clear | (amount >> stages).any(), 0, x)
     lost, x = x[0], x >> 1
@@ -61,7 +64,7 @@ def jam_by(x: Int, amount: Int, *, most: int, clear: Int) -> Int:
 
 
 def normalise(x: Int, width: int, *, most: int) -> tuple[Int, Int]:
-    """Shifts left until bit `width - 1` is set, which takes `most` places at most. Counts them."""
+    """Shifts left until bit `width - 1` is set, and counts the leading zeros: `most` at most."""
     digits = []
     for stage in reversed(range(most.bit_length())):
         places = 1 << stage

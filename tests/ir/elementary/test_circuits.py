@@ -5,13 +5,13 @@ import pytest
 from dfc.arith.functions import fix_block, float_block
 from dfc.arith.lower import lower
 from dfc.ir import Fix, Float, verify
+from dfc.ir.ops import FUNCTIONS
 from dfc.ir.values import as_fix, encode
 from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands, true_value
 
-UNARY = ["exp", "expm1", "log", "tanh", "sin", "cos"]
-FUNCTIONS = [*UNARY, "pow"]
+UNARY = [name for name, function in FUNCTIONS.items() if function.most == 1]
 
 
 def check_faithful(function, format, operands):

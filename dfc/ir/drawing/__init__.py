@@ -1,0 +1,1 @@
+"""Graphs and networks drawn as SVG. `dfc.backends.drawing` draws them once scheduled."""

@@ -1,0 +1,1 @@
+"""Mathematics on graphs of real numbers: values, simplification, derivatives and bounds."""
