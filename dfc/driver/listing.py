@@ -2,7 +2,6 @@
 
 import codecs
 import filecmp
-import hashlib
 import itertools
 import json
 import shutil
@@ -14,6 +13,7 @@ from typing import Any
 from dfc.driver.staging import latest
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing
+from dfc.util.hashing import sha256
 
 DESIGN, VERILOG, BITSTREAM = "design.json", "design.v", "design.bit"
 # Entries that a design.json need not have: of the bitstream, of each other file as dfc made it,
@@ -26,7 +26,7 @@ def digest(name: str, content: str | bytes) -> str:
     data = content.encode() if isinstance(content, str) else content
     if name != BITSTREAM:
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    return hashlib.sha256(data).hexdigest()
+    return sha256(data)
 
 
 def checksum(saved: Mapping[str, Any]) -> str:

@@ -4,8 +4,6 @@ The files are written into a hidden folder, and one rename of that is the moment
 then on they are read from there until they have been moved into place.
 """
 
-import hashlib
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from filelock import FileLock
 
 from dfc.util.errors import DfcError
 from dfc.util.files import cache_folder, replacing, take_place
+from dfc.util.hashing import key_of
 
 DRAFTS, READY = ".dfc-drafts", ".dfc-ready"
 
@@ -22,7 +21,7 @@ DRAFTS, READY = ".dfc-drafts", ".dfc-ready"
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Waits for any other process that is saving there."""
-    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:32]
+    name = key_of(str(folder.resolve()))
     lock = cache_folder() / "locks" / name
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
