@@ -13,6 +13,13 @@ class Pin:
     inward: bool
     pull: str | None = None  # "UP" or "DOWN"
 
+    @property
+    def bit_names(self) -> list[str]:
+        """The name of each bit in constraints. The tools give a port of one bit no index."""
+        if self.width == 1:
+            return [self.name]
+        return [f"{self.name}[{bit}]" for bit in range(self.width)]
+
 
 @dataclass(frozen=True)
 class Pad:

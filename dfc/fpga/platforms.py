@@ -1,7 +1,7 @@
 """What an Amaranth platform says of a board: its oscillator and its pins."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from dfc.fpga.pins import Pad
 from dfc.util.errors import BuildError
 
 if TYPE_CHECKING:
-    from amaranth.build import Pins, Resource
+    from amaranth.build import Resource
 
 
 class Platform:
@@ -43,18 +43,25 @@ class Platform:
         pins = resource.ios[0]
         if hasattr(pins, "p") and not differential:
             raise self._refused("has a differential clock", "Use a single-ended one")
-        return self._pad(port, getattr(pins, "p", pins), resource.attrs)
+        return self._pad(port, getattr(pins, "p", pins).names[0], resource.attrs)
 
-    def pad(self, port: str, resource: str, signal: str, remedy: str) -> Pad:
-        """The pad of a resource's signal of one bit, for the top module's port of that name."""
+    def pads(
+        self, bits: Sequence[str], resource: str, signal: str, remedy: str, *, invert: bool = False
+    ) -> list[Pad]:
+        """The pads of a resource's signal, for those bits of the top module's ports.
+
+        `invert` says that the signal is expected to be active low.
+        """
         found = self.amaranth.resources.get((resource, 0))
         parts = [x for x in (found.ios if found else ()) if getattr(x, "name", None) == signal]
         if not parts:
             raise self._refused(f"has no resource {resource!r} with a signal {signal!r}", remedy)
         pins = parts[0].ios[0]
-        if len(getattr(pins, "names", ())) != 1 or pins.invert:
-            raise self._refused(f"has a {resource}.{signal} that is not one plain pin", remedy)
-        return self._pad(port, pins, {**found.attrs, **parts[0].attrs})
+        if len(getattr(pins, "names", ())) != len(bits) or pins.invert != invert:
+            expected = f"{len(bits)}-bit, single-ended and active {'low' if invert else 'high'}"
+            raise self._refused(f"has a {resource}.{signal} that is not {expected}", remedy)
+        attributes = {**found.attrs, **parts[0].attrs}
+        return [self._pad(bit, x, attributes) for bit, x in zip(bits, pins.names, strict=True)]
 
     def connector_sites(self) -> list[str]:
         """The sites on all connectors, each once, though one connector may lead to another."""
@@ -69,10 +76,10 @@ class Platform:
             )
         return resource
 
-    def _pad(self, port: str, pins: "Pins", attributes: Mapping[str, object]) -> Pad:
+    def _pad(self, port: str, pin: str, attributes: Mapping[str, object]) -> Pad:
         values = {x: v(self.amaranth) if callable(v) else v for x, v in attributes.items()}
         given = {name: value for name, value in values.items() if value is not None}
-        return Pad(port, self._site(pins.names[0]), given)
+        return Pad(port, self._site(pin), given)
 
     def _site(self, name: str) -> str:
         """The package's pin, for one that may be named by its place on a connector."""

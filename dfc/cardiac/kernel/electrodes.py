@@ -80,12 +80,12 @@ def sense(
         return [held(values[port][pipe], slot) for slot, pipe in places]
 
     phase = k.counter(k.scalar("sense_every", at.step.format), enable=at.slot.wraps)
-    threshold, after = layout.electrodes.threshold, values[Port.next(voltage)]
+    threshold, updated = layout.electrodes.threshold, Port.next(voltage)
     token = SensedToken(
         due=(phase == 0) & k.scalar("sensing", BOOL),
         step=at.step,
         triggers=pins,
-        levels=[held(after[pipe] > threshold, slot) for slot, pipe in places],
+        levels=[held(values[updated][pipe] > threshold, slot) for slot, pipe in places],
         values=sensed(Port.state(voltage)),
         outputs=[sensed(port) for port in values if port.kind is Kind.OUTPUT],
     )

@@ -131,13 +131,13 @@ class Board:
         platform = find_platform(self.platform)
         pads = [platform.oscillator_pad("crystal", differential=self.family.differential_clock)]
         pads += [pad for transport in self.transports for pad in transport.pads(platform)]
-        names = _bit_names("high", len(self.held_high))
+        names = Pin("high", len(self.held_high), inward=True).bit_names
         for port, signal in zip(names, self.held_high, strict=True):
-            pad = platform.pad(port, *signal, "Take it out of the board's held_high")
+            [pad] = platform.pads([port], *signal, "Take it out of the board's held_high")
             pads.append(replace(pad, pull="UP"))
         taken = {*self.avoided, *(pad.site for pad in pads)}
         sites = [site for site in platform.connector_sites() if site not in taken]
-        bits = [(port, pin) for pin in pins for port in _bit_names(pin.name, pin.width)]
+        bits = [(port, pin) for pin in pins for port in pin.bit_names]
         if len(bits) > len(sites):
             raise BuildError(
                 f"The design has {len(bits)} pins, and the board's connectors {len(sites)}. Use "
@@ -188,8 +188,3 @@ def _realtime_pins(core: CompiledCore) -> list[Pin]:
 
 def _range(width: int) -> str:
     return f"[{width - 1}:0] " if width > 1 else ""
-
-
-def _bit_names(name: str, width: int) -> list[str]:
-    """The name of each bit of a port. The tools give a port of one bit no index."""
-    return [name] if width == 1 else [f"{name}[{bit}]" for bit in range(width)]

@@ -81,6 +81,16 @@ def test_the_oscillator_the_part_and_the_pins_are_those_of_amaranths_own_build(p
         assert 0.98 * wanted < vco / dividers["CLKOS_DIV"] <= wanted
 
 
+def test_a_signal_has_a_pad_for_each_bit_if_its_width_and_polarity_are_as_expected():
+    platform, bits = find_platform(ECPIX5), Pin("data", 4, inward=False).bit_names
+    pads = platform.pads(bits, "eth_rgmii", "tx_data", "Mend it")
+    # From litex-boards: platforms/lambdaconcept_ecpix5.py.
+    assert [pad.site for pad in pads] == ["D8", "C8", "B8", "A8"] and pads[3].port == "data[3]"
+    assert platform.pads(["reset"], "eth_rgmii", "rst", "Mend it", invert=True)[0].site == "C13"
+    with pytest.raises(dfc.DfcError, match="rst that is not 1-bit, single-ended and active high"):
+        platform.pads(["reset"], "eth_rgmii", "rst", "Mend it")
+
+
 def test_pins_pass_over_those_of_a_connector_that_are_in_use():
     pads = on_platform(CRAB).board.pads([Pin("sense", 3, inward=False)])
     # The OrangeCrab's pins 0, 1, 5, 6 and 9.

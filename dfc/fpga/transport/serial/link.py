@@ -46,8 +46,11 @@ class SerialLink(Transport):
 
     def pads(self, platform: Platform) -> list[Pad]:
         remedy = "Add a UARTResource in a subclass, on a connector's pins if need be"
-        signals = zip(self.pins, ("rx", "tx"), strict=True)
-        return [platform.pad(pin.name, self.resource, signal, remedy) for pin, signal in signals]
+        rx, tx = self.pins
+        return [
+            *platform.pads(rx.bit_names, self.resource, "rx", remedy),
+            *platform.pads(tx.bit_names, self.resource, "tx", remedy),
+        ]
 
     def least_timebase_hertz(self, platform: Platform) -> int:
         mhz = platform.oscillator_mhz
