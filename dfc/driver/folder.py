@@ -27,7 +27,7 @@ from dfc.driver.staging import READY, latest, move_into_place, sole_writer, stag
 from dfc.driver.summary import outline
 from dfc.driver.tissues import TissueDesign
 from dfc.fpga.board.board import Board
-from dfc.ir.verify import MalformedGraph
+from dfc.ir.verify import MalformedGraph, UnknownOperator
 from dfc.util.errors import BoardError, DfcError, warn
 from dfc.util.files import read_text
 from dfc.util.keywords import suggests_keywords
@@ -152,6 +152,11 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
     try:
         design = _READERS[saved["kind"]](saved, verilog)
         outline(design.report)  # every command reads these figures
+    except UnknownOperator as error:
+        raise DfcError(
+            f"{path / DESIGN} uses an operator that this dfc does not have ({error}). "
+            "Open it with the dfc that saved it, or compile the design again."
+        ) from error
     except (DfcError, *_DAMAGE) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
     if module := _missing_module(verilog, design.hardware.top):

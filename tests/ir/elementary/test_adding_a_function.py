@@ -72,7 +72,7 @@ def test_its_circuit_is_faithful_to_mpfr(erf, format):
 
 @pytest.mark.parametrize(
     "engine",
-    ["golden", "native", pytest.param("verilator", marks=[pytest.mark.slow, pytest.mark.ci])],
+    ["golden", "native", pytest.param("verilator", marks=IN_CI)],
 )
 @pytest.mark.parametrize("format", [SMALL, dfc.dfeFix(4, 12)], ids=str)
 def test_kernels_have_it(erf, format, engine):
@@ -136,7 +136,7 @@ def test_a_saved_model_names_the_function_that_its_reader_lacks(tmp_path):
     # A kernel is saved with its functions expanded, but a model keeps its step on real numbers.
     y = dfc.load_design(tmp_path / "kernel").run({"x": [0.5]}, engine="golden")["y"]
     assert y == pytest.approx([math.erf(0.5)], abs=2**-12)
-    with pytest.raises(dfc.DfcError, match="no operator 'erf'"):
+    with pytest.raises(dfc.DfcError, match=r"this dfc does not have .*no operator 'erf'"):
         dfc.load_design(tmp_path / "model")
 
 

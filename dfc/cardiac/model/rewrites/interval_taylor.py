@@ -59,7 +59,7 @@ class _Series(Arithmetic[Interval]):
         self._one = _stacked([point(1.0)], columns)
         self._expanding: list[str] = []
 
-    def number(self, value: Fraction | int) -> Interval:
+    def number(self, value: Fraction | float) -> Interval:
         return self._one if value == 1 else self._one * point(float(value))
 
     def apply(self, op: str, *args: Interval) -> Interval:
