@@ -29,7 +29,7 @@ def example(name: str) -> Callable[[], Graph]:
 def cable(model: str, cells: int, dt: float, **options) -> Callable[[], Graph]:
     def graph() -> Graph:
         tissue = dfc.Tissue(getattr(dfc.models, model)(), shape=cells, dx=0.25, diffusion=0.1)
-        return dfc.compile(tissue, dt=dt, **options)._hardware.graph
+        return dfc.compile(tissue, dt=dt, **options).hardware.graph
 
     return graph
 

@@ -14,8 +14,8 @@ from designs import build, cable, example, formula
 import dfc
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
+from dfc.targets import find_target
 
 
 def softplus(a, b):

@@ -16,10 +16,10 @@ from dfc.backends.verilog.ports import Ports
 from dfc.backends.verilog.verilog import verilog
 from dfc.fpga.flow.synthesis import synthesise
 from dfc.ir import BOOL, VOID, Builder, Float, Graph
-from dfc.ir.device import Target, find_target
 from dfc.ir.ops import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.schedule.scheduler import schedule
+from dfc.targets import Target, find_target
 
 BINARY32 = Float(8, 24)
 

@@ -17,9 +17,9 @@ from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
+from dfc.targets import find_target
 
 GRID = Grid((1_000_000,), ((0, 1.6),))
 DESIGNS = [  # the model, its format, pipes and the interval

@@ -11,12 +11,12 @@ from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
 from dfc.backends.verilog.verilog import verilog
 from dfc.ir import BOOL, VOID, Builder, Fix, Float
-from dfc.ir.device import find_target
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.ops import ARITHMETIC, COMPARISONS, FUNCTIONS
 from dfc.schedule.scheduler import schedule
 from dfc.sim.native import NativeKernel
 from dfc.sim.verilator import Simulator
+from dfc.targets import find_target
 from tests import oracle
 from tests.arith.cases import FLOAT_OPS, Case, float_case, random_fixed_case
 

@@ -138,9 +138,9 @@ def test_a_tissue(shape, pipes, precision, tmp_path):
     )
     options = {"dt": 0.125, "method": "euler", "precision": precision, "pipes": pipes}
     design = dfc.compile(source, interval=3, **options)
-    assert design._hardware.pipeline.units
+    assert design.hardware.pipeline.units
     assert design.cosim(duration=2) > 0
-    assert lint(tmp_path, design._hardware.verilog) == (0, "")
+    assert lint(tmp_path, design.hardware.verilog) == (0, "")
 
 
 @pytest.mark.parametrize("interval", [0, -1, 65, 2.0, "2", True])

@@ -14,7 +14,7 @@ def three_pipes():
 
 
 def test_a_roomy_device_gives_each_pipe_its_own_tables():
-    assert not three_pipes()._hardware.pipeline.rom_pairs
+    assert not three_pipes().hardware.pipeline.rom_pairs
 
 
 def test_two_pipes_read_one_table_with_the_same_bits(monkeypatch):
@@ -22,7 +22,7 @@ def test_two_pipes_read_one_table_with_the_same_bits(monkeypatch):
     monkeypatch.setattr("dfc.schedule.rom_sharing.BRAM_PRESSURE", 0)
     design = three_pipes()
     report = design.report
-    assert len(design._hardware.pipeline.rom_pairs) == 1  # the third pipe is on its own
+    assert len(design.hardware.pipeline.rom_pairs) == 1  # the third pipe is on its own
     assert report["estimate"]["bram"] < apart
     assert synthesise(design.verilog, report["top"], "ulx3s-85f").bram == report["estimate"]["bram"]
     design.cosim(duration=10)

@@ -29,7 +29,7 @@ def late_work(k):
 
 @pytest.mark.slow
 def test_state_past_the_last_stall_stage_is_right_under_stalls():
-    hardware = dfc.compile(late_work)._hardware
+    hardware = dfc.compile(late_work).hardware
     pipeline = hardware.pipeline
     late = {
         x.op

@@ -46,7 +46,7 @@ def interrupt(design, core, clocks):
 
 def reset_at_many_times(verilog, stalls):
     """The memory model checks that what waits stays steady, and that every burst is whole."""
-    design, hardware = sheet(), sheet()._hardware
+    design, hardware = sheet(), sheet().hardware
     core = Simulator(verilog, hardware.top, hardware.ports, stalls=stalls)
     lingered = 0
     for clocks in range(100, 1600, 61):
@@ -72,7 +72,7 @@ def test_the_memory_model_notices_a_core_that_drops_its_bursts():
 
 
 def test_a_core_that_was_saved_with_one_reset_is_driven_with_one():
-    ports = sheet()._hardware.ports
+    ports = sheet().hardware.ports
     saved = ports.to_json()
     del saved["queue"]["own_reset"]
     assert set(ports.pins()) - set(Ports.from_json(saved).pins()) == {"m_axi_rst"}
@@ -82,7 +82,7 @@ def test_a_core_that_was_saved_with_one_reset_is_driven_with_one():
 @cocotb.parametrize(with_memory=[False, True])
 async def a_reset_in_the_middle_of_a_write(dut, with_memory):
     bench = dfc.testing.Testbench(dut, stalls=0.3)
-    pins, hardware = bench._pins, bench.design._hardware
+    pins, hardware = bench._pins, bench.design.hardware
     core = Simulator(hardware.verilog, hardware.top, hardware.ports, bench=pins)
     await bridge(interrupt)(bench.design, core, 300)
     while not (dut.m_axi_wvalid.value == 1 and dut.m_axi_wlast.value == 0):

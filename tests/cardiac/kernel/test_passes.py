@@ -57,7 +57,7 @@ def assert_same_as_golden(design, engine, **options):
 def test_passes_give_goldens_bits(stalls, recording):
     design = sheet()
     assert (design.report["steps_per_pass"], design.pipes) == (2, 8)
-    engine = design._hosted(design._hardware.simulator(stalls=stalls))
+    engine = design._hosted(design.hardware.simulator(stalls=stalls))
     initial = {"v": np.random.default_rng(0).random((9, 7))}
     assert_same_as_golden(design, engine, duration=3.375, initial=initial, **recording)
 
@@ -82,8 +82,8 @@ def test_a_slot_wider_than_a_beat_is_split():
         model.ode(later, earlier)
     options = SMALL | {"precision": dfc.dfeFloat(11, 53)}
     design = dfc.compile(dfc.Tissue(model, 50, dx=1, diffusion=1), pipes=2, **options, **EXTERNAL)
-    assert design._hardware.ports.queue.packing.beats == 2
-    engine = design._hosted(design._hardware.simulator(stalls=0.3))
+    assert design.hardware.ports.queue.packing.beats == 2
+    engine = design._hosted(design.hardware.simulator(stalls=0.3))
     assert_same_as_golden(design, engine, duration=1.125, initial={"v": np.arange(50)})
 
 
@@ -127,7 +127,7 @@ def test_masks_fibres_rings_cell_types_and_timers_go_through_passes(tmp_path):
     )
     design = dfc.load_design(dfc.compile(tube, pipes=3, **SMALL, **EXTERNAL).save(tmp_path))
     options = {"duration": 2, "sample": 1}
-    engine = design._hosted(design._hardware.simulator(stalls=0.3))
+    engine = design._hosted(design.hardware.simulator(stalls=0.3))
     assert_same_as_golden(design, engine, **options)
     assert np.isfinite(dfc.analysis.activation_times(design.run(**options))).any()
 
@@ -137,7 +137,7 @@ def test_shared_operators_and_run_time_diffusion_go_through_passes():
     options = {"pipes": 2, "interval": 3, "runtime": {"diffusion": (0.1, 1)}}
     cable = dfc.Tissue(plain_cell(), 30, dx=1, diffusion=0.5)
     design = dfc.compile(cable, **options, **SMALL, **EXTERNAL)
-    engine = design._hosted(design._hardware.simulator(stalls=0.3))
+    engine = design._hosted(design.hardware.simulator(stalls=0.3))
     given = {"initial": {"v": np.arange(30) % 3}, "parameters": {"diffusion": 0.8}}
     assert_same_as_golden(design, engine, duration=2, **given)
 
@@ -158,7 +158,7 @@ def test_only_a_step_that_is_taken_raises_an_overflow_flag():
 @pytest.mark.parametrize(("passes", "resets"), [(2, 1), (9, 2)])
 def test_a_run_that_is_cut_short_leaves_nothing_for_the_next(passes, resets):
     """It stops in its second pass. Only orders that are left over call for a reset."""
-    design, hardware = sheet(), sheet()._hardware
+    design, hardware = sheet(), sheet().hardware
     core = Simulator(hardware.verilog, hardware.top, hardware.ports, stalls=0.3)
 
     def after_a_false_start(inputs):
@@ -220,7 +220,7 @@ def test_the_verilog_is_clean(tmp_path):
 
 @slow
 def test_the_memory_model_notices_a_burst_out_of_bounds():
-    hardware = sheet()._hardware
+    hardware = sheet().hardware
     text, count = re.subn(r"(assign m_axi_awaddr = )", r"\1 64'h10000 + ", hardware.verilog)
     assert count == 1
     engine = sheet()._hosted(Simulator(text, hardware.top, hardware.ports).run)

@@ -12,7 +12,7 @@ WIDE = SMALL | {"precision": dfc.dfeFloat(8, 24)}
 
 def run_kernel(design, **options):
     """Runs the hardware's own kernel, tick by tick, with no Verilator build."""
-    engine = design._hosted(NativeKernel(design._hardware.graph).run)
+    engine = design._hosted(NativeKernel(design.hardware.graph).run)
     return dfc.cardiac.sim.run.run(design._setup, engine, **options)
 
 

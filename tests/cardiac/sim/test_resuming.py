@@ -196,7 +196,7 @@ def test_a_saved_design_gives_the_same_file_as_the_one_it_was(tmp_path):
     assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
     found = dfc.load_result(tmp_path / "a.npz").provenance
     assert found["model"] == run(leak()).provenance["model"]
-    assert int(found["design"]["identity"], 16) == design._hardware.ports.identity
+    assert int(found["design"]["identity"], 16) == design.hardware.ports.identity
 
 
 def test_the_hash_of_a_model_follows_its_values_and_equations():

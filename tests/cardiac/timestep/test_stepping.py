@@ -9,7 +9,7 @@ from dfc import Stimulus, analysis
 from dfc.cardiac.timestep.stepping import choose_stepping
 from dfc.cardiac.tissue.tissue import as_tissue
 from dfc.driver.request import Request
-from dfc.ir.device import find_target
+from dfc.targets import find_target
 from dfc.tools.cli.info import describe
 
 

@@ -13,8 +13,8 @@ from dfc.cardiac.tuning.evidence import Evidence
 from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
-from dfc.ir.device import find_target
 from dfc.ir.ops import FUNCTIONS
+from dfc.targets import find_target
 from dfc.util.errors import ToleranceError
 from tests.cardiac.sim.small import clamp, explosion, in_format, leak, mitchell_schaeffer
 

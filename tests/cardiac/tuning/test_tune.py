@@ -62,7 +62,7 @@ def test_a_cable_keeps_its_published_figures_in_a_small_pipe():
     assert [beat.time_above(0.15) for beat in found] == pytest.approx([272.25, 265.03], rel=0.002)
     cell = cell_of(tuned._sweep)
     assert sum(cell[i].format.width for i in cell.labelled("arg", "state:").values()) <= 110
-    assert tuned._hardware.figures["estimate"]["dsp"] <= 7
+    assert tuned.hardware.figures["estimate"]["dsp"] <= 7
 
 
 SLOWER = [

@@ -143,7 +143,7 @@ def test_the_verilog_is_clean_whatever_the_names(tmp_path):
 
 def test_a_run_leaves_nothing_in_the_links_for_the_next():
     design = plumbing()
-    simulate = design._hardware.simulator(stalls=0.2)
+    simulate = design.hardware.simulator(stalls=0.2)
     for seed in range(3):
         inputs = design._random_inputs(50, seed)
         # `first_three` takes every token of the host's, so no reset is needed, and drops others.

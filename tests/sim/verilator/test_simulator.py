@@ -15,7 +15,7 @@ from tests.backends.verilog.kernels import BYTE, awkward, design_of, plus
 
 
 def simulator(design, verilog=None, **options):
-    hardware = design._hardware
+    hardware = design.hardware
     ports = Ports.from_json(hardware.ports.to_json())
     return Simulator(verilog or design.verilog, hardware.top, ports, **options)
 
@@ -27,7 +27,7 @@ def counting(tokens):
 @pytest.mark.parametrize("stalls", [0, 0.1, 0.5, 0.9])
 def test_runs_that_end_in_every_way_match_golden(stalls):
     design = design_of(awkward, "class")
-    graph, dice = design._hardware.graph, np.random.default_rng(0)
+    graph, dice = design.hardware.graph, np.random.default_rng(0)
     core = simulator(design, stalls=stalls, seed=int(10 * stalls))
     for seed in range(40):
         inputs = random_inputs(graph, 120, seed)

@@ -67,7 +67,7 @@ def test_a_kernel_from_a_script(command):
     status, said = command(f"compile {script} --target generic --out out")
     assert status == 0 and "With link" not in said
     design = dfc.load_design("out")
-    (stream,), (scalar,) = design._hardware.ports.inputs, design._hardware.ports.scalars
+    (stream,), (scalar,) = design.hardware.ports.inputs, design.hardware.ports.scalars
     assert command(f"run out --input {stream}=1,2,3 --set {scalar}=2 --out sum.npz")[0] == 0
     assert [values.tolist() for values in np.load("sum.npz").values()] == [[3, 4, 5]]
 

@@ -58,7 +58,7 @@ def test_a_waveform_is_written_even_on_failure(run, tmp_path):
 @slow
 def test_a_stuck_core_fails_and_does_not_hang(run):
     design = dfc.compile(plus)
-    design._hardware.verilog = re.sub("run_go <= .*", "run_go <= 0;", design.verilog)
+    design.hardware.verilog = re.sub("run_go <= .*", "run_go <= 0;", design.verilog)
     with pytest.raises(AssertionError, match="it is stuck"):
         run(design, "random_work")
 
