@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from dfc.ir import Graph
 from dfc.ir.drawing.graphs import (
@@ -86,20 +85,3 @@ def _timed_box(pipeline: Pipeline, index: int) -> TextBox:
     end = _end(pipeline, index)
     when = f"stage {start}" if end == start else f"stage {start} → {end}"
     return replace(box, lines=[*box.lines, when + ", in RAM" * (index in pipeline.in_ram)])
-
-
-def draw_design(hardware: Any) -> dict[str, str]:
-    """Every drawing of a design's hardware, by title."""
-    if not hasattr(hardware, "network"):
-        drawings = {"Before scheduling": draw_graph(hardware.graph)}
-        if hardware.has_target:
-            drawings["After scheduling"] = draw_pipeline(hardware.pipeline)
-        return drawings
-    drawings = {"Kernels and links": draw_network(hardware.network)}
-    if len(hardware.network.kernels) <= MAX_KERNELS_DRAWN:
-        for number, graph in enumerate(hardware.network.kernels):
-            drawings[f"{graph.name}, before scheduling"] = draw_graph(graph)
-            if hardware.has_target:
-                pipeline = hardware.pipelines[number]
-                drawings[f"{graph.name}, after scheduling"] = draw_pipeline(pipeline)
-    return drawings

@@ -106,9 +106,10 @@ class Design(ABC):
 
     def drawings(self) -> dict[str, str]:
         """The graph before and after scheduling, as SVG, by title."""
-        from dfc.backends.drawing import draw_design
+        from dfc.backends.drawing import kernel_drawings
 
-        return draw_design(self.hardware)
+        hardware = self.hardware
+        return kernel_drawings(hardware.graph, hardware.pipeline if hardware.has_target else None)
 
     def _repr_html_(self) -> str:
         drawings = (html_section(title, svg) for title, svg in self.drawings().items())

@@ -95,6 +95,14 @@ class NetworkHardware(Hardware):
 class ManagerDesign(KernelDesign):
     hardware: NetworkHardware
 
+    def drawings(self) -> dict[str, str]:
+        """The network, and each kernel before and after scheduling, as SVG, by title."""
+        from dfc.backends.drawing import network_drawings
+
+        hardware = self.hardware
+        pipelines = (lambda: hardware.pipelines) if hardware.has_target else None
+        return network_drawings(hardware.network, pipelines)
+
     def to_json(self) -> dict[str, Any]:
         hardware = self.hardware
         return {

@@ -27,6 +27,10 @@ def test_a_loop_before_and_after_scheduling():
 def test_a_manager_shows_its_links():
     svg = CASES["10"].source()._repr_svg_()
     assert set(texts(svg)) == {"x", "partial", "depth 256", "gather", "gather.sum"}
+    titles = [
+        f"{x}, {when} scheduling" for x in ("partial", "gather") for when in ("before", "after")
+    ]
+    assert list(CASES["10"].design().drawings()) == ["Kernels and links", *titles]
 
 
 def test_names_stay_text():
