@@ -74,7 +74,7 @@ def _contents(value: object) -> Iterable[object]:
             return [value.__module__, value.__qualname__]
         case FunctionType() | BuiltinFunctionType():
             return [cloudpickle.dumps(value)]  # by name if it can be imported, or else by its code
-    reduced = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    reduced: Any = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
     if isinstance(reduced, str):  # the name of a global
         return [reduced]
     make, arguments, state, items, pairs = (*reduced, None, None, None)[:5]

@@ -39,6 +39,7 @@ class NamedFile:
 
     @staticmethod
     def from_json(saved: Mapping[str, Any], run: Path) -> "NamedFile":
+        """The file that an entry of the saved run at `run` describes."""
         path = Path(saved["path"])
         if not path.is_absolute():
             path = Path(os.path.relpath(run.parent.resolve() / path))

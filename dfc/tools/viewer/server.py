@@ -68,6 +68,8 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one connection: GET for the page's files, and POST for calls on the scene."""
+
     server: Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

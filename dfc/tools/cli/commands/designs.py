@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,8 +42,9 @@ def compile(
 
     check_folder(out)
     tissue = find_tissue(source_options) if calibrate else None
+    source: Any = tissue or to_compile(source_options)  # `compile` refuses what does not suit it
     design = compile(
-        tissue or to_compile(source_options),
+        source,
         dt=dt,
         method=method,
         precision=None if precision is None else parsing.precision(precision),
