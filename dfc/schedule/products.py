@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dfc.arith.integers import Int, select
 from dfc.ir import Fix
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 
 # Logic spent to save a DSP brings registers and latency too, so it has to be well below the DSP's
 # share of the device.
@@ -20,7 +20,7 @@ class Multiplier(NamedTuple):
     price: float
 
     @staticmethod
-    def of(target: Target, interval: int) -> "Multiplier":
+    def of(target: Device, interval: int) -> "Multiplier":
         """A shared DSP costs each of its users less, but needs multiplexers."""
         multiplexers = sum(target.dsp_shape) * (interval - 1)
         price = (target.dsp_worth * _DSP_SHARE + multiplexers) / interval

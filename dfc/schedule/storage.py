@@ -2,7 +2,7 @@
 
 from dfc.ir import Graph, Node
 from dfc.ir.dependence import cone, written_memories
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 
@@ -12,12 +12,12 @@ _FOR_A_LOWER_STACK = 1.05  # synthesis takes about so many times the fewest bloc
 SHALLOW = 32  # entries; up to here, logic is always better
 
 
-def table_logic(depth: int, width: int, target: Target) -> int:
+def table_logic(depth: int, width: int, target: Device) -> int:
     """The logic for fixed contents. A device's own multiplexers join its look-up tables."""
     return width * -(-depth // 2**target.lut_inputs)
 
 
-def ram_logic(depth: int, width: int, target: Target) -> int:
+def ram_logic(depth: int, width: int, target: Device) -> int:
     """The logic for distributed RAM with one read port, or else to pick among registers."""
     if target.lutram is None:
         return depth * width
@@ -26,7 +26,7 @@ def ram_logic(depth: int, width: int, target: Target) -> int:
     return banks * -(-width // bits) * logic + width * (banks - 1) * 2 // target.lut_inputs
 
 
-def block_ram_cost(depth: int, width: int, target: Target) -> Resources:
+def block_ram_cost(depth: int, width: int, target: Device) -> Resources:
     """Block RAMs that are stacked for depth each need a write enable, and a choice among them."""
     count = target.brams(depth, width)
     stacks = ((-(-depth // rows), -(-width // bits)) for rows, bits in target.bram_shapes)
@@ -40,7 +40,7 @@ def pointer_cost(depth: int) -> Resources:
     return Resources(logic=bits + bits // 3 + 2, ff=bits)
 
 
-def _suits_bram(node: Node, depth: int, target: Target) -> bool:
+def _suits_bram(node: Node, depth: int, target: Device) -> bool:
     width, fixed = node.format.width, node.op == "rom"
     if depth <= SHALLOW and (fixed or target.lutram is not None):
         return False
@@ -48,7 +48,7 @@ def _suits_bram(node: Node, depth: int, target: Target) -> bool:
     return logic > target.brams(depth, width) * target.bram_worth * _BRAM_SHARE
 
 
-def _spare_entries(depth: int, width: int, target: Target) -> int:
+def _spare_entries(depth: int, width: int, target: Device) -> int:
     """How many more entries fit in the same number of block RAMs."""
     count = target.brams(depth, width)
     return max(count // -(-width // bits) * rows for rows, bits in target.bram_shapes) - depth
@@ -59,7 +59,7 @@ def table_depth(graph: Graph, node: Node) -> int:
     return len(node["contents"]) if node.op == "rom" else graph.memories[node["memory"]].depth
 
 
-def tables_in_ram(graph: Graph, target: Target) -> set[int]:
+def tables_in_ram(graph: Graph, target: Device) -> set[int]:
     """The `rom`s and `read`s that use block RAM."""
     chosen = {
         index
@@ -77,7 +77,7 @@ def tables_in_ram(graph: Graph, target: Target) -> set[int]:
     return chosen
 
 
-def delays_in_ram(graph: Graph, target: Target) -> dict[int, int]:
+def delays_in_ram(graph: Graph, target: Device) -> dict[int, int]:
     """The delays that suit block RAM, each with the stages that it can add in the same RAMs."""
     chosen = {}
     for index, node in graph.find("delay"):

@@ -1,4 +1,4 @@
-"""Functions of one value, known by evaluating them: where they jump, and where they are safe."""
+"""Examines a function of one value numerically, for its jumps, corners, flat parts and poles."""
 
 import math
 from dataclasses import dataclass
@@ -6,23 +6,21 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from dfc.ir import Graph
 from dfc.ir.evaluate import evaluate
-from dfc.wordlength.bases import Bases, Line
-from dfc.wordlength.ranges import WIDENING, Span, exponent
+from dfc.wordlength import constants
+from dfc.wordlength.spans import Array, Span, exponent
+from dfc.wordlength.univariate import Bases, Line
 
-Array = NDArray[np.float64]
-
-GROWTH = 30  # how much larger than on the runs that were seen a function may get in the margin
-FLAT, NARROW = 1e-10, 1 / 32  # shares of a function's size, and of its argument's span
-_SCAN = 2048
 _UNEVEN = (math.sqrt(5) - 1) / 2  # keeps samples off round numbers, where the 0/0 points are
 
 
 @dataclass(frozen=True)
 class Curve:
+    """A node of a graph, or its negation, as a function of its base."""
+
     graph: Graph
     base: int
     node: int
@@ -32,8 +30,9 @@ class Curve:
         return self.sign * evaluate(self.graph, {self.base: x}, [self.node])[0]
 
 
-def scan(span: Span, count: int = _SCAN) -> Array:
+def abscissae(span: Span, count: int | None = None) -> Array:
     """Rising points in a span, spaced both evenly and in proportion to their size."""
+    count = count or constants.ABSCISSAE
     shares = np.concatenate([[1e-9], (np.arange(count) + _UNEVEN) / count, [1 - 1e-9]])
     even = span.low + span.length * shares
     if span.low < 0 or span.high <= 0:
@@ -53,7 +52,7 @@ def threshold(bases: Bases, op: str, left: int, right: int) -> tuple[float, bool
 
 def changes(truth: Curve, span: Span) -> list[float]:
     """The first numbers at which a condition has a new value."""
-    x = scan(span)
+    x = abscissae(span)
     held = truth(x)
     places = np.flatnonzero(held[1:] != held[:-1])
     before, after = x[places], x[places + 1]
@@ -75,28 +74,31 @@ def breaks(curve: Curve, bases: Bases, span: Span) -> list[float]:
                 [exact[0]] if exact else changes(Curve(curve.graph, curve.base, index), span)
             )
         elif node.op == "abs":
-            found.update(changes(_Negative(curve.graph, curve.base, node.args[0]), span))
+            found.update(changes(_IsNegative(curve.graph, curve.base, node.args[0]), span))
     return [x for x in sorted(found) if span.low < x < span.high and _is_rough(curve, x, span)]
 
 
-class _Negative(Curve):
+class _IsNegative(Curve):
+    """The condition that a function is below zero."""
+
     def __call__(self, x: ArrayLike) -> Array:
         return (super().__call__(x) < 0).astype(np.float64)
 
 
 def _is_rough(curve: Curve, x: float, span: Span) -> bool:
-    a, b, c, d = curve(x + span.length * 2.0**-20 * np.array([-3, -1, 1, 3]))
+    """Whether a function jumps or has a corner at x."""
+    a, b, c, d = curve(x + span.length * constants.CORNER_DISTANCE * np.array([-3, -1, 1, 3]))
     slopes = np.array([b - a, c - b, d - c])
-    return not np.ptp(slopes) <= 0.01 * np.abs(slopes).max() + 1e-9 * abs(b)
+    return not np.ptp(slopes) <= constants.CORNER_CHANGE * np.abs(slopes).max() + 1e-9 * abs(b)
 
 
-def lines(curve: Curve, steps: list[float], span: Span) -> list[Line] | None:
-    """The function between its breaks, if every piece is straight."""
+def lines(curve: Curve, jumps: list[float], span: Span) -> list[Line] | None:
+    """The slope and offset between each two breaks, if every piece is straight."""
     found = []
-    for low, high in pairwise([span.low, *steps, span.high]):
+    for low, high in pairwise([span.low, *jumps, span.high]):
         piece = Span(low, high)
         sliver = piece.length <= span.length * 1e-9
-        x = np.array([low, low]) if sliver else scan(piece)[1:-1]
+        x = np.array([low, low]) if sliver else abscissae(piece)[1:-1]
         y = curve(x)
         noise = 1e-11 * np.abs(y).max()
         slope = (y[-1] - y[0]) / (x[-1] - x[0]) if abs(y[-1] - y[0]) > noise else 0.0
@@ -113,10 +115,10 @@ def _tidy(value: float) -> Fraction:
 
 def narrow_part(curve: Curve, span: Span) -> Span | None:
     """The small part of the span outside which a function is flat, as a switch is, if any."""
-    part, y = span, curve(scan(span))
-    ends, noise = (y[0], y[-1]), FLAT * np.abs(y).max()
-    for _ in range(3):  # a switch may lie between two points of the first scan
-        x = scan(part)
+    part, y = span, curve(abscissae(span))
+    ends, noise = (y[0], y[-1]), constants.FLAT * np.abs(y).max()
+    for _ in range(constants.ZOOMS):  # a switch may lie between two of the first abscissae
+        x = abscissae(part)
         left, right = (np.flatnonzero(~(np.abs(curve(x) - end) <= noise)) for end in ends)
         if not (len(left) and len(right)):
             return None
@@ -125,32 +127,34 @@ def narrow_part(curve: Curve, span: Span) -> Span | None:
         part = Span(float(x[max(left[0] - 1, 0)]), float(x[min(right[-1] + 1, len(x) - 1)]))
     unit = 2.0 ** (exponent(part.length) - 4)
     part = Span(math.floor(part.low / unit) * unit, math.ceil(part.high / unit) * unit)
-    return part if part.length < NARROW * span.length else None
+    return part if part.length < constants.NARROW_PART * span.length else None
 
 
-def is_tame(curve: Curve, span: Span, limit: float = math.inf) -> bool:
+def is_bounded(curve: Curve, span: Span, limit: float = math.inf) -> bool:
     """Whether a function has no pole in a span, and stays within `limit`."""
-    x = scan(span)
+    x = abscissae(span)
     y = np.abs(curve(x))
     first = y.max()
     if not (np.isfinite(first) and first <= limit):
         return False
-    for _ in range(3):  # a pole goes on growing as we look closer
+    for _ in range(constants.ZOOMS):  # a pole goes on growing at each closer look
         top, peak = y.max(), int(y.argmax())
-        x = scan(Span(x[max(peak - 1, 0)], x[min(peak + 1, len(x) - 1)]), 64)
+        x = abscissae(
+            Span(x[max(peak - 1, 0)], x[min(peak + 1, len(x) - 1)]), constants.ZOOM_ABSCISSAE
+        )
         y = np.abs(curve(x))
-    settled = abs(y.max() - top) <= top / 100
-    return bool(y.max() <= 4 * (limit if settled else first))
+    settled = abs(y.max() - top) <= top * constants.PEAK_SETTLED
+    return bool(y.max() <= constants.POLE_GROWTH * (limit if settled else first))
 
 
 def safe_span(curves: list[Curve], seen: Span, wanted: Span, widenings: int) -> Span:
     """As much of `wanted` as the functions allow: none may have a pole in it or grow too large."""
-    tame = [curve for curve in curves if is_tame(curve, seen)]
-    growth = GROWTH * WIDENING ** (2 * widenings)
-    limits = [growth * np.abs(curve(scan(seen))).max() or math.inf for curve in tame]
+    bounded = [curve for curve in curves if is_bounded(curve, seen)]
+    growth = constants.FUNCTION_GROWTH * constants.WIDENING ** (2 * widenings)
+    limits = [growth * np.abs(curve(abscissae(seen))).max() or math.inf for curve in bounded]
 
     def fits(span: Span) -> bool:
-        return all(is_tame(c, span, limit) for c, limit in zip(tame, limits, strict=True))
+        return all(is_bounded(c, span, limit) for c, limit in zip(bounded, limits, strict=True))
 
     lows = (Span(end, seen.high).rounded().low for end in _retreat(wanted.low, seen.low))
     low = next(
@@ -167,14 +171,15 @@ def safe_span(curves: list[Curve], seen: Span, wanted: Span, widenings: int) -> 
 
 def _near(seen: float, side: int) -> list[float]:
     """Ends of few bits just beyond one that was seen, for when a pole is close to it."""
-    size = max(exponent(seen), -1000)  # a gate can decay to a subnormal number
-    units = (2.0 ** (size + power) for power in range(3, -6, -1))
+    size = max(exponent(seen), -1000)  # a value can decay to a subnormal number
+    units = (2.0 ** (size + power) for power in constants.LAST_RESORT_MARGINS)
     return [(round(seen / unit) + side) * unit for unit in units]
 
 
 def _retreat(wanted: float, seen: float) -> list[float]:
     """Ends to try, from the wanted one back towards the one that was seen."""
-    ends = [seen + (wanted - seen) * 0.75**k for k in range(1, 16)]
-    if abs(wanted) < abs(seen) or wanted * seen < 0:  # zero is where poles tend to be
-        ends += [0, seen / 32, seen / 8] if wanted * seen <= 0 else []
+    shares = (constants.MARGIN_RETREAT ** (k + 1) for k in range(constants.MARGIN_RETREATS))
+    ends = [seen + (wanted - seen) * share for share in shares]
+    if wanted * seen < 0 or wanted == 0 != seen:  # zero is where poles tend to be
+        ends += [seen * share if share else 0 for share in constants.ENDS_NEAR_ZERO]
     return sorted(ends, key=lambda end: -abs(end - seen))

@@ -1,84 +1,87 @@
-"""Writes every update as `state + increment`, and a gate's increment as (x∞ − x) × rate.
+"""Writes every update as `register + increment`, and a relaxation's increment as (goal − x) × rate.
 
-The state can then be wide while all that feeds it is narrow, and a gate rests exactly at x∞
-however coarse its rate is.
+A register can then be wide while all that feeds it is narrow, and a relaxation rests exactly at its
+goal however coarse its rate is.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
-from numpy.typing import NDArray
 
-from dfc.cardiac.model.step import NEXT, STATE, Step
-from dfc.ir import REAL, Graph, Origin
+from dfc.ir import REAL, Graph, Level, Origin, compiler_pass
 from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import ancestors, evaluate
-from dfc.wordlength.bases import Bases
-from dfc.wordlength.chains import Chain
+from dfc.wordlength import constants
+from dfc.wordlength.conservation import ConservedSum
+from dfc.wordlength.problem import BlockPorts, Update
+from dfc.wordlength.spans import Array, Points
+from dfc.wordlength.univariate import Bases
 
-Points = Mapping[str, NDArray[np.float64]]  # a column of values for each argument, by label
-Split = tuple[int, int]  # the nodes a and b of a + b × state
-
-_NESTED_CHOICES = 8
-_FAR_LARGER = 2.0**16
+Split = tuple[int, int]  # the nodes a and b of a + b × register
 
 
-def as_increments(step: Step, points: Points, chains: list[Chain]) -> Graph:
-    """The same step, in which each next state is `add(state, increment)`."""
-    graph = step.graph
+@compiler_pass(Level.STEP)
+def as_increments(
+    graph: Graph, ports: BlockPorts, points: Points, conserved: list[ConservedSum]
+) -> Graph:
+    """An equal block in which each update is `add(register, increment)`."""
     algebra = Algebra(graph.name)
     bases = Bases(algebra.nodes)
-    arguments = {index: algebra.rebuild(node, ()) for index, node in graph.find("arg")}
-    states = {name: arguments[index] for name, index in graph.labelled("arg", STATE).items()}
-    updated: dict[int, list[str]] = {}
-    early: dict[int, str] = {}  # the gates' increments, for what reads one besides its update
-    for name, ret in graph.labelled("ret", NEXT).items():
-        (update,) = graph[ret].args
-        if step.history and name in step.gates and graph[update].op == "add":
-            early[graph[update].args[1]] = name
-        if name not in step.history:
-            updated.setdefault(update, []).append(name)
-    early = {
-        index: name
-        for index, name in early.items()
-        if sum(index in node.args for node in graph.nodes) > 1 and name not in step.history.values()
-    }
-    nexts: dict[str, int] = {}
+    arguments = {node["label"]: algebra.rebuild(node, ()) for _, node in graph.find("arg")}
+    updated: dict[int, list[str]] = {}  # by node, the registers whose next value it is
+    for _, node in graph.find("ret"):
+        label = ports.fed_back.get(node["label"])
+        if label and ports.registers[label].update is not Update.REPLACEMENT:
+            updated.setdefault(node.args[0], []).append(label)
+    relaxing, shared = ports.updated_by(Update.RELAXATION), _shared_increments(graph, ports)
+    nexts: dict[str, int] = {}  # by the register's label
     moved: list[int] = []
     for index, node in enumerate(graph.nodes):
         args = [moved[arg] for arg in node.args]
         value = _without_powers(algebra, algebra.rebuild(node, args))
         value = _without_inner_pole(algebra, bases, value, points)
-        if index in early:
-            # They read the gate's move instead, so a mean of two values within 0 and 1 results.
-            state = states[early[index]]
-            change = _relaxation(algebra, bases, value, state, points)
-            nexts[NEXT + early[index]] = algebra.add("add", (state, change), REAL)
-            value = algebra.add("sub", (nexts[NEXT + early[index]], state), REAL)
-        for name in updated.get(index, ()):
-            state = states[name]
-            if NEXT + name in nexts:
-                value = nexts[NEXT + name]
+        if index in shared:
+            # Its other readers take the register's actual move, so that a mean of the present and
+            # the next value stays within the register's range.
+            register = arguments[shared[index]]
+            change = _relaxation(algebra, bases, value, register, points)
+            nexts[shared[index]] = algebra.add("add", (register, change), REAL)
+            value = algebra.add("sub", (nexts[shared[index]], register), REAL)
+        for label in updated.get(index, ()):
+            if label in nexts:
+                value = nexts[label]
                 continue
-            change = _increment(algebra, value, state)
-            if name in step.gates:
-                change = _relaxation(algebra, bases, change, state, points)
-            nexts[NEXT + name] = algebra.add("add", (state, change), REAL)
+            change = _increment(algebra, value, arguments[label], constants.NESTED_CHOICES)
+            if label in relaxing:
+                change = _relaxation(algebra, bases, change, arguments[label], points)
+            nexts[label] = algebra.add("add", (arguments[label], change), REAL)
             if node.op not in ("arg", "const"):
-                value = nexts[NEXT + name]  # a sequential method reads it
+                value = nexts[label]  # other updates may read it
         moved.append(value)
-    for keeper, others, _ in chains:
-        algebra.origin = Origin(keeper)
-        lost = algebra.total(algebra.minus(states[name], nexts[NEXT + name]) for name in others)
-        nexts[NEXT + keeper] = algebra.add("add", (states[keeper], lost), REAL)
+    for balance, others, _ in conserved:
+        algebra.origin = Origin(ports.registers[balance].variable)
+        lost = algebra.total(algebra.minus(arguments[label], nexts[label]) for label in others)
+        nexts[balance] = algebra.add("add", (arguments[balance], lost), REAL)
+    results = {ports.registers[label].result: value for label, value in nexts.items()}
     for index, node in graph.find("ret"):
         algebra.origin = node.origin
-        algebra.ret(node["label"], nexts.get(node["label"], moved[index]))
+        algebra.ret(node["label"], results.get(node["label"], moved[index]))
     return algebra.finish()
 
 
+def _shared_increments(graph: Graph, ports: BlockPorts) -> dict[int, str]:
+    """In a multistep method, the increments of relaxations that more than their updates read."""
+    corrected = {port.corrects for port in ports.registers.values() if port.corrects}
+    results, shared = graph.labelled("ret"), {}
+    for label in ports.updated_by(Update.RELAXATION) if corrected else ():
+        update = graph[graph[results[ports.registers[label].result]].args[0]]
+        if update.op != "add" or label in corrected:
+            continue
+        if sum(update.args[1] in node.args for node in graph.nodes) > 1:
+            shared[update.args[1]] = label
+    return shared
+
+
 def _without_powers(algebra: Algebra, index: int) -> int:
-    """A power with a varying exponent is a function of two values; exp and log are not."""
+    """A power with a varying exponent as exp and log, which are functions of one value."""
     node = algebra[index]
     if node.op != "pow" or algebra.value(node.args[1]) is not None:
         return index
@@ -86,7 +89,7 @@ def _without_powers(algebra: Algebra, index: int) -> int:
 
 
 def _without_inner_pole(algebra: Algebra, bases: Bases, index: int, points: Points) -> int:
-    """n / (p / q + r) as n q / (p + r q), if q is a gate or the like that comes close to zero.
+    """n / (p / q + r) as n q / (p + r q), if q comes close to zero.
 
     No format holds p / q there, although the whole is small.
     """
@@ -102,33 +105,34 @@ def _without_inner_pole(algebra: Algebra, bases: Bases, index: int, points: Poin
             top, divisor, other = np.abs(
                 np.broadcast_arrays(*_values(algebra, points, [p, q, rest]))
             )
-            dwarfs = np.any(top > _FAR_LARGER * other.max() * divisor)
-            if dwarfs and (other * divisor).max() < _FAR_LARGER * top.max():
+            dwarfs = np.any(top > constants.INNER_POLE_RATIO * other.max() * divisor)
+            if dwarfs and (other * divisor).max() < constants.INNER_POLE_RATIO * top.max():
                 below = algebra.plus(p, algebra.times(rest, q))
                 return algebra.over(algebra.times(node.args[0], q), below)
     return index
 
 
-def _values(algebra: Algebra, points: Points, nodes: list[int]) -> list[NDArray[np.float64]]:
+def _values(algebra: Algebra, points: Points, nodes: list[int]) -> list[Array]:
     snapshot = algebra.snapshot()
     return evaluate(snapshot, {label: points[label] for label in snapshot.labelled("arg")}, nodes)
 
 
-def _increment(algebra: Algebra, value: int, state: int, depth: int = _NESTED_CHOICES) -> int:
+def _increment(algebra: Algebra, value: int, register: int, depth: int) -> int:
+    """`value` minus the register, which cancels if it is a term of the value or of its choices."""
     node = algebra[value]
-    if node.op == "add" and state in node.args:
-        return node.args[node.args[0] == state]
-    if node.op == "sub" and node.args[0] == state:
+    if node.op == "add" and register in node.args:
+        return node.args[node.args[0] == register]
+    if node.op == "sub" and node.args[0] == register:
         return algebra.apply("neg", node.args[1])
     if node.op == "select" and depth:
-        choices = (_increment(algebra, choice, state, depth - 1) for choice in node.args[1:])
+        choices = (_increment(algebra, choice, register, depth - 1) for choice in node.args[1:])
         return algebra.select(node.args[0], *choices)
-    return algebra.minus(value, state)
+    return algebra.minus(value, register)
 
 
-def _relaxation(algebra: Algebra, bases: Bases, change: int, state: int, points: Points) -> int:
-    """`change` as (x∞ − state) × rate, if both are functions of one other value."""
-    split = _split(algebra, change, state)
+def _relaxation(algebra: Algebra, bases: Bases, change: int, register: int, points: Points) -> int:
+    """`change` as (goal − register) × rate, if both are functions of one other value."""
+    split = _split(algebra, change, register)
     if split is None or len({bases[part] for part in split} - {None}) != 1:
         return change
     rate = algebra.apply("neg", split[1])
@@ -138,13 +142,13 @@ def _relaxation(algebra: Algebra, bases: Bases, change: int, state: int, points:
     rates, goals = _values(algebra, points, [rate, goal])
     if not (np.all(rates > 0) and np.all(np.isfinite(goals))):
         return change
-    return algebra.times(algebra.minus(goal, state), rate)
+    return algebra.times(algebra.minus(goal, register), rate)
 
 
-def _split(algebra: Algebra, value: int, state: int) -> Split | None:
-    """`value` as a + b × state, if it is linear in the state."""
+def _split(algebra: Algebra, value: int, register: int) -> Split | None:
+    """`value` as a + b × register, if it is linear in the register."""
     zero = algebra.number(0)
-    splits: dict[int, Split] = {state: (zero, algebra.number(1))}
+    splits: dict[int, Split] = {register: (zero, algebra.number(1))}
     for index in ancestors(algebra.nodes, [value]):
         node = algebra[index]
         varying = [arg in splits for arg in node.args]

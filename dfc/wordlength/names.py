@@ -1,4 +1,4 @@
-"""The user's names for a circuit's values. Regrouping loses them, so they are found by value."""
+"""Recovers the user's names, which restructuring loses, by comparing the nodes' values."""
 
 from collections.abc import Iterator
 
@@ -6,21 +6,20 @@ import numpy as np
 
 from dfc.ir import REAL, Graph
 from dfc.ir.evaluate import evaluate
-from dfc.wordlength.circuit import Circuit
-from dfc.wordlength.increments import Points
+from dfc.wordlength.circuit import RealCircuit
+from dfc.wordlength.spans import Points
 
-_ROWS = 48
-_DIGITS = 7
+_ROWS, _DIGITS = 48, 7  # two values are the same if they agree at so many rows to so many digits
 
 
-def names_in(circuit: Circuit, step: Graph, points: Points) -> dict[int, str]:
-    """A node that equals one of the step's has its name. A multiple of one adds `.scaled`."""
+def names_in(circuit: RealCircuit, block: Graph, points: Points) -> dict[int, str]:
+    """A node that equals one of the block's has its name. A multiple of one adds `.scaled`."""
     count = len(next(iter(points.values())))
     few = {label: x[:: max(count // _ROWS, 1)] for label, x in points.items()}
-    named = [index for index, node in enumerate(step.nodes) if node.name]
+    named = [index for index, node in enumerate(block.nodes) if node.name]
     known: dict[bytes, list[tuple[str, float]]] = {}
-    for index, pattern, scale in _patterns(step, few, named):
-        known.setdefault(pattern, []).append((step[index].name, scale))
+    for index, pattern, scale in _patterns(block, few, named):
+        known.setdefault(pattern, []).append((block[index].name, scale))
     names = {}
     for index, pattern, scale in _patterns(circuit.graph, few, list(circuit.readers)):
         if pattern in known and circuit.op(index) not in ("arg", "ret"):

@@ -1,245 +1,250 @@
-"""Every value that each setting could take, with its price and the harm that it would do."""
+"""Every value that each setting could take, with its area and its predicted error.
 
-from collections.abc import Callable, Mapping, Sequence
+Areas count only what a setting changes, from its narrowest option up.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dfc.cardiac.kernel.layout import DEFAULT_BOXES
-from dfc.cardiac.kernel.stimulation import PACING_ROWS
-from dfc.cardiac.model.step import COUPLING, STATE, STIMULUS, history_owner
-from dfc.cardiac.tuning import goals
-from dfc.ir.device import Target
-from dfc.wordlength import prices
+from dfc.ir.device import Device
+from dfc.wordlength import constants, prices
 from dfc.wordlength.allocate import Options
-from dfc.wordlength.circuit import Circuit
-from dfc.wordlength.curves import Array
-from dfc.wordlength.effects import Effects, squared_harms
-from dfc.wordlength.fixed import MOST_SHIFTS
-from dfc.wordlength.ranges import exponent
+from dfc.wordlength.circuit import RealCircuit
+from dfc.wordlength.error_model import BACKGROUND_COLUMN, Effects, squared_errors
+from dfc.wordlength.fixed import signed_digits
+from dfc.wordlength.problem import FeedbackPort, InputPort, Update
 from dfc.wordlength.sensitivity import Sensitivity
 from dfc.wordlength.settings import (
-    GENERAL,
-    LINEAR,
+    ADDITIVE,
+    MULTIPLICATIVE,
     Key,
     factor,
-    grids,
     is_increment,
     reads,
-    signed_digits,
+    roundings,
 )
-from dfc.wordlength.shapes import table_options
-
-# Whatever the paths say, a value keeps this many bits of its usual size; other runs may need it.
-FEWEST_BITS, FEWEST_HELD_BITS = 5, 13
-FEWEST_GIVEN_BITS = 17  # of the range of a stimulus, an input or a parameter, if a RAM is as wide
-MOST_BITS = 56
-MOST_DIGITS = 20
-# For the same reason, an error this many tolerances relative to the value counts as one.
-UNSEEN_SLACK = 20
-_STRIDE = 7  # errors are worked out for every so many widths, and interpolated for the others
-
+from dfc.wordlength.spans import Array, exponent
+from dfc.wordlength.table_options import table_options
 
 Ends = Mapping[int, tuple[float, float]]  # what each node's format must hold
 
+_JUST_BELOW = 1 - 1e-9  # an end that is a power of two is not itself held
+
 
 def all_options(
-    circuit: Circuit, sensitivity: Sensitivity, ends: Ends, target: Target, tolerance: float
+    circuit: RealCircuit, sensitivity: Sensitivity, ends: Ends, target: Device, tolerance: float
 ) -> dict[Key, Options]:
-    return _Survey(circuit, sensitivity, ends, target, tolerance).options()
+    """The options of every setting of a circuit."""
+    return _OptionLister(circuit, sensitivity, ends, target, tolerance).options()
 
 
-class _Survey:
+class _OptionLister:
+    """Visits each node, and adds its area and its rounding errors to its settings."""
+
     def __init__(
-        self, circuit: Circuit, sensitivity: Sensitivity, ends: Ends, target: Target, bound: float
+        self,
+        circuit: RealCircuit,
+        sensitivity: Sensitivity,
+        ends: Ends,
+        target: Device,
+        tolerance: float,
     ) -> None:
         self._circuit, self._sensitivity, self._ends = circuit, sensitivity, ends
-        self._target, self._bound = target, bound
-        self._grids, self._reads = grids(circuit), reads(circuit)
-        coupled = circuit.graph.labelled("arg", COUPLING)
-        self._coupled = [i for i, n in circuit.updates.items() if coupled and n == circuit.voltage]
-        self._values = sensitivity.slopes.values
+        self._target = target
+        self._background = constants.BACKGROUND_SLACK * tolerance  # the relative error that is 1
+        self._roundings, self._reads = roundings(circuit), reads(circuit)
+        self._values = sensitivity.derivatives.values
         self._options: dict[Key, Options] = {}
 
     def options(self) -> dict[Key, Options]:
         for index, effects in self._sensitivity.effects():
             op = self._circuit.op(index)
             if op == "arg":
-                self._argument(index, effects)
+                port = self._circuit.port(index)
+                if isinstance(port, InputPort) and not port.format:
+                    self._input(index, effects)
+                elif isinstance(port, FeedbackPort) and port.update is Update.REPLACEMENT:
+                    self._delay(index, port, effects)
             elif op == "table":
                 self._table(index, effects)
             elif op == "update":
                 self._update(index, effects)
-            elif index in self._grids:
+            elif index in self._roundings:
                 self._arithmetic(index, effects)
         return self._options
 
-    def _argument(self, index: int, effects: Effects) -> None:
-        label = self._circuit.graph[index]["label"]
-        x = self._values[index]
-        if label.startswith(STATE) and history_owner(label.removeprefix(STATE)):
-            self._history(index, effects)
-        elif not label.startswith((STATE, COUPLING)):
-            key = self._open(Key("grid", index), FEWEST_HELD_BITS)
-            self._charge(key, prices.BIT)
-            self._round(key, lambda ulp: effects.bias(ulp / 4 * (x != 0)))
-            if label == STIMULUS:
-                self._charge_pacing(key, index)
+    def _input(self, index: int, effects: Effects) -> None:
+        key, x = self._open(Key("fraction", index), constants.FEWEST_HELD_BITS), self._values[index]
+        self._charge_storage(key)
+        self._round(key, lambda ulps: effects.bias(ulps / constants.INPUT_BIAS_DIVISOR * (x != 0)))
 
-    def _history(self, index: int, effects: Effects) -> None:
-        """It feeds only a correction, so it keeps no more bits than the paths ask for."""
-        x, key = self._values[index], Key("grid", index)
-        first = 1 - exponent(max(map(abs, self._ends[index])) * (1 - 1e-9))
-        self._options[key] = _fractions(first)
-        self._charge(key, prices.STATE_BIT)
+    def _delay(self, index: int, port: FeedbackPort, effects: Effects) -> None:
+        x, key = self._values[index], Key("fraction", index)
+        if port.corrects:  # a small correction needs no bits beyond those that the goals ask for
+            self._start(key, 1 - exponent(max(map(abs, self._ends[index])) * _JUST_BELOW))
+        else:
+            self._open(key, constants.FEWEST_HELD_BITS)
+        self._charge_storage(key)
         self._round(key, lambda ulps: _nearest(effects, x, ulps, np.abs(x)))
 
-    def _charge_pacing(self, key: Key, index: int) -> None:
-        """Each stimulus box has a table of levels, which takes more RAMs as they widen."""
-        options, (low, high) = self._options[key], self._ends[index]
-        widths = np.array(options.values) + exponent(max(-low, high)) + (low < 0)
-        rams = [self._target.brams(PACING_ROWS, max(width, 1)) - 1 for width in widths]
-        brams = DEFAULT_BOXES * np.array(rams)
-        options.prices[:] += brams * self._target.bram_worth
-        self._options[key] = replace(options, brams=brams)
-
     def _table(self, index: int, effects: Effects) -> None:
-        own = self._options.pop(self._open(Key("grid", index)))
-        own.prices[:] += self._as_operand(index, own.values, shared=False)
+        key = self._open(Key("fraction", index))
+        self._charge_multipliers(key, index)
         argument, table = self._circuit.tables[index]
-        x, unseen = self._values[argument], UNSEEN_SLACK * self._bound
         self._options[Key("table", index)] = table_options(
-            table, x, effects, own, self._target, unseen
+            table,
+            self._values[argument],
+            effects,
+            self._options.pop(key),
+            self._target,
+            self._background,
         )
 
     def _update(self, index: int, effects: Effects) -> None:
-        change = self._values[self._circuit.operands(index)[1]]
-        key = self._open(Key("grid", index), FEWEST_HELD_BITS)
-        self._charge(key, prices.STATE_BIT)
-        options, (low, high) = self._options[key], self._ends[index]
-        widths = np.array(options.values) + exponent(max(-low, high)) + (low < 0)
-        options.prices[:] += prices.words(widths + 2 * (index in self._coupled))
-        # An increment of less than half a last bit is lost, so a state stalls short of its rest.
+        increment = self._circuit.operands(index)[1]
+        change = self._values[increment]
+        key = self._open(Key("fraction", index), constants.FEWEST_HELD_BITS)
+        self._charge_storage(key)
+        # An increment of less than half a last bit is lost, so a register stalls short of its rest.
         self._round(key, lambda ulps: _nearest(effects, change, ulps, np.where(change, np.inf, 0)))
-        self._unseen(key, self._circuit.usual[self._circuit.operands(index)[1]])
+        self._add_background(key, self._circuit.usual[increment])
 
     def _arithmetic(self, index: int, effects: Effects) -> None:
-        circuit, key = self._circuit, self._grids[index]
-        op, partials = circuit.op(index), self._sensitivity.slopes.partials[index]
+        circuit, key = self._circuit, self._roundings[index]
+        op, partials = circuit.op(index), self._sensitivity.derivatives.partials[index]
         if key.node == index:
-            options = self._options[self._open(key)]
-            options.prices[:] += self._as_operand(index, options.values, shared=False)
-        self._charge(key, {"mul": prices.WIRE, "scale": 2 * prices.BIT}.get(op, prices.BIT))
-        if op in LINEAR:
+            self._charge_multipliers(self._open(key), index)
+        adders = constants.ADDERS_IN_A_SCALING if op == "scale" else 1
+        self._charge(key, prices.WIRE if op == "mul" else adders * prices.BIT)
+        if op in ADDITIVE:
             for operand, partial in partials:
-                if self._grids.get(operand) != key:
-                    self._floor(key, effects.through(partial), operand)
+                if self._roundings.get(operand) != key:
+                    self._truncate(key, effects.through(partial), operand)
             return
         if not is_increment(circuit, key, index):
-            self._floor(key, effects, index)
+            self._truncate(key, effects, index)
         if op == "scale":
             self._factor(index, effects)
-        for operand, partial in partials if op in GENERAL else ():
+        for operand, partial in partials if op in MULTIPLICATIVE else ():
             if read := self._reads.get((index, operand)):
-                options = self._options[self._open(read, node=operand)]
-                options.prices[:] = self._as_operand(operand, options.values, reader=index)
+                # A square reads its operand twice, but is one multiplier.
+                self._options[self._open(read, node=operand)].areas[:] = 0
+                self._charge_multiplier(read, operand, index)
                 self._charge(read, prices.WIRE)
-                self._floor(read, effects.through(partial), operand)
+                self._truncate(read, effects.through(partial), operand)
 
     def _factor(self, index: int, effects: Effects) -> None:
+        """The options for a constant factor are the partial sums of its signed digits."""
         exact = factor(self._circuit, index)
-        sums = list(accumulate(signed_digits(exact, MOST_DIGITS))) or [Fraction(0)]
-        errors = np.array([float(abs(each / (exact or 1) - 1)) for each in sums])
-        harms = effects.bias(self._values[index][None]) * errors[:, None]
-        harms[:, goals.BACKGROUND] += errors / (UNSEEN_SLACK / 3 * self._bound)
-        price = prices.BIT * self._target.dsp_shape[1] * np.arange(len(sums)).clip(max=MOST_SHIFTS)
-        price += prices.WIRE * np.arange(len(sums))
-        self._options[Key("factor", index)] = Options(sums, price, harms**2)
+        sums = list(accumulate(signed_digits(exact, constants.MOST_DIGITS))) or [Fraction(0)]
+        relative = np.array([float(abs(each / (exact or 1) - 1)) for each in sums])
+        errors = effects.bias(self._values[index][None]) * relative[:, None]
+        errors[:, BACKGROUND_COLUMN] += relative / (self._background / constants.FACTOR_STRICTNESS)
+        adders = np.arange(len(sums))
+        areas = prices.BIT * self._target.dsp_shape[1] * adders.clip(max=constants.MOST_SHIFTS)
+        self._options[Key("factor", index)] = Options(sums, areas + prices.WIRE * adders, errors**2)
 
-    def _open(self, key: Key, fewest: int = FEWEST_BITS, node: int | None = None) -> Key:
-        """Starts a setting that counts a node's fraction bits."""
+    def _open(self, key: Key, fewest: int | None = None, node: int | None = None) -> Key:
+        """Starts a setting for a node's fraction bits, with at least `fewest` significant ones."""
+        if key in self._options:
+            return key
         circuit, index = self._circuit, key.node if node is None else node
-        if key not in self._options:
-            size = circuit.usual[index] or circuit.wide[index] or 1.0
-            size = max(size, max(map(abs, self._ends[index])) * 2.0**-MOST_BITS)
-            first = fewest - exponent(size)
-            domain = circuit.domains.get(circuit.held_by(index))
-            if domain is not None and domain.low > 0 and key.kind == "grid":
-                first = max(first, 3 - exponent(domain.low))
-            if domain is not None and circuit.op(index) == "arg" and key.kind == "grid":
-                given = min(FEWEST_GIVEN_BITS, max(bits for _, bits in self._target.bram_shapes))
-                first = max(first, given - exponent(domain.length * (1 - 1e-9)))
-                if circuit.graph[index]["label"] == STIMULUS:
-                    first = max(first, 1 - exponent(min(circuit.stimulus_step, domain.length)))
-            self._options[key] = _fractions(first)
-            decides = any(
-                circuit.op(r) in ("lt", "le", "eq", "floor") for r in circuit.readers[index]
-            )
-            self._unseen(key, size / UNSEEN_SLACK if decides and key.kind == "grid" else size)
+        size = circuit.usual[index] or circuit.wide[index] or 1.0
+        size = max(size, max(map(abs, self._ends[index])) * 2.0**-constants.MOST_EXTRA_BITS)
+        first = (constants.FEWEST_BITS if fewest is None else fewest) - exponent(size)
+        domain = circuit.domains.get(circuit.held_by(index)) if key.kind == "fraction" else None
+        if domain and domain.low > 0:
+            first = max(first, constants.FEWEST_BITS_OF_LEAST - exponent(domain.low))
+        port = circuit.port(index) if circuit.op(index) == "arg" else None
+        if domain and isinstance(port, InputPort):
+            widest = max(bits for _, bits in self._target.bram_shapes)
+            bits = min(constants.FEWEST_INPUT_BITS, widest)
+            first = max(first, bits - exponent(domain.length * _JUST_BELOW))
+            first = max(first, 1 - exponent(min(port.coarsest_ulp, domain.length)))
+        self._start(key, first)
+        compared = any(circuit.op(r) in ("lt", "le", "eq", "floor") for r in circuit.readers[index])
+        strictly = compared and key.kind == "fraction"
+        self._add_background(key, size / constants.COMPARISON_STRICTNESS if strictly else size)
         return key
 
-    def _unseen(self, key: Key, size: float) -> None:
-        options = self._options[key]
-        shares = np.exp2(-np.array(options.values, float)) / (size or np.inf)
-        options.harms[:, goals.BACKGROUND] += (shares / (2 * UNSEEN_SLACK * self._bound)) ** 2
+    def _start(self, key: Key, first: int) -> None:
+        values = range(first, first + constants.MOST_EXTRA_BITS + 1)
+        errors = np.zeros((len(values), len(self._sensitivity.groups)))
+        self._options[key] = Options(values, np.zeros(len(values)), errors)
+
+    def _fractions(self, key: Key) -> NDArray[np.int64]:
+        return np.array(self._options[key].values)
+
+    def _add_background(self, key: Key, size: float) -> None:
+        """Adds the error of half a last bit, relative to a value of that size."""
+        shares = np.exp2(-self._fractions(key)) / (size or np.inf)
+        errors = self._options[key].squared_errors
+        errors[:, BACKGROUND_COLUMN] += (shares / (2 * self._background)) ** 2
+
+    def _truncate(self, key: Key, effects: Effects, index: int) -> None:
+        """Adds the bias of truncating a node, which is half a last bit. A constant is rounded."""
+        x, op = self._values[index], self._circuit.op(index)
+        if op == "const":
+            ulps = np.exp2(-self._fractions(key))
+            errors = np.abs(np.rint(x[0] / ulps) * ulps - x[0])
+            predicted = effects.bias(np.ones((1, len(x)))) * errors[:, None]
+            self._options[key].squared_errors[:] += predicted**2
+        elif op == "arg" and key.kind == "fraction":
+            # A decaying register stalls at the last bit that is read, however small it should get.
+            self._round(key, lambda ulps: effects.bias(ulps / 2 * (x != 0)))
+        else:
+            most = np.where(x < 0, np.inf, x)
+            self._round(key, lambda ulps: effects.bias(np.minimum(ulps / 2, most)))
+
+    def _round(self, key: Key, predict: Callable[[Array], Array]) -> None:
+        """Adds the (option, group) errors that `predict` gives for a column of last bits."""
+        fractions, stride = self._fractions(key).astype(float), constants.WORD_LENGTH_STRIDE
+        known = predict(np.exp2(-fractions[::stride, None]))
+        self._options[key].squared_errors[:] += squared_errors(known, fractions, stride)
 
     def _charge(self, key: Key, each_bit: float) -> None:
         options = self._options[key]
-        options.prices[:] += each_bit * np.arange(len(options.values))
+        options.areas[:] += each_bit * np.arange(len(options.values))
 
-    def _floor(self, key: Key, effects: Effects, index: int) -> None:
-        """Rounding down, by half a unit on average. A constant is rounded to nearest."""
-        x = self._values[index]
-        if self._circuit.op(index) == "arg" and key.kind == "grid":
-            # A decaying state stalls at the last bit that is seen, however small it should get.
-            self._round(key, lambda ulp: effects.bias(ulp / 2 * (x != 0)))
-            return
-        if self._circuit.op(index) != "const":
-            most = np.where(x < 0, np.inf, x)
-            self._round(key, lambda ulp: effects.bias(np.minimum(ulp / 2, most)))
-            return
-        options = self._options[key]
-        ulps = np.exp2(-np.array(options.values, float))
-        errors = np.abs(np.rint(x[0] / ulps) * ulps - x[0])
-        options.harms[:] += (effects.bias(np.ones((1, len(x)))) * errors[:, None]) ** 2
+    def _charge_storage(self, key: Key) -> None:
+        """Adds the area and the block RAMs that it takes to keep an argument."""
+        storage, options = self._circuit.port(key.node).storage, self._options[key]
+        self._charge(key, prices.BIT if storage.bit_area is None else storage.bit_area)
+        low, high = self._ends[key.node]
+        widths = self._fractions(key) + exponent(max(-low, high)) + (low < 0)
+        for width, penalty in storage.width_penalties.items():
+            options.areas[:] += penalty * (widths > width)
+        if storage.memories:
+            more = [self._target.brams(storage.memory_depth, max(x, 1)) - 1 for x in widths]
+            brams = storage.memories * np.array(more)
+            options.areas[:] += brams * self._target.bram_worth
+            self._options[key] = replace(options, brams=brams)
 
-    def _round(self, key: Key, harm: Callable[[Array], Array]) -> None:
-        """Adds what rounding does, given as (option, group) for a column of last bits."""
-        options = self._options[key]
-        fractions = np.array(options.values, float)
-        ulps = np.exp2(-fractions[::_STRIDE, None])
-        options.harms[:] += squared_harms(harm(ulps), fractions, _STRIDE)
+    def _charge_multipliers(self, key: Key, index: int) -> None:
+        """Adds the area of the multipliers that read all of a node's bits."""
+        for reader in self._circuit.readers[index]:
+            if self._circuit.op(reader) in MULTIPLICATIVE and (reader, index) not in self._reads:
+                self._charge_multiplier(key, index, reader)
 
-    def _as_operand(
-        self,
-        index: int,
-        fractions: Sequence[int],
-        *,
-        reader: int | None = None,
-        shared: bool = True,
-    ) -> Array:
-        """The price of the multipliers that read a node, if their other operands just fit a DSP."""
-        circuit, total = self._circuit, np.zeros(len(fractions))
-        for each in circuit.readers[index] if reader is None else [reader]:
-            if circuit.op(each) in GENERAL and (shared or (each, index) not in self._reads):
-                signed = any(self._ends[x][0] < 0 for x in circuit.operands(each))
-                low, high = self._ends[index]
-                top = exponent(max(-low * (1 - 1e-9), high) or 2.0**-1000)
-                widths = np.maximum(np.array(fractions) + top, 0)
-                widths += signed or not self._target.dsp_unsigned
-                total += prices.product(widths, self._target.dsp_shape[1], self._target)
-        return total
-
-
-def _fractions(first: int) -> Options:
-    values = range(first, first + MOST_BITS + 1)
-    return Options(values, np.zeros(len(values)), np.zeros((len(values), goals.GROUPS)))
+    def _charge_multiplier(self, key: Key, index: int, reader: int) -> None:
+        """Adds the area of one multiplier of a node, if its other operand just fits a DSP."""
+        target, (low, high) = self._target, self._ends[index]
+        signed = any(self._ends[x][0] < 0 for x in self._circuit.operands(reader))
+        top = exponent(max(-low * _JUST_BELOW, high) or 2.0**-1000)
+        widths = np.maximum(self._fractions(key) + top, 0) + (signed or not target.dsp_unsigned)
+        self._options[key].areas[:] += prices.product(widths, target.dsp_shape[1], target)
 
 
 def _nearest(effects: Effects, x: Array, ulps: Array, most: Array) -> Array:
-    """(option, group): rounding to nearest, whose errors cancel as x sweeps across many units."""
+    """The (option, group) errors of rounding to nearest, which cancel as x crosses many units."""
     noise = effects.noise(x)
-    sizes = np.minimum(np.where(np.abs(x) < ulps, ulps / 2, ulps / 3), most)
-    return np.vstack([noise.harm(e[None], ulp) for e, ulp in zip(sizes, ulps[:, 0], strict=True)])
+    sizes = np.minimum(
+        np.where(np.abs(x) < ulps, ulps / 2, ulps / constants.ROUNDING_DIVISOR), most
+    )
+    pairs = zip(sizes, ulps[:, 0], strict=True)
+    return np.vstack([noise.predicted_error(size[None], ulp) for size, ulp in pairs])

@@ -3,21 +3,19 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfc.ir.device import Target
-from dfc.wordlength.curves import Array
+from dfc.ir.device import Device
+from dfc.wordlength.spans import Array
 
 BIT = 1.5  # of an adder or a choice, with its share of the pipeline's registers
 WIRE = 0.5  # a bit that is only carried along
-STATE_BIT = 14.0  # it is also stored for every cell, loaded, and read back
 # A DSP or a block RAM counts as this much of the logic that is an equal share of the device.
 _SHARE = 0.5
 # The scheduler builds a product or a table from logic if that takes less than these shares.
 _ROWS_SHARE, _LOGIC_TABLE_SHARE = 0.3, 0.25
 _SHALLOW = 32
-_WORD = 20.0
 
 
-def product(a: ArrayLike, b: ArrayLike, target: Target) -> Array:
+def product(a: ArrayLike, b: ArrayLike, target: Device) -> Array:
     """A multiplier of signed operands, tiled from DSPs and from rows of logic."""
     wide, narrow = np.maximum(a, b), np.minimum(a, b)
     total = np.zeros(wide.shape)
@@ -29,12 +27,7 @@ def product(a: ArrayLike, b: ArrayLike, target: Target) -> Array:
     return total - BIT * (wide + narrow) * (narrow > 0)
 
 
-def words(width: Array) -> Array:
-    """A state that outgrows a processor's word slows the native engine."""
-    return np.searchsorted([32, 64], width).astype(np.float64) * _WORD
-
-
-def table(depth: int, width: Array, target: Target) -> tuple[Array, Array]:
+def table(depth: int, width: Array, target: Device) -> tuple[Array, Array]:
     """The price of a table, and the block RAMs that it takes."""
     logic = width * -(-depth // 2**target.lut_inputs)
     depth = 1 << (depth - 1).bit_length()

@@ -1,21 +1,25 @@
-"""Regroups sums and products so that functions of one value are large and products are few."""
+"""Reassociates sums and products so that functions of one value are large and products are few."""
 
 from collections import Counter
 from fractions import Fraction
 from itertools import zip_longest
 
-from dfc.ir import BOOL, REAL, Graph, Node
+from dfc.ir import BOOL, REAL, Graph, Level, Node, compiler_pass
 from dfc.ir.algebra import Algebra
-from dfc.wordlength.bases import Bases, extrapolations, updates
+from dfc.wordlength.problem import BlockPorts
 from dfc.wordlength.terms import Sum, Terms
+from dfc.wordlength.univariate import Bases
 
 
-def reassociate(graph: Graph) -> Graph:
-    """The same step with fewer operators. Each update is, and stays, state ± increment."""
-    return _Regrouper(graph).regrouped()
+@compiler_pass(Level.STEP)
+def reassociate(graph: Graph, ports: BlockPorts) -> Graph:
+    """An equal block with fewer operators. Each update is, and stays, register ± increment."""
+    return _Regrouper(graph).regrouped(ports)
 
 
 class _Regrouper:
+    """Holds each real value as a sum of products, and builds nodes only where they are needed."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._algebra = Algebra(graph.name)
@@ -25,10 +29,10 @@ class _Regrouper:
         self._sums: dict[int, Sum] = {}
         self._truths: dict[int, int] = {}
 
-    def regrouped(self) -> Graph:
+    def regrouped(self, ports: BlockPorts) -> Graph:
         graph, algebra = self._graph, self._algebra
         readers = Counter(arg for node in graph.nodes for arg in node.args)
-        updated, extrapolated = updates(graph), extrapolations(graph)
+        updated, corrected = ports.updates(graph), ports.corrections(graph)
         for index, node in enumerate(graph.nodes):
             algebra.origin = node.origin
             if node.op == "ret":
@@ -36,7 +40,7 @@ class _Regrouper:
             elif node.format == BOOL:
                 operands = [self._node(arg) for arg in node.args]
                 self._truths[index] = algebra.rebuild(node, operands)
-            elif index in extrapolated:  # it keeps the state's scale, and so its range
+            elif index in corrected:  # it keeps the register's scale, and so its range
                 whole = algebra.add("add", [self._node(arg) for arg in node.args], REAL)
                 self._sums[index] = Sum(terms={(algebra.give_name(whole, node.name),): Fraction(1)})
             else:
@@ -68,14 +72,14 @@ class _Regrouper:
                 self._algebra.give_name(product[0], name)
 
     def _update(self, node: Node) -> Sum:
-        state, change = self._node(node.args[0]), self._sums[node.args[1]]
-        # A gate with a constant rate must keep the form (x∞ − x) × rate.
-        relaxes = (state,) in change.terms and len(change.terms) <= 2
+        register, change = self._node(node.args[0]), self._sums[node.args[1]]
+        # A relaxation with a constant rate must keep the form (goal − x) × rate.
+        relaxes = (register,) in change.terms and len(change.terms) <= 2
         increment = self._scaled(change) if relaxes else self._terms.node(change)
         if self._algebra[increment].op == "neg":
-            updated = self._algebra.add("sub", (state, *self._algebra[increment].args), REAL)
+            updated = self._algebra.add("sub", (register, *self._algebra[increment].args), REAL)
         else:
-            updated = self._algebra.add("add", (state, increment), REAL)
+            updated = self._algebra.add("add", (register, increment), REAL)
         self._updates.add(updated)
         return Sum(terms={(updated,): Fraction(1)})
 

@@ -1,4 +1,4 @@
-"""Piecewise polynomials.
+"""Piecewise polynomial approximation, with uniform or logarithmic segmentation.
 
 A table cuts its axis into segments of one width, a power of two, so the top bits of the argument
 number the segment and the rest are the polynomial's variable t, from −½ to ½. A segment with a
@@ -12,15 +12,16 @@ from functools import cached_property
 
 import numpy as np
 
-from dfc.wordlength.curves import Array, Curve, scan
-from dfc.wordlength.ranges import Span, exponent
+from dfc.wordlength import constants
+from dfc.wordlength.curves import Curve, abscissae
+from dfc.wordlength.spans import Array, Span, exponent
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _SLIVER = 2.0**-20  # of a segment: an entry this narrow is a constant
 
 
 @dataclass(frozen=True)
-class Axis:
+class TableAxis:
     """The argument of some tables, as a *position* on which the segments are evenly spaced.
 
     That is the argument itself or, if there is a `shift`, the bits of argument + shift as a float:
@@ -28,7 +29,7 @@ class Axis:
     """
 
     span: Span
-    steps: tuple[float, ...] = ()  # the breaks
+    breaks: tuple[float, ...] = ()  # where a function jumps or has a corner
     shift: float | None = None
 
     def position(self, x: Array) -> Array:
@@ -63,15 +64,17 @@ class Axis:
         """For each entry, the number of its segment and the t at which it starts and stops."""
         segments = self.segments(level)
         inner = np.arange(segments.start + 1, segments.stop, dtype=np.float64)
-        steps = self.position(np.array(self.steps, np.float64)) * 2.0**level
-        edges = np.sort(np.concatenate([inner, steps, np.array(self.ends) * 2.0**level]))
+        breaks = self.position(np.array(self.breaks, np.float64)) * 2.0**level
+        edges = np.sort(np.concatenate([inner, breaks, np.array(self.ends) * 2.0**level]))
         numbers = np.floor(edges[:-1])
         return numbers, edges[:-1] - numbers - 0.5, edges[1:] - numbers - 0.5
 
 
 @dataclass(frozen=True)
 class Fit:
-    axis: Axis
+    """The polynomials of one degree on segments of width 2**-level."""
+
+    axis: TableAxis
     level: int
     coefficients: Array  # (entries, degree + 1), the constant first
     errors: Array  # each entry's root mean square error
@@ -83,16 +86,18 @@ class Fit:
     def error_at(self, x: Array) -> Array:
         """The typical error near each x. That at x itself may be small by chance."""
         segment = np.floor(self.axis.position(x) * 2.0**self.level).astype(np.int64)
-        reached = np.searchsorted(self.axis.steps, x, side="right")
+        reached = np.searchsorted(self.axis.breaks, x, side="right")
         return self.errors.take(
             segment - self.axis.segments(self.level).start + reached, mode="clip"
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FunctionTable:
+    """A function to tabulate. It can be fitted with any degree and any width of segment."""
+
     curve: Curve
-    axis: Axis
+    axis: TableAxis
     seen: Span  # of the argument, on the runs that count
     _fits: dict[tuple[int, int], Fit] = field(default_factory=dict, init=False)
 
@@ -108,10 +113,10 @@ class Table:
 
     def slopes(self, x: Array) -> Array:
         """The derivative, from whichever side has no jump."""
-        nudge = self.axis.stretch(x) * self.axis.ends.length * 2.0**-24
-        before, here, after = (self.values(x + side * nudge) for side in (-1, 0, 1))
+        delta = self.axis.stretch(x) * self.axis.ends.length * 2.0**-24
+        before, here, after = (self.values(x + side * delta) for side in (-1, 0, 1))
         left, right = here - before, after - here
-        return np.where(np.abs(left) < np.abs(right), left, right) / nudge
+        return np.where(np.abs(left) < np.abs(right), left, right) / delta
 
     @cached_property
     def steepest(self) -> float:
@@ -121,8 +126,11 @@ class Table:
 
     @cached_property
     def checkpoints(self) -> tuple[Array, Array]:
+        """Abscissae where the argument was seen, and the function's values there."""
         low, high = self.axis.span
-        x = np.clip(scan(self.seen, 509), low, math.nextafter(high, low))
+        x = np.clip(
+            abscissae(self.seen, constants.CHECKED_ABSCISSAE), low, math.nextafter(high, low)
+        )
         return x, self.values(x)
 
     def error(self, degree: int, level: int) -> float:
@@ -150,29 +158,40 @@ class Table:
 
 
 def _projection(degree: int) -> Array:
-    """From values at the nodes to the coefficients of the nearest polynomial on -1 to 1."""
+    """The matrix from values at the Gauss-Legendre nodes to least-squares coefficients."""
     roots = np.sqrt(_WEIGHTS)
     return (
         np.linalg.pinv(np.vander(_NODES, degree + 1, increasing=True) * roots[:, None]) * roots
     ).T
 
 
-def choose_axis(curves: list[Curve], span: Span, steps: list[float], seen: Span) -> Axis:
-    """Even segments, unless the functions are served far better by segments that grow."""
-    even = Axis(span, tuple(steps))
-    if span.high < 16 * seen.low or span.high < -64 * span.low:
-        return even
-    least = max(seen.low / 2, span.high * 2.0**-24)
+def choose_axis(curves: list[Curve], span: Span, breaks: list[float], seen: Span) -> TableAxis:
+    """Uniform segmentation, unless logarithmic segmentation serves the functions far better."""
+    uniform = TableAxis(span, tuple(breaks))
+    if span.high < constants.LOGARITHMIC_RATIO * seen.low:
+        return uniform
+    if span.high * constants.LOGARITHMIC_UNDERSHOOT < -span.low:
+        return uniform
+    least = max(seen.low / 2, span.high * 2.0**-constants.MOST_OCTAVES)
     shift = 0.0 if span.low > 0 else 2.0 ** (exponent(least) - 1)
-    growing = Axis(span, tuple(steps), shift if span.low >= 0 else -1.25 * span.low)
+    logarithmic = TableAxis(
+        span, tuple(breaks), shift if span.low >= 0 else -constants.LOGARITHMIC_SHIFT * span.low
+    )
 
-    def relative_error(axis: Axis) -> float:
+    def relative_error(axis: TableAxis) -> float:
         errors = []
-        for table in (Table(curve, axis, seen) for curve in curves):
+        for table in (FunctionTable(curve, axis, seen) for curve in curves):
             x, y = table.checkpoints
-            size = np.abs(y) + (np.abs(y).max() or 1) * 1e-3
-            errors.append(np.max(table.fit(1, axis.level(9)).error_at(x) / size))
+            size = np.abs(y) + (np.abs(y).max() or 1) * constants.COMPARED_FLOOR
+            errors.append(
+                np.max(table.fit(1, axis.level(constants.COMPARED_ADDRESS_BITS)).error_at(x) / size)
+            )
         return float(max(errors))
 
-    error = relative_error(even)
-    return growing if error > 1e-4 and relative_error(growing) < error / 8 else even
+    error = relative_error(uniform)
+    if (
+        error > constants.UNIFORM_ERROR
+        and relative_error(logarithmic) < error / constants.LOGARITHMIC_GAIN
+    ):
+        return logarithmic
+    return uniform

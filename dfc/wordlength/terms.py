@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from dfc.ir.algebra import Algebra
-from dfc.wordlength.bases import Bases
+from dfc.wordlength import constants
+from dfc.wordlength.univariate import Bases
 
 Product = tuple[int, ...]  # its factors' nodes, in order
 
@@ -40,6 +41,7 @@ class Terms:
         return Sum(line[1], terms).scaled(coefficient)
 
     def add(self, parts: Iterable[Sum]) -> Sum:
+        """The sum of the parts, in which functions of one base become one term."""
         constant = Fraction(0)
         terms: dict[Product, Fraction] = {}
         for part in parts:
@@ -62,6 +64,7 @@ class Terms:
         return self.term(c * d, (*left, *right))
 
     def term(self, coefficient: Fraction, factors: Iterable[int]) -> Sum:
+        """A multiple of a product, in which functions of one base become one factor."""
         merged: dict[int | None, int] = {}
         for factor in factors:
             base = self.bases[factor]
@@ -211,6 +214,10 @@ class Terms:
             if base == new:
                 depth = 1 + max((self._depths[arg] for arg in self.algebra[new].args), default=-1)
             else:
-                depth = 0 if base is None else self._depths[base] + 1 + 2 * self._is_curved(new)
+                depth = (
+                    0
+                    if base is None
+                    else self._depths[base] + 1 + constants.TABLE_DEPTH * self._is_curved(new)
+                )
             self._depths.append(depth)
         return self._depths[index]

@@ -7,13 +7,13 @@ import pytest
 from dfc.ir.algebra import Algebra
 from dfc.ir.values import decode, encode, pattern_dtype
 from dfc.sim import golden
-from dfc.wordlength.bases import Bases
 from dfc.wordlength.curves import Curve, breaks, lines, safe_span
-from dfc.wordlength.fixed import FixedBuilder, Value, holding, ulp
+from dfc.wordlength.fixed import FixedBuilder, FixedValue, holding, ulp
 from dfc.wordlength.lookup import look_up
-from dfc.wordlength.ranges import Span
-from dfc.wordlength.settings import Shape
-from dfc.wordlength.tables import Table, choose_axis
+from dfc.wordlength.settings import TableShape
+from dfc.wordlength.spans import Span
+from dfc.wordlength.tables import FunctionTable, choose_axis
+from dfc.wordlength.univariate import Bases
 
 
 def curve_of(build):
@@ -26,7 +26,7 @@ def curve_of(build):
 def table_of(build, span):
     curve = curve_of(build)
     steps = breaks(curve, Bases(curve.graph.nodes), span)
-    return Table(curve, choose_axis([curve], span, steps, span), span)
+    return FunctionTable(curve, choose_axis([curve], span, steps, span), span)
 
 
 def on_every_value(span, fraction, build):
@@ -34,7 +34,7 @@ def on_every_value(span, fraction, build):
     b = FixedBuilder("f")
     low, high = Fraction(span.low), Fraction(span.high) - ulp(fraction)
     format = holding(low, high, fraction)
-    y = build(b, Value(b.add("arg", (), format, label="x"), low, high, fraction))
+    y = build(b, FixedValue(b.add("arg", (), format, label="x"), low, high, fraction))
     x = np.arange(span.low, span.high, 2.0**-fraction)
     values = [encode(x, format)]
     for node in b.nodes[1:]:
@@ -51,10 +51,10 @@ def on_every_value(span, fraction, build):
 @pytest.mark.parametrize(
     ("shape", "bound"),
     [
-        (Shape(0, 6, 0, 12), 1e-2),
-        (Shape(1, 3, 6, 16), 2e-3),
-        (Shape(2, 4, 12, 30), 3e-7),
-        (Shape(3, 4, 12, 34), 1e-8),
+        (TableShape(0, 6, 0, 12), 1e-2),
+        (TableShape(1, 3, 6, 16), 2e-3),
+        (TableShape(2, 4, 12, 30), 3e-7),
+        (TableShape(3, 4, 12, 34), 1e-8),
     ],
 )
 def test_a_table_goes_through_a_zero_over_zero_point(shape, bound):
@@ -73,7 +73,9 @@ def test_a_jump_is_exact_to_the_last_bit(op, at_threshold, threshold):
         return a.select(a.apply(op, x, a.number(threshold)), a.apply("exp", x), a.apply("sin", x))
 
     table = table_of(jumping, Span(-1, 1))
-    x, y = on_every_value(Span(-1, 1), 12, lambda b, x: look_up(b, x, table, Shape(1, 4, 8, 16)))
+    x, y = on_every_value(
+        Span(-1, 1), 12, lambda b, x: look_up(b, x, table, TableShape(1, 4, 8, 16))
+    )
     beyond = x >= float(threshold) if at_threshold else x > float(threshold)
     assert np.abs(y - np.where(beyond, np.sin(x), np.exp(x))).max() < 1e-3
 
@@ -83,7 +85,7 @@ def test_a_tiny_guard_is_no_break():
         near = a.apply("lt", a.apply("abs", x), a.number(Fraction(1, 10**7)))
         return a.select(near, a.number(1), a.over(a.apply("sin", x), x))
 
-    assert table_of(guarded, Span(-2, 3)).axis.steps == ()
+    assert table_of(guarded, Span(-2, 3)).axis.breaks == ()
 
 
 def test_a_function_that_is_flat_over_most_of_its_span_is_no_line():
@@ -95,7 +97,7 @@ def test_a_function_that_is_flat_over_most_of_its_span_is_no_line():
 def test_segments_grow_for_a_function_over_many_decades():
     span = Span(2.0**-10, 8)
     table = table_of(lambda a, x: a.over(a.number(1), x), span)
-    x, y = on_every_value(span, 13, lambda b, x: look_up(b, x, table, Shape(1, 5, 10, 18)))
+    x, y = on_every_value(span, 13, lambda b, x: look_up(b, x, table, TableShape(1, 5, 10, 18)))
     assert len(table.fit(1, 5).coefficients) == 13 * 32
     assert np.abs(y * x - 1).max() < 3e-4
 
@@ -119,3 +121,13 @@ def test_clamping(limits):
     x, y = on_every_value(Span(-3, 2), 6, lambda b, x: b.clamped(x, *limits))
     inside = x[(limits[0] <= x) & (x < limits[1])]
     assert np.array_equal(y, x.clip(inside.min(), inside.max()))
+
+
+def test_a_fit_is_the_least_squares_polynomial_of_each_segment():
+    fit = table_of(lambda a, x: a.apply("sin", x), Span(-2, 2)).fit(2, 1)
+    t = (np.arange(4000) + 0.5) / 4000 - 0.5
+    for number, start in enumerate(np.arange(-2, 2, 0.5)):
+        y = np.sin(start + (t + 0.5) / 2)
+        expected = np.polynomial.Polynomial.fit(t, y, 2).convert()
+        assert fit.coefficients[number] == pytest.approx(expected.coef, abs=1e-7)
+        assert fit.errors[number] == pytest.approx(np.std(y - expected(t)), rel=1e-3)

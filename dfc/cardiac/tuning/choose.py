@@ -1,4 +1,4 @@
-"""The option `precision=`."""
+"""The option `precision=`: tuned fixed point, the narrowest float, or a given float format."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,17 +9,21 @@ from dfc.arith.functions import expand_functions
 from dfc.cardiac.model.step import Step
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.cardiac.tuning.evidence import Evidence
+from dfc.cardiac.tuning.fixed_point import tune
 from dfc.cardiac.tuning.gathering import glance, validated
 from dfc.cardiac.tuning.narrowest import narrowest
 from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.uniform import lost_constants, uniform_cell
 from dfc.ir import Float, Graph
-from dfc.ir.device import Target
+from dfc.ir.device import Device
 from dfc.util.errors import DfcError, ToleranceError, warn
+from dfc.wordlength.problem import NoFixedPoint
 
 
 @dataclass(frozen=True)
 class Tuning:
+    """A cell block, and the evidence on its accuracy, which is gathered when first needed."""
+
     cell: Graph  # at Kernel level, with its functions expanded
     gather: Callable[[], Evidence]
 
@@ -34,10 +38,11 @@ def choose_precision(
     *,
     precision: Any = "auto",
     tolerance: Any = None,
-    target: Target,
+    target: Device,
     calibrate: Any = (),
     runtime: Any = None,
 ) -> Tuning:
+    """Gives every value of a step a number format, in the way that `precision` asks."""
     searched = isinstance(precision, str) and precision in ("auto", "float")
     if not searched and not isinstance(precision, Float):
         raise DfcError(
@@ -52,18 +57,15 @@ def choose_precision(
     if precision == "float":
         format, cell = narrowest(trials)
         return Tuning(expand_functions(cell), partial(validated, trials, cell, repr(format)))
-    # Its fitting libraries are slow to import.
-    from dfc.cardiac.tuning.search import NoFixedPoint, tune
-
     try:
-        cell = tune(step, trials, target)
+        cell = tune(trials, target)
     except NoFixedPoint as failure:
         return _in_floats(trials, failure)
     return Tuning(expand_functions(cell), partial(validated, trials, cell, "auto"))
 
 
 def _in_floats(trials: Trials, failure: ToleranceError) -> Tuning:
-    """What "auto" falls back on. The evidence says why."""
+    """The narrowest float cell block, for when no fixed-point one passes. The evidence says why."""
     try:
         format, cell = narrowest(trials)
     except ToleranceError as error:

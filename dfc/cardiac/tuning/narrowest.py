@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from dfc.cardiac.tuning import constants
 from dfc.cardiac.tuning.tolerance import Errors
 from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.uniform import uniform_cell
@@ -15,9 +16,6 @@ from dfc.util.errors import FormatError, ToleranceError
 from dfc.util.progress import progress
 
 USUAL, WIDEST = Float(8, 24), Float(11, 53)  # a wider one would differ from float64 no less
-FEWEST_BITS = 4
-HEADROOM = 16  # times the largest value on the calibration runs
-LONGEST_JUMP = 8  # bits
 
 Measure = Callable[[Float], Errors]
 
@@ -53,11 +51,16 @@ def narrowest(trials: Trials) -> tuple[Float, Graph]:
 
 
 def _fewest_mantissa_bits(errors: Measure, exponent: int) -> Float:
-    mantissa, failing, passing = USUAL.mantissa, FEWEST_BITS - 1, WIDEST.mantissa + 1
+    """Narrows a bracket on the mantissa, with jumps that the measured errors predict."""
+    mantissa, failing, passing = (
+        USUAL.mantissa,
+        constants.FEWEST_FLOAT_BITS - 1,
+        WIDEST.mantissa + 1,
+    )
     while passing - failing > 1:
         found = errors(Float(exponent, mantissa))
         # An overflow, or an error that so many bits do not cure, may be for want of range.
-        suspect = found.overflows or mantissa >= USUAL.mantissa + 2 * LONGEST_JUMP
+        suspect = found.overflows or mantissa >= USUAL.mantissa + 2 * constants.LONGEST_JUMP
         if found.passed:
             passing = mantissa
         elif suspect and passing > WIDEST.mantissa and exponent < WIDEST.exponent:
@@ -81,12 +84,12 @@ def _fewest_exponent_bits(errors: Measure, format: Float, least: int) -> Float:
 
 
 def _widened(format: Float, errors: Errors) -> Float:
-    """The next to try after one that calibration let through and validation did not."""
+    """The format to try after one that passed the calibration and failed the validation."""
     lacking = _bits_lacking(errors)
-    range_too = lacking > 2 or format.mantissa == WIDEST.mantissa
+    range_too = lacking > constants.VALIDATION_JUMP or format.mantissa == WIDEST.mantissa
     return Float(
         min(format.exponent + range_too, WIDEST.exponent),
-        min(format.mantissa + min(lacking, 2), WIDEST.mantissa),
+        min(format.mantissa + min(lacking, constants.VALIDATION_JUMP), WIDEST.mantissa),
     )
 
 
@@ -98,24 +101,29 @@ def _errors(run: Callable[[Graph], Errors], cell: Graph) -> Errors:
 
 
 def _bits_lacking(errors: Errors) -> int:
-    """Each bit about halves the error."""
-    bounded = min(max(errors.excess, 2.0**-LONGEST_JUMP), 2.0**LONGEST_JUMP)
+    """How many more bits of mantissa the errors call for, since each about halves them."""
+    bounded = min(max(errors.excess, 2.0**-constants.LONGEST_JUMP), 2.0**constants.LONGEST_JUMP)
     return math.ceil(math.log2(bounded))
 
 
 def _least_exponent(trials: Trials) -> int:
-    """It holds the arguments on every calibration run, the user's included.
+    """The fewest exponent bits that hold the arguments on every calibration run.
 
-    Below the usual width it holds every other value too. Past that an overflow is often harmless,
+    Below the usual width they hold every other value too. Past that an overflow is often harmless,
     and the trials decide.
     """
     step, points = trials.step.graph, trials.visited.points
-    thinned = {label: values[:: len(values) // 5000 + 1] for label, values in points.items()}
+    thinned = {
+        label: values[:: len(values) // constants.FLOAT_SAMPLES + 1]
+        for label, values in points.items()
+    }
     inner = evaluate(step, thinned, [i for i, node in enumerate(step.nodes) if node.format == REAL])
 
     def bits(arrays: list[np.ndarray]) -> int:
         largest = max(np.abs(values[np.isfinite(values)]).max(initial=1) for values in arrays)
-        return math.ceil(math.log2(math.log2(largest) + math.log2(HEADROOM))) + 1
+        return math.ceil(math.log2(math.log2(largest) + math.log2(constants.FLOAT_HEADROOM))) + 1
 
-    needed = max(bits(list(points.values())), min(bits(inner), USUAL.exponent), FEWEST_BITS)
+    needed = max(
+        bits(list(points.values())), min(bits(inner), USUAL.exponent), constants.FEWEST_FLOAT_BITS
+    )
     return min(needed, WIDEST.exponent)

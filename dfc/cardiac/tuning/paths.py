@@ -1,4 +1,4 @@
-"""Float64 runs of the calibration's cells, thinned to where something happens."""
+"""The trajectories that the adjoint follows: float64 runs of cells, thinned where they are slow."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,27 +8,18 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat
 from dfc.cardiac.bench.bench import Trial, on_step
-from dfc.cardiac.model.step import COUPLING, STATE
+from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.result import Result
+from dfc.cardiac.tuning import constants
 from dfc.cardiac.tuning.scoring import Judge
 from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.visits import echo
-from dfc.wordlength.curves import Array
-from dfc.wordlength.increments import Points
-
-ROWS = 1200
-MOST_LANES, LANES_OF_LARGE, LARGE = 8, 4, 600  # a step with more nodes is followed on fewer lanes
-MOST_BEATS = 4
-OWN_CELLS, FAST_CELLS, HELD_CELLS = 2, 1, 2  # followed in a trial: the most sensitive ones
-MOST_GAIN = 4
-_RECORDED_VALUES = 1 << 25
-_TIME_SHARE = 0.4  # of the rows are spread evenly in time, and the rest by how fast the states move
-_MOST_SWINGS = 24  # a path with no beats ends once its states have crossed their ranges so often
+from dfc.wordlength.spans import Array, Points
 
 
 @dataclass(frozen=True)
-class Path:
-    """One cell's run as `ROWS` stretches of time. Spare ones at the end have no length."""
+class CellPath:
+    """One cell's run as rows of time. Spare rows at the end have no length."""
 
     edges: Array  # the times at which they begin and end
     points: Points  # the step's arguments in the middle of each
@@ -51,14 +42,15 @@ class Path:
         return int(np.searchsorted(self.edges, min(time, self.edges[-1])).clip(1)) - 1
 
 
-def record_paths(trials: Trials) -> list[Path]:
+def record_paths(trials: Trials) -> list[CellPath]:
     """A spread of the standard trials' cells, and the most sensitive cells of the others."""
     judges = [judge for judge in trials.calibrators if judge.watches]
     standard = [judge for judge in judges if judge.trial.kind == "standard" and judge.trial.lanes]
-    most = LANES_OF_LARGE if len(trials.step.graph.nodes) > LARGE else MOST_LANES
-    most += min(2 * len(trials.setup.ranges), MOST_LANES)
+    large = len(trials.step.graph.nodes) > constants.LARGE_STEP
+    most = constants.MOST_CELLS_OF_LARGE if large else constants.MOST_CELLS
+    most += min(constants.CELLS_PER_PARAMETER * len(trials.setup.ranges), constants.MOST_CELLS)
     every = -(-sum(len(judge.watches) for judge in standard) // most) or 1
-    paths: list[Path] = []
+    paths: list[CellPath] = []
     for judge in (judge for judge in judges if not judge.trial.grid.weights):
         numbers = list(range(len(judge.watches)))
         chosen = numbers[::-every] if judge in standard else _most_sensitive(judge)
@@ -70,16 +62,18 @@ def record_paths(trials: Trials) -> list[Path]:
 
 
 def _most_sensitive(judge: Judge) -> list[int]:
+    """The numbers of the cells of a trial that a small perturbation moves most."""
     ranked = sorted(range(len(judge.watches)), key=lambda n: -judge.most_sensitive(n)[0])
     if judge.trial.kind == "own":
-        return ranked[:OWN_CELLS]
-    lanes, end = judge.trial.lanes, judge.trial.options["duration"]
+        return ranked[: constants.OWN_CELLS]
     ranked = [number for number in ranked if judge.watches[number].judged_beats]
-    held = [number for number in ranked if lanes[number].stimuli[0].duration > end]
-    return [number for number in ranked if number not in held][:FAST_CELLS] + held[:HELD_CELLS]
+    held = [number for number in ranked if judge.trial.lanes[number].holding]
+    return [number for number in ranked if number not in held][: constants.FAST_CELLS] + held[
+        : constants.HELD_CELLS
+    ]
 
 
-def _isolated(trials: Trials, judge: Judge, chosen: list[int]) -> Iterator[Path]:
+def _isolated(trials: Trials, judge: Judge, chosen: list[int]) -> Iterator[CellPath]:
     trial = judge.trial
     cells = trial.probes or [(index,) for index, lane in enumerate(trial.lanes) if lane.scored]
     result = _record(trials, trial, [cells[number] or (0,) for number in chosen])
@@ -87,13 +81,14 @@ def _isolated(trials: Trials, judge: Judge, chosen: list[int]) -> Iterator[Path]
         yield _path(trials, result, column, judge, number, {})[0]
 
 
-def _in_cable(trials: Trials, judge: Judge) -> Path:
+def _in_cable(trials: Trials, judge: Judge) -> CellPath:
+    """The path of a cable's far probe, with the coupling from its neighbours."""
     ((axis, unit),), probe = judge.trial.grid.weights, judge.trial.probes[-1]
     weight = judge.trial.grid.strongest
     cells = [(*probe[:axis], probe[axis] + side, *probe[axis + 1 :]) for side in (-1, 0, 1)]
     result = _record(trials, judge.trial, cells)
-    voltages = result[f"{STATE}{trials.step.voltage}"]
-    coupling = {f"{COUPLING}{axis}": np.diff(voltages, n=2, axis=1)[:, 0] * (weight / unit)}
+    voltages = result[Port.state(str(trials.step.voltage))]
+    coupling: Points = {Port.coupling(axis): np.diff(voltages, n=2, axis=1)[:, 0] * (weight / unit)}
     # Even where its velocity cannot be judged, a wave shows how large the coupling gets.
     number = 1 if judge.watches[1].until >= judge.watches[0].until else 0
     path, skipped = _path(trials, result, 1, judge, number, coupling)
@@ -104,11 +99,11 @@ def _in_cable(trials: Trials, judge: Judge) -> Path:
 
 
 def _record(trials: Trials, trial: Trial, probes: list[tuple[int, ...]]) -> Result:
-    labels = [
-        label for label in trials.step.graph.labelled("arg") if not label.startswith(COUPLING)
-    ]
-    affordable = trial.options["duration"] * len(labels) * len(probes) / _RECORDED_VALUES
-    sample = on_step(max(min(trials.physiology.upstroke / 10, 0.1), affordable), trials.step.dt)
+    """Runs a trial in float64, and records the step's arguments in those cells."""
+    labels = [port for port in trials.step.signature.arguments if port.kind is not Kind.COUPLING]
+    affordable = trial.options["duration"] * len(labels) * len(probes) / constants.RECORDED_VALUES
+    wanted = trials.physiology.upstroke / constants.SAMPLES_PER_UPSTROKE
+    sample = on_step(max(min(wanted, constants.LONGEST_SAMPLE_MS), affordable), trials.step.dt)
     return trials.reference.run(
         trial, observer=echo(labels), record=labels, sample=sample, probes=probes
     )
@@ -116,38 +111,41 @@ def _record(trials: Trials, trial: Trial, probes: list[tuple[int, ...]]) -> Resu
 
 def _path(
     trials: Trials, result: Result, column: int, judge: Judge, number: int, coupling: Points
-) -> tuple[Path, int]:
+) -> tuple[CellPath, int]:
     """The path of a judge's watch, and how many beats came before it."""
     step, t, until = trials.step, result.t, judge.watches[number].until
-    traces = {
-        label: coupling.get(label, 0 * t)
-        if label.startswith(COUPLING)
-        else result[label][:, column]
-        for label in step.graph.labelled("arg")
+    traces: Points = {
+        port: coupling.get(port, 0 * t) if port.kind is Kind.COUPLING else result[port][:, column]
+        for port in step.signature.arguments
     }
-    beats = trials.physiology.beats(t, traces[STATE + step.voltage]) if step.voltage else []
+    beats = trials.physiology.beats(t, traces[Port.state(step.voltage)]) if step.voltage else []
     beats = [beat for beat in beats if beat.activation + beat.apd() < until]
     response, when = judge.most_sensitive(number)
-    last = MOST_BEATS
+    last = constants.MOST_BEATS
     if judge.trial.kind != "standard":
         last = max(sum(beat.activation < when + beat.apd() / 2 for beat in beats), 2)
-    skipped = max(min(last, len(beats)) - MOST_BEATS, 0)
+    skipped = max(min(last, len(beats)) - constants.MOST_BEATS, 0)
     beats = beats[skipped:last]
     first = int(np.searchsorted(t, beats[0].t[0])) if skipped else 0
     count = max(int(np.searchsorted(t, beats[-1].t[-1] if beats else until)) + 1, 3)
-    states = [x[first:count] for label, x in traces.items() if label.startswith(STATE)]
-    edges = first + _edges(states, np.inf if beats else _MOST_SWINGS)
+    states = [traces[state.port][first:count] for state in step.signature.states.values()]
+    edges = first + _edges(states, np.inf if beats else constants.MOST_SWINGS)
     points = {label: x[(edges[:-1] + edges[1:]) // 2] for label, x in traces.items()}
-    gain = 1 / max(response, 1 / MOST_GAIN) if judge.trial.kind == "stress" else 0.0
-    return Path(t[edges], points, beats, stress=gain), skipped
+    gain = (
+        1 / max(response, 1 / constants.MOST_STRESS_GAIN) if judge.trial.kind == "stress" else 0.0
+    )
+    return CellPath(t[edges], points, beats, stress=gain), skipped
 
 
 def _edges(states: list[Array], swings: float) -> NDArray[np.intp]:
+    """The samples at which rows begin and end. They are closest where the states move fastest."""
     movement = np.zeros(len(states[0]) - 1)
     for x in states:
-        movement += np.abs(np.diff(x)) / (max(np.ptp(x), np.abs(x).max() / 100) or 1)
+        movement += np.abs(np.diff(x)) / (
+            max(np.ptp(x), np.abs(x).max() * constants.LEAST_MOVEMENT) or 1
+        )
     movement = movement[: max(np.searchsorted(movement.cumsum(), swings * len(states)), 2)]
-    weights = _TIME_SHARE + (1 - _TIME_SHARE) * movement / (movement.mean() or 1)
+    weights = constants.TIME_SHARE + (1 - constants.TIME_SHARE) * movement / (movement.mean() or 1)
     total = np.concatenate([[0], weights.cumsum()])
-    edges = np.unique(np.searchsorted(total, np.linspace(0, total[-1], ROWS + 1)))
-    return np.pad(edges, (0, ROWS + 1 - len(edges)), mode="edge")
+    edges = np.unique(np.searchsorted(total, np.linspace(0, total[-1], constants.ROWS + 1)))
+    return np.pad(edges, (0, constants.ROWS + 1 - len(edges)), mode="edge")

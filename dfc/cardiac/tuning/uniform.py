@@ -1,26 +1,29 @@
-"""A cell in one floating-point format throughout."""
+"""A cell block in one floating-point format throughout."""
 
 import math
 from fractions import Fraction
 from functools import reduce
 
-from dfc.cardiac.model.step import NEXT, OUTPUT, OVERFLOW
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tuning.clock import Clock
-from dfc.ir import BOOL, REAL, Builder, Fix, Float, Graph, Node
+from dfc.ir import BOOL, REAL, Builder, Fix, Float, Graph, Level, Node, compiler_pass
 from dfc.ir.formats import address_format
 from dfc.ir.ops import COMPARISONS
 from dfc.ir.values import decode_number, encode_number
 
+_SOUND = ("arg", "const")  # never NaN, unless a state's own flag is up already
 
+
+@compiler_pass(Level.KERNEL)
 def uniform_cell(step: Graph, format: Float) -> Graph:
     """The step's operations as they are, each rounded to the format.
 
     A result raises its flag if it is not finite, or if an infinity or a NaN changed it on the way.
     """
-    cell, clock = _Cell(step.name, format), Clock(step)
-    for node in clock.rest.nodes:
+    cell, time = _UniformBuilder(step.name, format), Clock(step)
+    for node in time.rest.nodes:
         cell.take(node)
-    return clock.joined(cell.finish())
+    return time.joined(cell.finish())
 
 
 def lost_constants(step: Graph, format: Float) -> list[Node]:
@@ -34,7 +37,9 @@ def lost_constants(step: Graph, format: Float) -> list[Node]:
     ]
 
 
-class _Cell:
+class _UniformBuilder:
+    """Copies a step in one format, and tracks where an overflow or a NaN may have been hidden."""
+
     def __init__(self, name: str, format: Float) -> None:
         self._b, self._format = Builder(name), format
         # For each node of the step: its value, and the condition under which that is finite but
@@ -53,15 +58,14 @@ class _Cell:
         else:
             self._doubts.append(self._any(*doubts, self._hides(node, args)))
         if node.op == "ret":
-            label = node["label"]
-            name = label.removeprefix(NEXT if label.startswith(NEXT) else OUTPUT)
+            name = Port(node["label"]).name
             broken = self._not_finite(args[0]) if node.format == REAL else None
             self._flags[name] = self._any(self._flags.get(name), broken, self._doubts[-1])
 
     def finish(self) -> Graph:
         for name, flag in self._flags.items():
             if flag is not None:
-                self._b.ret(OVERFLOW + name, flag)
+                self._b.ret(Port.overflow(name).label, flag)
         return self._b.finish()
 
     def _value(self, node: Node, args: list[int]) -> int:
@@ -79,7 +83,7 @@ class _Cell:
         return b.add("rom", [b.add("cast", args, address)], format, contents=tuple(entries))
 
     def _hides(self, node: Node, args: list[int]) -> int | None:
-        """When an operation makes a wrong finite value of one that is not. Most pass it on."""
+        """The condition under which an operation hides an infinity or a NaN. Most never do."""
         b, format = self._b, self._format
         sources = [arg for arg in args if b[arg].format == format and b[arg].op not in _SOUND]
         if node.op in COMPARISONS or node.op == "rom":
@@ -122,6 +126,3 @@ class _Cell:
         never = self._b.constant(0, BOOL)
         choices = [never if doubt is None else doubt for doubt in (yes, no)]
         return self._b.add("select", [condition, *choices], BOOL)
-
-
-_SOUND = ("arg", "const")  # never NaN, unless a state's own flag is up already

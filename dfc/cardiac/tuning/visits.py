@@ -8,19 +8,21 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.bench.bench import Bench, Trial, on_step
 from dfc.cardiac.bench.physiology import Physiology
-from dfc.cardiac.model.step import COUPLING, INPUT, OUTPUT, PARAMETER, STATE, STIMULUS
+from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import diffusion_matrix
 from dfc.ir import REAL, Builder, Graph
 
-SURVEY_VALUES = 1 << 23  # recorded in one run
+SURVEY_VALUES = 1 << 23  # the most values that one run records
 TIME_SHARE = 0.3  # of the rows are spread evenly in time, and the rest by how fast the states move
 
 
 @dataclass(frozen=True)
 class Visited:
+    """Samples of a step's arguments, from which their ranges are found."""
+
     points: Mapping[str, NDArray[np.float64]]  # by argument; entry i of each is one cell's step
     scored: NDArray[np.bool_]  # whether accuracy is judged there, or only that nothing overflows
 
@@ -36,10 +38,10 @@ class Visited:
 def survey(
     bench: Bench, step: Graph, cell: Physiology, trial: Trial, rows: int, *, strict: bool
 ) -> Visited | None:
-    """About that many rows of a trial. If it diverges that is an error, or else there are none."""
+    """About that many samples from a trial. Divergence gives none, or an error if `strict`."""
     setup = bench.setup
-    labels = list(step.labelled("arg"))
-    echoed = [label for label in labels if not label.startswith(COUPLING)]
+    labels = list(Signature.of(step).arguments)
+    echoed = [label for label in labels if label.kind is not Kind.COUPLING]
     samples = max(SURVEY_VALUES // (len(labels) * trial.grid.cells), 2)
     result = bench.run(
         trial,
@@ -49,13 +51,15 @@ def survey(
         on_overflow="raise" if strict else "flag",
     )
     optional = not (trial.lanes or trial.probes)  # as a small copy of the tissue is
-    if result.saturated or (optional and cell.is_unsound(result, STATE).any()):
+    if result.saturated or (optional and cell.is_unsound(result, by_port=True).any()):
         return None
     values = {
         label: _column(result, label, trial.grid).reshape(len(result.t), -1) for label in labels
     }
     if trial.kind != "own":  # an instant below zero may fall between the samples that vet a lane
-        values |= {STATE + x: values[STATE + x].clip(min=floor) for x, floor in cell.floors.items()}
+        values |= {
+            Port.state(x): values[Port.state(x)].clip(min=floor) for x, floor in cell.floors.items()
+        }
     picked = _thinned(values, rows)
     scored = np.full(trial.grid.cells, bool(trial.probes))
     scored[: len(trial.lanes)] = [lane.scored for lane in trial.lanes]
@@ -65,29 +69,32 @@ def survey(
 
 def at_the_ends(setup: Setup, step: Graph, inputs: Mapping[str, float], stimulus: float) -> Visited:
     """The initial state with the stimulus, each input and each parameter at either end in turn."""
-    usual = dict.fromkeys(step.labelled("arg"), 0.0)
-    ends = {STIMULUS: (-stimulus, stimulus)} if STIMULUS in usual else {}
-    for prefix, values in ((STATE, setup.initial), (INPUT, inputs), (PARAMETER, setup.parameters)):
-        usual |= {prefix + name: value for name, value in values.items()}
-    for prefix, ranges in ((INPUT, setup.inputs), (PARAMETER, setup.ranges)):
-        ends |= {prefix + name: bounds for name, bounds in ranges.items() if bounds}
+    usual = dict.fromkeys(Signature.of(step).arguments, 0.0)
+    ends = {port: (-stimulus, stimulus) for port in usual if port.kind is Kind.STIMULUS}
+    usual |= Kind.STATE.by_port(setup.initial) | Kind.INPUT.by_port(inputs)
+    usual |= Kind.PARAMETER.by_port(setup.parameters)
+    for kind, ranges in ((Kind.INPUT, setup.inputs), (Kind.PARAMETER, setup.ranges)):
+        ends |= {kind.port(name): bounds for name, bounds in ranges.items() if bounds}
     rows = [usual, *(usual | {label: end} for label, both in ends.items() for end in both)]
-    points = {label: np.array([row[label] for row in rows]) for label in usual}
+    points: dict[str, NDArray[np.float64]] = {
+        label: np.array([row[label] for row in rows]) for label in usual
+    }
     return Visited(points, np.zeros(len(rows), bool))
 
 
-def echo(labels: Sequence[str]) -> Graph:
+def echo(ports: Sequence[Port]) -> Graph:
     """An observer that lets a run record the step's arguments, under their labels."""
     builder = Builder("echo")
-    for label in labels:
-        builder.ret(OUTPUT + label, builder.add("arg", (), REAL, label=label))
+    for port in ports:
+        builder.ret(Port.output(port).label, builder.add("arg", (), REAL, label=port.label))
     return builder.finish()
 
 
-def _column(result: Result, label: str, grid: Grid) -> NDArray[np.float64]:
-    if not label.startswith(COUPLING):
-        return result[label]
-    axis, weights = int(label.removeprefix(COUPLING)), dict(grid.weights)
+def _column(result: Result, port: Port, grid: Grid) -> NDArray[np.float64]:
+    """An argument's values in a run. A coupling is computed from the voltages."""
+    if port.kind is not Kind.COUPLING:
+        return result[port]
+    axis, weights = port.axis, dict(grid.weights)
     if axis not in weights:
         return np.zeros_like(result.voltage)
     if grid.medium or grid.mask or grid.periodic:
@@ -98,12 +105,12 @@ def _column(result: Result, label: str, grid: Grid) -> NDArray[np.float64]:
     return np.diff(np.pad(result.voltage, margins, mode="reflect"), n=2, axis=axis + 1)
 
 
-def _thinned(values: Mapping[str, NDArray[np.float64]], rows: int) -> tuple[NDArray[np.intp], ...]:
+def _thinned(values: Mapping[Port, NDArray[np.float64]], rows: int) -> tuple[NDArray[np.intp], ...]:
     """The samples and cells to keep: dense where the states move fast, with every extreme."""
     shape = next(iter(values.values())).shape
     movement = np.zeros(shape)
     for label, value in values.items():
-        if label.startswith(STATE) and (size := np.ptp(value)):
+        if label.kind is Kind.STATE and (size := np.ptp(value)):
             movement[:-1] += np.abs(np.diff(value, axis=0)) / size
     weights = TIME_SHARE + (1 - TIME_SHARE) * movement / (movement.mean() or 1)
     total = np.cumsum(weights.T)  # cell after cell, so that each is followed through time

@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 
-from dfc.wordlength.effects import UNCANCELLED_BIAS, Effects, Layout
+from dfc.wordlength.constants import UNCANCELLED_BIAS
+from dfc.wordlength.error_model import Effects, GoalLayout
 
 ROWS, STEPS = 400, 50
 
 
 def effects(weights):
-    return Effects(weights[None], Layout(np.zeros((1, 1), int), np.full((1, ROWS), float(STEPS))))
+    return Effects(
+        weights[None], GoalLayout(np.zeros((1, 1), int), 1, np.full((1, ROWS), float(STEPS)))
+    )
 
 
 def test_a_bias_adds_up_with_the_signs_of_the_weights():
@@ -24,4 +27,4 @@ def test_noise_is_that_of_a_table_with_random_errors(bins):
     entries = np.random.default_rng(0).normal(size=(2000, int(bins) + 1))
     measured = (entries @ np.bincount(x.astype(int), minlength=int(bins) + 1) / STEPS).std()
     noise = effects(np.ones(ROWS)).noise(x[::STEPS])
-    assert 0.9 * measured < noise.harm(np.ones((1, ROWS)), 1.0)[0, 0] < 1.8 * measured
+    assert 0.9 * measured < noise.predicted_error(np.ones((1, ROWS)), 1.0)[0, 0] < 1.8 * measured

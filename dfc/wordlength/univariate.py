@@ -1,10 +1,9 @@
-"""Which values are functions of just one other value: their *base*."""
+"""Finds the values that are functions of just one other value, which is called their *base*."""
 
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 
-from dfc.cardiac.model.step import NEXT, STATE, history_owner
-from dfc.ir import BOOL, Graph, Node
+from dfc.ir import BOOL, Node
 from dfc.ir.evaluate import ancestors
 from dfc.ir.ops import FUNCTIONS
 
@@ -46,7 +45,7 @@ class Bases:
         return sum(n.op == "mul" and None not in map(self.__getitem__, n.args) for n in body)
 
     def is_hard(self, index: int) -> bool:
-        """Whether a function takes more than sums, products and choices."""
+        """Whether a function needs more than sums, products and choices."""
         body = (self._nodes[node] for node in self.body(index))
         return any(
             n.op in FUNCTIONS or n.op == "sqrt" or (n.op == "div" and self[n.args[1]] is not None)
@@ -79,22 +78,3 @@ class Bases:
             case "div", [(a, b), (0, d)] if d:
                 return a / d, b / d
         return None
-
-
-def updates(graph: Graph) -> dict[int, str]:
-    """The nodes that add its increment to each state, with its name. A history has none."""
-    nexts = graph.labelled("ret", NEXT).items()
-    return {graph[ret].args[0]: name for name, ret in nexts if not history_owner(name)}
-
-
-def extrapolations(graph: Graph) -> dict[int, int]:
-    """The nodes that add a share of its history to a state, each with that state's node."""
-    states = graph.labelled("arg", STATE)
-    owners = {x: states[owner] for name, x in states.items() if (owner := history_owner(name))}
-    return {
-        index: state
-        for index, node in graph.find("add")
-        for state, share in (node.args, node.args[::-1])
-        if graph[share].op == "mul" and owners.get(graph[share].args[0]) == state
-        if graph[graph[share].args[1]].op == "const"
-    }

@@ -1,4 +1,4 @@
-"""A circuit's values and derivatives at many points at once."""
+"""Automatic differentiation of a circuit, in forward and reverse mode, at many points at once."""
 
 from collections.abc import Iterator, Mapping
 from functools import reduce
@@ -6,18 +6,18 @@ from functools import reduce
 import numpy as np
 
 from dfc.ir import REAL
+from dfc.ir.calculus import partial_derivatives
 from dfc.ir.evaluate import evaluate
-from dfc.wordlength.circuit import Circuit
-from dfc.wordlength.curves import Array
-from dfc.wordlength.increments import Points
+from dfc.wordlength.circuit import RealCircuit
+from dfc.wordlength.spans import Array, Points
 
-_CHUNK = 4096
+_CHUNK = 4096  # rows that are evaluated at once, which bounds the memory
 
 
-class Slopes:
-    """Jumps are left out: a choice has the derivative of the side that it takes."""
+class Derivatives:
+    """Each node's values and partial derivatives. A choice has those of the side that it takes."""
 
-    def __init__(self, circuit: Circuit, points: Points) -> None:
+    def __init__(self, circuit: RealCircuit, points: Points) -> None:
         self._circuit = circuit
         nodes = list(circuit.readers)
         found = evaluate(circuit.graph, points, nodes)
@@ -26,8 +26,8 @@ class Slopes:
         self.partials = {index: self._partials(index) for index in nodes}
 
     def jacobian(self, results: list[int], arguments: list[int], rows: slice) -> Array:
-        """(row, result, argument). Most nodes depend on few arguments, so it is kept sparse."""
-        ones = np.ones(self.values[arguments[0]].shape)
+        """The (row, result, argument) derivatives, by sparse forward-mode differentiation."""
+        ones = np.ones(next(iter(self.values.values())).shape)
         found = {index: {column: ones[rows]} for column, index in enumerate(arguments)}
         for index, partials in self.partials.items():
             mine = found.setdefault(index, {})
@@ -42,7 +42,7 @@ class Slopes:
         return _finite(matrix)
 
     def backwards(self, seeds: Mapping[int, Array]) -> Iterator[tuple[int, Array]]:
-        """Each node from the last, with the (goal, row) weights of an error in its value."""
+        """Reverse mode: each node from the last, with the (goal, row) weights of an error in it."""
         pending, nothing = dict(seeds), np.zeros_like(next(iter(seeds.values())))
         for index in reversed(self.partials):
             weights = pending.pop(index, nothing)
@@ -54,42 +54,29 @@ class Slopes:
         circuit = self._circuit
         node, operands = circuit.graph[index], circuit.operands(index)
         x = [self.values[operand] for operand in operands]
-        found: list[Array | float]
-        match "table" if index in circuit.tables else node.op:
-            case "table":
-                found = [circuit.tables[index][1].slopes(x[0])]
-            case "add" | "ret":
-                found = [1.0] * len(x)
-            case "sub":
-                found = [1.0, -1.0]
-            case "neg":
-                found = [-1.0]
-            case "abs":
-                found = [np.sign(x[0])]
-            case "mul":
-                found = [x[1], x[0]]
-            case "div":
-                inverse = 1 / np.where(x[1], x[1], np.inf)
-                found = [inverse, -self.values[index] * inverse]
-            case "select":
-                found = [0.0, x[0], 1.0 - x[0]]
-            case _:
-                return []
-        pairs = zip(operands, found, strict=True)
-        return [pair for pair in pairs if circuit.graph[pair[0]].format == REAL]
+        if not operands or node.format != REAL:
+            return []
+        if index in circuit.tables:
+            return [(operands[0], circuit.tables[index][1].slopes(x[0]))]
+        if node.op == "ret":
+            return [(operands[0], 1.0)]
+        pairs = zip(operands, partial_derivatives(node.op, x, self.values[index]), strict=True)
+        return [(i, _finite(slope)) for i, slope in pairs if circuit.graph[i].format == REAL]
 
 
-def sizes(circuit: Circuit, points: Points, error: float) -> dict[int, float]:
+def sizes(circuit: RealCircuit, points: Points, error: float) -> dict[int, float]:
     """Each value's greatest magnitude. One that nearly cancels is as large as its noise.
 
     `error` is the relative error that any value may have.
     """
     found = dict.fromkeys(circuit.readers, 0.0)
     for first in range(0, len(next(iter(points.values()))), _CHUNK):
-        slopes = Slopes(circuit, {label: x[first : first + _CHUNK] for label, x in points.items()})
+        derivatives = Derivatives(
+            circuit, {label: x[first : first + _CHUNK] for label, x in points.items()}
+        )
         noise: dict[int, Array] = {}
-        for index, partials in slopes.partials.items():
-            size = np.abs(slopes.values[index])
+        for index, partials in derivatives.partials.items():
+            size = np.abs(derivatives.values[index])
             passed = (np.abs(partial) * noise[operand] for operand, partial in partials)
             noise[index] = reduce(np.maximum, passed, error * size)
             found[index] = max(found[index], float(size.max()), float(noise[index].max()))
