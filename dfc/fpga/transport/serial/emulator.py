@@ -46,8 +46,10 @@ def _build(verilog: str, top: str, pins: Sequence[Pin]) -> Path:
     def build(folder: Path) -> None:
         tools.verilate(folder, verilog, top)
         (folder / "emulator.cpp").write_text(source)
-        libraries = [*tools.runtimes(trace=False), "-static-libstdc++", "-static-libgcc"]
-        tools.link(folder, "board", *defines, "emulator.cpp", *libraries)
+        libraries = ["-static-libstdc++", "-static-libgcc"]
+        tools.link(
+            folder, "board", *defines, "emulator.cpp", *tools.runtimes(trace=False), *libraries
+        )
 
     key = [tools.key, source, verilog, top, *defines]
     return cached_build("boards", key, f"Building {top} for Verilator", build) / "board"
