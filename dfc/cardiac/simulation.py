@@ -1,10 +1,10 @@
-"""The float64 reference, as users call it."""
+"""`dfc.simulate`: runs a model or a tissue on the float64 reference."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from dfc.cardiac.bench.trial_cells import Run
+from dfc.cardiac.bench.bench import RunOptions
 from dfc.cardiac.bench.trial_runs import Stepping
 from dfc.cardiac.model.integrators.integrate import known_method, make_step
 from dfc.cardiac.model.model import Model
@@ -67,7 +67,7 @@ def simulator(
     dt: float | None = None,
     method: str | None = None,
     parameters: Mapping[Any, Any] | None = None,
-    runs: Sequence[Run] = (),
+    runs: Sequence[RunOptions] = (),
 ) -> Callable[..., Result]:
     """A function that takes the other options of `simulate`. Its runs share their compiled code.
 
@@ -106,7 +106,7 @@ def stepping_for(
 def _runner(
     tissue: Tissue, stepping: Stepping, parameters: Any, others: Iterable[Any] = ()
 ) -> Callable[..., Result]:
-    """`others` are the values that later calls may give to the same parameters."""
+    """A function that runs the tissue. Its calls may also set the parameters to `others`."""
     dt, method = stepping
     tissue, _ = with_settable_diffusion(tissue, parameters)
     given = by_full_name(parameters, tissue.model.parameters, "parameter", "parameters")

@@ -20,7 +20,8 @@ from dfc.automaton.runs import (
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.cardiac.tissue.meshes.mesh import Mesh
 from dfc.driver.compiler import compile
-from dfc.driver.engines.registry import ENGINES
+from dfc.driver.engines.engine import Capability
+from dfc.driver.engines.registry import engine_names, find_engine
 from dfc.driver.kernels import KernelDesign
 from dfc.fpga.target import Target
 from dfc.util.errors import DfcError, unknown_name
@@ -91,7 +92,7 @@ class Automaton(MeshAutomaton):
     ) -> AutomatonEngine:
         if engine is None:
             engine = REFERENCE if design is None else "native"
-        if engine not in (names := (REFERENCE, *ENGINES)):
+        if engine not in (names := (REFERENCE, *engine_names())):
             raise DfcError(unknown_name("engine", engine, names))
         if engine == REFERENCE:
             if design is not None or port is not None:
@@ -99,8 +100,8 @@ class Automaton(MeshAutomaton):
             return ReferenceAutomaton(len(self.mesh.points))
         if design is not None:
             return _DesignRunner(design, engine, port, replaceable=False)
-        if engine == "board":
-            raise DfcError('The engine "board" needs design=, the one that is on the board.')
+        if Capability.PORT in find_engine(engine).capabilities:
+            raise DfcError(f'The engine "{engine}" needs design=, the one that is on the board.')
         if self._own_design is None:
             self._own_design = self.compile()
         return _DesignRunner(self._own_design, engine, port, replaceable=True)

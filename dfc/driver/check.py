@@ -107,9 +107,9 @@ def _of_tissue(source: "Model | Tissue", run: RunOptions, dt: Any, method: Any) 
 
 
 def _of_design(design: TissueDesign, given: RunOptions, tolerance: Any) -> Check:
-    comparison = design._comparison
+    comparison = design.comparison
     setup, evidence = comparison.setup, design.evidence
-    filled = continued(design._setup, given)
+    filled = continued(design.setup, given)
     _check_options(partial(design.run, check=False), filled)
     run = _probed(setup, with_model_states(filled))
     trial = Trial("", setup.grid, {})
@@ -119,7 +119,7 @@ def _of_design(design: TissueDesign, given: RunOptions, tolerance: Any) -> Check
     found = _with_step(found, whole, half, run, is_design=True)
     if found.faults:
         return replace(found, notes=("With no float64 run, the precision cannot be judged.",))
-    strict = tolerance is not None or was_judged(design._setup, filled, evidence.judged)
+    strict = tolerance is not None or was_judged(design.setup, filled, evidence.judged)
     bounds = comparison.tolerance if tolerance is None else Tolerance.of(tolerance, setup)
     found = _with_precision(found, comparison, run, bounds, strict)
     if not found.faults and all(x.passed for x in found.precision.values()):

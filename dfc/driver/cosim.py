@@ -1,19 +1,18 @@
 """Cosimulation: the Verilog against the golden model, bit for bit."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Job, Outcome, TissueEngine
-from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.model.step import OUTPUT, STATE
+from dfc.cardiac.jobs.job import Job, Outcome, States, TissueEngine
+from dfc.cardiac.model.signature import Kind, Port
+from dfc.cardiac.sim.checkpoints import some_steps
 from dfc.cardiac.sim.engines.golden import GoldenTissue
-from dfc.cardiac.sim.jobs import stretch
-from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.sim.engines.stateless import StatelessEngine
+from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
+from dfc.driver.engines.software import GoldenEngine
 from dfc.driver.exercise import random_bits
-from dfc.ir import Format
-from dfc.ir.kernel_io import KernelOutputs
+from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns, decode
 from dfc.util.errors import MismatchError
 from dfc.util.progress import progress
@@ -26,7 +25,7 @@ RANDOM_ROUNDS = (2, 256)  # the fewest and the most
 
 
 def compare_outputs(expected: KernelOutputs, actual: KernelOutputs) -> int:
-    """How many values were compared."""
+    """Raises at the first value of a kernel's outputs that differs, or gives their number."""
     for label, fields in expected.streams.items():
         for wanted, got in zip(fields, actual.streams[label], strict=True):
             if len(wanted) != len(got):
@@ -49,65 +48,116 @@ def _mismatch(where: str, expected: object, actual: object) -> MismatchError:
     )
 
 
-class Lockstep:
-    """An engine that runs each job on two others, and compares every state after every step."""
+class Lockstep(StatelessEngine):
+    """Runs each job on golden and on `actual`, and compares every state after every step."""
 
-    def __init__(
-        self, setup: Setup, layout: Layout, expected: GoldenTissue, actual: TissueEngine
-    ) -> None:
-        self._setup, self._layout, self._expected, self.actual = setup, layout, expected, actual
-        self.formats: Mapping[str, Format] = expected.formats
-        self.compared = 0
-        self._labels = tuple(x for x in self.formats if x.startswith((STATE, OUTPUT)))
+    def __init__(self, parts: TissueParts, actual: TissueEngine) -> None:
+        self._grid, self._layout, self.actual = parts.setup.grid, parts.layout, actual
+        self._golden = GoldenTissue(parts.sweep, self._grid)
+        self.formats = self._golden.formats
+        self.compared = 0  # values
+        self._ports = tuple(x for x in self.formats if x.kind in (Kind.STATE, Kind.OUTPUT))
         self._steps_done = 0
-        self._latest: Job | None = None
+        self._latest: tuple[States, Job] | None = None
 
-    def run(self, job: Job) -> Outcome:
-        length = min(max(CELL_STEPS_AT_ONCE // self._setup.grid.cells, 1), STEPS_AT_ONCE)
-        state, overflows = job.state, tuple[str, ...]()
+    def run(self, states: States, job: Job) -> tuple[States, Outcome]:
+        length = min(max(CELL_STEPS_AT_ONCE // self._grid.cells, 1), STEPS_AT_ONCE)
+        overflows = tuple[str, ...]()
         with progress("Comparing with golden", job.steps) as advance:
             for begin in range(0, max(job.steps, 1), length):
-                self._latest = stretch(job, state, begin, min(begin + length, job.steps))
-                outcome = self._compare(self._latest, "step {}", self._steps_done)
-                state, overflows = outcome.state, (*overflows, *outcome.overflows)
-                self._steps_done += self._latest.steps
-                advance(self._latest.steps)
-        return Outcome(state, {}, tuple(dict.fromkeys(overflows)))
+                part = some_steps(job, begin, min(begin + length, job.steps))
+                self._latest = states, part
+                states, outcome = self._compare(states, part, "step {}", self._steps_done)
+                overflows += outcome.overflows
+                self._steps_done += part.steps
+                advance(part.steps)
+        return states, Outcome({}, tuple(dict.fromkeys(overflows)))
 
-    def shake(self, seed: int, rounds: int | None = None) -> None:
-        """Single steps from random states, which reach the table entries that a run does not."""
+    def compare_random_steps(self, seed: int, rounds: int | None = None) -> None:
+        """Compares single steps from random states, which reach table entries that no run does."""
         assert self._latest is not None
-        random, cells = np.random.default_rng(seed), self._setup.grid.cells
-        job = replace(self._latest, steps=1)
-        job = replace(job, inputs={name: x[[0, 0]] for name, x in job.inputs.items()})
+        random, cells = np.random.default_rng(seed), self._grid.cells
+        names, job = self._latest
+        job = replace(job, steps=1, inputs={name: x[[0, 0]] for name, x in job.inputs.items()})
         job = replace(job, pacing=replace(job.pacing, ends=job.pacing.ends + 1))
         rounds = rounds or int(np.clip(RANDOM_CELLS // cells, *RANDOM_ROUNDS))
         with progress("Comparing from random states", rounds) as advance:
             for _ in range(rounds):
-                state = {
-                    name: random_bits(random, self.formats[STATE + name], cells)
-                    for name in job.state
-                }
-                self._compare(replace(job, state=state), "step {} from a random state", 0)
+                states = {x: random_bits(random, self.formats[Port.state(x)], cells) for x in names}
+                self._compare(states, job, "step {} from a random state", 0)
                 advance(1)
 
-    def _compare(self, job: Job, when: str, first: int) -> Outcome:
-        job = replace(job, samples=range(job.steps + 1), record=self._labels)
-        actual = self.actual.run(job)
-        expected = self._expected.follow(self._layout.arranged(job, self.formats), actual)
-        differing = np.stack([expected.samples[x] != actual.samples[x] for x in self._labels], -1)
+    def _compare(self, states: States, job: Job, when: str, first: int) -> tuple[States, Outcome]:
+        job = replace(job, samples=range(job.steps + 1), record=self._ports)
+        _, actual = self.actual.run(states, job)
+        arranged = self._layout.arranged(job, self.formats)
+        after, expected = self._golden.follow(states, arranged, actual)
+        differing = np.stack([expected.samples[x] != actual.samples[x] for x in self._ports], -1)
         if differing.any():
             step, cell, which = np.unravel_index(differing.argmax(), differing.shape)
-            label = self._labels[which]
-            index = ", ".join(map(str, np.unravel_index(cell, self._setup.grid.shape) or [0]))
-            place = f"{when.format(first + step)}, cell {index}, variable {label.partition(':')[2]}"
-            shown = (self._shown(o.samples[label][step, [cell]], label) for o in (expected, actual))
+            port = self._ports[which]
+            index = ", ".join(map(str, np.unravel_index(cell, self._grid.shape) or [0]))
+            place = f"{when.format(first + step)}, cell {index}, variable {port.name}"
+            shown = (self._shown(o.samples[port][step, [cell]], port) for o in (expected, actual))
             raise _mismatch(place, *shown)
         if expected.overflows != actual.overflows:
             where = f"the overflow flags by {when.format(first + job.steps)}"
             raise _mismatch(where, list(expected.overflows), list(actual.overflows))
         self.compared += differing[1:].size
-        return expected
+        return after, expected
 
-    def _shown(self, pattern: Patterns, label: str) -> str:
-        return f"{int(pattern[0]):#x} ({decode(pattern, self.formats[label])[0]:.9g})"
+    def _shown(self, pattern: Patterns, port: Port) -> str:
+        return f"{int(pattern[0]):#x} ({decode(pattern, self.formats[port])[0]:.9g})"
+
+
+class CheckedCore(Engine):
+    """An engine that runs on a simulated core and on golden, and raises where the two differ."""
+
+    name = "verilator"  # as a result's provenance has it
+    capabilities = Engine.capabilities | {Capability.MANAGERS}
+    runs_verilog = True
+
+    def __init__(self, core: KernelEngine) -> None:
+        self._core = core
+
+    def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
+        golden = GoldenEngine().kernel(parts, options)
+
+        def run(inputs: KernelInputs) -> KernelOutputs:
+            expected, actual = golden(inputs), self._core(inputs)
+            compare_outputs(expected, actual)
+            return actual
+
+        return run
+
+    def tissue(self, parts: TissueParts, options: EngineOptions) -> TissueEngine:
+        return _CheckedTissue(GoldenEngine().tissue(parts, options), parts.hosted(self._core))
+
+
+class _CheckedTissue(StatelessEngine):
+    """Compares only what each job gives, which is quicker than `Lockstep`."""
+
+    sees_every_step = True
+
+    def __init__(self, golden: TissueEngine, actual: TissueEngine) -> None:
+        self._golden, self._actual, self.formats = golden, actual, golden.formats
+
+    def run(self, states: States, job: Job) -> tuple[States, Outcome]:
+        wanted, expected = self._golden.run(states, job)
+        after, actual = self._actual.run(states, job)
+        for port, values in expected.samples.items():
+            if not np.array_equal(values, actual.samples[port]):
+                raise _job_mismatch(f"the samples of {port.name}")
+        for name, values in wanted.items():
+            if not np.array_equal(values, after[name]):
+                raise _job_mismatch(f"the last value of {name}")
+        if expected.overflows != actual.overflows:
+            raise _job_mismatch("its overflow flags")
+        return after, actual
+
+
+def _job_mismatch(where: str) -> MismatchError:
+    return MismatchError(
+        f"The Verilog differs from the golden model in {where}. "
+        "`dfc cosim` finds the first step and cell at which it does."
+    )

@@ -1,4 +1,4 @@
-"""Random work for a design, where a check has been given none."""
+"""Random inputs for a design, for the checks that are given none."""
 
 import numpy as np
 
@@ -25,6 +25,7 @@ def random_values(random: np.random.Generator, format: Format, count: int) -> Pa
 
 
 def random_inputs(graph: Graph, ticks: int, seed: int) -> KernelInputs:
+    """Random tokens, scalars and memory contents for so many ticks of a kernel."""
     random = np.random.default_rng(seed)
     streams = {
         node["label"]: [random_values(random, format, ticks) for format in node["formats"]]

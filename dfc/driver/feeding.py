@@ -1,4 +1,4 @@
-"""From what a user gives a kernel's run to patterns, checked against the kernel's ports."""
+"""Checks the data that a user gives a kernel's run, and converts it to bit patterns."""
 
 import numbers
 from collections.abc import Collection, Mapping, Sequence
@@ -18,12 +18,13 @@ MAX_TICKS = (1 << 48) - 1
 def make_inputs(
     graph: Graph, streams: Any, scalars: Any, memories: Any, ticks: Any
 ) -> KernelInputs:
-    inputs = {node["label"]: node["formats"] for _, node in graph.find("input")}
-    if ticks is None and not inputs:
+    """A kernel's inputs from the options of `design.run`."""
+    ports = {node["label"]: node["formats"] for _, node in graph.find("input")}
+    if ticks is None and not ports:
         raise KernelError("The kernel has no input to run out of. Say how long to run with ticks=.")
     if ticks is not None and not (is_whole_number(ticks) and 0 <= ticks <= MAX_TICKS):
         raise KernelError(f"ticks must be a whole number from 0 to 2**48 - 1, not {ticks!r}.")
-    streams = _named(streams, "input", "streams", inputs, inputs)
+    streams = _named(streams, "input", "streams", ports, ports)
 
     formats = {node["label"]: node.format for _, node in graph.find("scalar")}
     lengths = {name: length for name, length in graph.lengths.items() if not length.auto}
@@ -35,7 +36,7 @@ def make_inputs(
     blank = [name for name, m in loadable.items() if not m.contents and name not in written]
     memories = _named(memories, "host-loaded memory", "memories", loadable, blank)
     return KernelInputs(
-        {name: _tokens(streams[name], fields, name) for name, fields in inputs.items()},
+        {name: _tokens(streams[name], fields, name) for name, fields in ports.items()},
         {name: _scalar(scalars[name], format, name) for name, format in formats.items()}
         | {name: _length(scalars[name], length, name) for name, length in lengths.items()},
         {name: _contents(values, loadable[name], name) for name, values in memories.items()},
@@ -43,19 +44,17 @@ def make_inputs(
     )
 
 
-def check_ending(kernel_inputs: KernelInputs, outputs: KernelOutputs) -> None:
-    """A run cut short of its `ticks` is an error, and tokens left over are worth a warning."""
-    given = {name: len(fields[0]) for name, fields in kernel_inputs.streams.items()}
+def check_ending(inputs: KernelInputs, outputs: KernelOutputs) -> None:
+    """Raises if a run ended before its `ticks`, and warns if it left tokens over."""
+    given = {name: len(fields[0]) for name, fields in inputs.streams.items()}
     counts = ", ".join(f"{name!r} took {outputs.taken[name]} of {n}" for name, n in given.items())
-    if kernel_inputs.ticks is not None and outputs.ticks < kernel_inputs.ticks:
+    if inputs.ticks is not None and outputs.ticks < inputs.ticks:
         raise KernelError(
-            f"Too few input tokens: the run was to last {kernel_inputs.ticks} ticks, but on tick "
+            f"Too few input tokens: the run was to last {inputs.ticks} ticks, but on tick "
             f"{outputs.ticks} an enabled input had none left ({counts}). Give more tokens, "
             "ask for fewer ticks, or give the input an enable."
         )
-    if kernel_inputs.ticks is None and any(
-        outputs.taken[name] < count for name, count in given.items()
-    ):
+    if inputs.ticks is None and any(outputs.taken[name] < count for name, count in given.items()):
         warn(
             f"The run ended after {outputs.ticks} ticks, when one input had too few tokens to go "
             f"on, and others are left over ({counts}). Give ticks= if that is meant."
@@ -65,6 +64,7 @@ def check_ending(kernel_inputs: KernelInputs, outputs: KernelOutputs) -> None:
 def _named(
     given: Any, kind: str, option: str, known: Collection[str], needed: Collection[str]
 ) -> Mapping[str, Any]:
+    """An option that is a dict by name, with no unknown name and none missing that is needed."""
     given = {} if given is None else given
     if not isinstance(given, Mapping):
         raise KernelError(f"{option} must be a dict by name, not a {type(given).__name__}.")
@@ -78,7 +78,7 @@ def _named(
 
 
 def _array(values: Any) -> np.ndarray[Any, Any]:
-    """Keeps Python's numbers as they are, since NumPy would round a mixture of large ones."""
+    """The values as an array that keeps Python's large integers, which NumPy would round."""
     if isinstance(values, np.ndarray):
         return values
     array = np.array(values, dtype=object)

@@ -1,20 +1,20 @@
 """A compiled kernel."""
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, compare_outputs
-from dfc.driver.engines.registry import find_engine
+from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
+from dfc.driver.engines.registry import engine_for
 from dfc.driver.exercise import random_inputs
 from dfc.driver.feeding import check_ending, make_inputs
 from dfc.driver.results import KernelResult
 from dfc.driver.wraps import with_wrap_flags, wraps_in
-from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
-from dfc.sim import golden
 from dfc.sim.network.deadlock import DeadlockError
 from dfc.util.checks import count
 from dfc.util.errors import KernelError, warn
@@ -25,6 +25,15 @@ MAX_COSIM_TICKS = 1 << 26
 
 @suggests_keywords
 class KernelDesign(Design):
+    """A kernel that is compiled: it can be run, checked, built and saved."""
+
+    _needs = Capability.KERNELS  # of an engine
+
+    @property
+    def parts(self) -> KernelParts:
+        """What an engine is given."""
+        return KernelParts(self.hardware, [self.hardware.graph])
+
     def __repr__(self) -> str:
         return f"<Design {self.name}: latency {self.hardware.figures['latency']} clocks>"
 
@@ -35,7 +44,7 @@ class KernelDesign(Design):
         scalars: Mapping[str, Any] | None = None,
         memories: Mapping[str, Any] | None = None,
         ticks: int | None = None,
-        engine: str = "native",
+        engine: str | Engine = "native",
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
         on_overflow: str = "wrap",
@@ -46,13 +55,16 @@ class KernelDesign(Design):
         wrapped. With "raise", the first is an error.
         """
         inputs = self._kernel_inputs(streams, scalars, memories, ticks)
-        engine, wraps = find_engine(engine, waveform, port), None
-        if _finds_wraps(on_overflow, engine):
-            kernels = [with_wrap_flags(kernel) for kernel in self._kernels]
-            outputs = self._software(engine, kernels)(inputs)
-            wraps = wraps_in(kernels, outputs)
+        if on_overflow not in ("wrap", "flag", "raise"):
+            raise KernelError(f'on_overflow is "wrap", "flag" or "raise", not {on_overflow!r}.')
+        if on_overflow == "wrap":
+            outputs, wraps = self._engine(engine, waveform, port)(inputs), None
         else:
-            outputs = self._engine(engine, waveform, port)(inputs)
+            options = EngineOptions(waveform, port)
+            chosen = engine_for(engine, options, self._needs, Capability.WRAPS)
+            flagged = replace(self.parts, graphs=[*map(with_wrap_flags, self.parts.graphs)])
+            outputs = chosen.kernel(flagged, options)(inputs)
+            wraps = wraps_in(flagged.graphs, outputs)
         check_ending(inputs, outputs)
         result = KernelResult.of(self.hardware.graph, outputs, wraps)
         for line in result.prints:
@@ -69,7 +81,7 @@ class KernelDesign(Design):
 
         Gives the number of values compared, or raises at the first that differs.
         """
-        inputs, expected = self._random_trial(ticks, seed)
+        inputs, expected = self.random_trial(ticks, seed)
         return compare_outputs(expected, self.hardware.simulator(stalls=STALLS, seed=seed)(inputs))
 
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
@@ -78,8 +90,11 @@ class KernelDesign(Design):
     def _random_inputs(self, ticks: int, seed: int) -> KernelInputs:
         return random_inputs(self.hardware.graph, count(ticks, "ticks", MAX_COSIM_TICKS), seed)
 
-    def _random_trial(self, ticks: int, seed: int) -> tuple[KernelInputs, KernelOutputs]:
-        """Random work that golden finishes. Random scalars can deadlock even a sound manager."""
+    def random_trial(self, ticks: int, seed: int) -> tuple[KernelInputs, KernelOutputs]:
+        """Random inputs that golden finishes, and its outputs for them.
+
+        Random scalars can deadlock even a sound manager. Then a shorter run is tried.
+        """
         while True:
             inputs = self._random_inputs(ticks, seed)
             try:
@@ -91,42 +106,28 @@ class KernelDesign(Design):
                 warn(message)
                 ticks, seed = ticks // 2, seed + 1
 
-    def _engine(self, engine: str, waveform: Any = None, port: Any = None) -> KernelEngine:
-        if engine == "board":
-            return self.hardware.board_engine(port)
-        if engine == "verilator":
-            return self.hardware.simulator(waveform=waveform)
-        return self._golden if engine == "golden" else self._native
+    def _engine(
+        self,
+        engine: str | Engine,
+        waveform: str | os.PathLike[str] | None = None,
+        port: str | os.PathLike[str] | None = None,
+    ) -> KernelEngine:
+        options = EngineOptions(waveform, port)
+        chosen = engine_for(engine, options, self._needs)
+        if not chosen.reusable:
+            return chosen.kernel(self.parts, options)
+        if (chosen, options) not in self._ready:
+            self._ready[chosen, options] = chosen.kernel(self.parts, options)
+        return self._ready[chosen, options]
 
     def _golden(self, inputs: KernelInputs) -> KernelOutputs:
-        return self._software("golden", self._kernels)(inputs)
+        return self._engine("golden")(inputs)
 
     @cached_property
-    def _native(self) -> KernelEngine:
-        return self._software("native", self._kernels)
-
-    @property
-    def _kernels(self) -> Sequence[Graph]:
-        return [self.hardware.graph]
-
-    def _software(self, engine: str, kernels: Sequence[Graph]) -> KernelEngine:
-        if engine == "golden":
-            return partial(golden.run, kernels[0])
-        from dfc.sim.native import NativeKernel
-
-        return NativeKernel(kernels[0]).run
+    def _ready(self) -> dict[tuple[Engine, EngineOptions], KernelEngine]:
+        """What reusable engines have made of the design."""
+        return {}
 
     def _figures(self) -> dict[str, Any]:
         interval = self.hardware.interval
         return {"kind": "kernel", "pipes": 1, "interval": interval, "cycles_per_step": interval}
-
-
-def _finds_wraps(on_overflow: str, engine: str) -> bool:
-    if on_overflow not in ("wrap", "flag", "raise"):
-        raise KernelError(f'on_overflow is "wrap", "flag" or "raise", not {on_overflow!r}.')
-    if on_overflow != "wrap" and engine not in ("golden", "native"):
-        raise KernelError(
-            f"The hardware does not record where it wraps, so the engine {engine!r} cannot say. "
-            'Use engine="native", which gives the same bits.'
-        )
-    return on_overflow != "wrap"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -12,29 +12,28 @@ from dfc.arith.lower import lower
 from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import Ports
+from dfc.driver.engines.engine import Capability, KernelParts
 from dfc.driver.hardware import Hardware, lengths_from_json, lengths_to_json
 from dfc.driver.kernels import KernelDesign
 from dfc.fpga.target import Target
-from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine, KernelInputs
 from dfc.ir.network import Network
 from dfc.schedule.estimate import Resources, estimate, queue_estimate
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
-from dfc.sim import golden
-from dfc.sim.network.software import NativeProcess, Starter, run_network
 from dfc.util.errors import KernelError
 from dfc.util.progress import progress
 
 
 @dataclass
 class NetworkHardware(Hardware):
-    """Its `graph` is the network's outline, and it has `pipelines` in place of one."""
+    """A manager's hardware. Its `graph` is the network's outline; each kernel has a pipeline."""
 
     network: Network
 
     @staticmethod
     def compile(network: Network, name: str, target: Target, clock_mhz: float) -> "NetworkHardware":
+        """Schedules each of a network's kernels."""
         kernels = tuple(map(expand_functions, network.kernels))
         with progress("Scheduling"):
             pipelines = [schedule(lower(graph), target, clock_mhz) for graph in kernels]
@@ -45,6 +44,7 @@ class NetworkHardware(Hardware):
     def scheduled(
         network: Network, pipelines: Sequence[Pipeline], target: Target, clock_mhz: float
     ) -> "NetworkHardware":
+        """The hardware of a network whose kernels have those pipelines."""
         declared = network.outline.lengths
         pairs = zip(network.kernels, pipelines, strict=True)
         network = replace(
@@ -93,7 +93,10 @@ class NetworkHardware(Hardware):
 
 
 class ManagerDesign(KernelDesign):
+    """A network of kernels that is compiled into one core."""
+
     hardware: NetworkHardware
+    _needs = Capability.MANAGERS
 
     def drawings(self) -> dict[str, str]:
         """The network, and each kernel before and after scheduling, as SVG, by title."""
@@ -139,18 +142,9 @@ class ManagerDesign(KernelDesign):
         return super()._kernel_inputs(streams, scalars, memories, ticks)
 
     @property
-    def _kernels(self) -> Sequence[Graph]:
-        return self.hardware.network.kernels
-
-    def _software(self, engine: str, kernels: Sequence[Graph]) -> KernelEngine:
-        starters: list[Starter]
-        if engine == "golden":
-            starters = [partial(golden.Process, x) for x in kernels]
-        else:
-            from dfc.sim.native import NativeKernel
-
-            starters = [partial(NativeProcess, NativeKernel(x)) for x in kernels]
-        return partial(run_network, self.hardware.network, starters=starters)
+    def parts(self) -> KernelParts:
+        network = self.hardware.network
+        return KernelParts(self.hardware, network.kernels, network)
 
     def _figures(self) -> dict[str, Any]:
         return {**super()._figures(), "kind": "manager"}
@@ -169,7 +163,7 @@ def _figures(network: Network, pipelines: Sequence[Pipeline], target: Target) ->
         width = sum(format.width for format in network.formats(label)) + 2
         total += queue_estimate(queue_entries(link.depth, pipelines[link.source]), width, target)
 
-    # The longest way through, where the kernels of a ring each count once.
+    # The longest path, where the kernels of a ring each count once.
     flow = nx.DiGraph((link.source, link.sink) for link in network.links.values())
     flow.add_nodes_from(range(len(pipelines)))
     rings = nx.condensation(flow)

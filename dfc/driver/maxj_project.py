@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dfc.backends import maxj
-from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.jobs.job import Job, States
 from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.pass_hosting import PassHost
@@ -38,18 +38,22 @@ def tissue_project(hardware: Hardware, setup: Setup, layout: Layout, cell: Graph
     kind = PassHost if layout.chain else Host
     host = kind(cell, layout, hardware.graph, partial(golden.run, hardware.graph))
     ports, job = hardware.maxj_ports(), _first_job(setup, layout, host)
+    states = options.first_state(setup, host.formats, None, None)
     heading = f"# {job.steps} steps of {setup.dt:g} ms from rest, with the tissue's own stimuli.\n"
-    return _project(hardware, ports, heading + tissue_job_text(ports, layout, host, job))
+    return _project(hardware, ports, heading + tissue_job_text(ports, layout, host, states, job))
 
 
-def tissue_job_text(ports: maxj.Ports, layout: Layout, host: Host, job: Job) -> str:
+def tissue_job_text(ports: maxj.Ports, layout: Layout, host: Host, states: States, job: Job) -> str:
     """A tissue's job, in the text form that the project's host program reads."""
     if isinstance(host, PassHost):
         # LMem does not order a read after a write, so each memory pass is a run of its own.
-        runs = (maxj.job_text(ports, inputs, rooms=rooms) for inputs, rooms in host.each_pass(job))
+        runs = (
+            maxj.job_text(ports, inputs, rooms=rooms)
+            for inputs, rooms in host.each_pass(states, job)
+        )
         return "next\n".join(runs)
     tokens = (len(job.samples) + 1) * layout.slots
-    inputs = replace(host.feed(job), ticks=layout.slots)
+    inputs = replace(host.feed(states, job), ticks=layout.slots)
     rooms = dict.fromkeys(ports.outputs, tokens)
     return maxj.job_text(ports, inputs, laps={PASS: job.steps}, rooms=rooms)
 
@@ -61,7 +65,6 @@ def _first_job(setup: Setup, layout: Layout, host: Host) -> Job:
     pacing, steps = pacer.take(max(round(TISSUE_MS / setup.dt), 1))
     nearest_zero = {name: np.clip(0.0, *(ends or (0, 0))) for name, ends in setup.inputs.items()}
     return Job(
-        options.first_state(setup, formats, None, None),
         steps,
         layout.arrange(pacing, formats[stimulus]) if stimulus in formats else pacing,
         samples=range(0, steps + 1, max(steps // TISSUE_SAMPLES, 1)),

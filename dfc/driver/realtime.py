@@ -1,6 +1,5 @@
 """Runs of a tissue that are locked to the wall clock."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
@@ -8,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job, Outcome
+from dfc.cardiac.jobs.job import Job, Outcome, States
 from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.position import REALTIME_STEP_FORMAT
 from dfc.cardiac.kernel.stimulation import PACING_ROWS
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim import run as driver
+from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.jobs import JOB_VALUES
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import in_steps
 from dfc.driver.hardware import Hardware
 from dfc.fpga.realtime.plan import RIG_CLOCKS, SENSED, RealtimePlan
-from dfc.ir import Format
 from dfc.ir.kernel_io import KernelEngine
 from dfc.util.errors import CoreError, DfcError
 
@@ -81,7 +80,7 @@ def run_in_real_time(
     return RealtimeResult(**kept, dropped=engine.dropped, paced=engine.paced)
 
 
-class _RealtimeEngine:
+class _RealtimeEngine(StatelessEngine):
     """A tissue engine that takes its samples from the sensed stream, which has no backpressure."""
 
     longest_job = REALTIME_STEP_FORMAT.max_int - 1
@@ -95,11 +94,11 @@ class _RealtimeEngine:
         run: KernelEngine,
         steps: Fraction,
     ) -> None:
-        self.formats: Mapping[str, Format] = host.formats
+        self.formats = host.formats
         self._setup, self._layout, self._host, self._plan = setup, layout, host, plan
         self._run, self._steps = run, steps
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, states: States, job: Job) -> tuple[States, Outcome]:
         if job.steps != self._steps or (job.samples and job.steps not in job.samples):
             raise DfcError(
                 "A run in real time cannot pause. It must be whole samples and under 2**32 steps "
@@ -107,7 +106,7 @@ class _RealtimeEngine:
                 f"at most {JOB_VALUES:,} values. Use a shorter duration or a longer sample."
             )
         unsampled = replace(self._layout.arranged(job, self.formats), samples=range(0), record=())
-        inputs = self._host.feed(unsampled)
+        inputs = self._host.feed(states, unsampled)
         scalars = {"sensing": int(bool(job.samples)), "sense_every": job.samples.step}
         outputs = self._run(replace(inputs, scalars={**inputs.scalars, **scalars}))
 
@@ -122,7 +121,8 @@ class _RealtimeEngine:
         columns = {Port.state(str(self._setup.voltage)): sensed.values}
         columns |= dict(zip(map(Port.output, self._plan.outputs), sensed.outputs, strict=True))
         samples, shape = {}, (len(job.samples), self._plan.channels)
-        for label in map(Port, job.record):
+        for label in job.record:
             samples[label] = np.zeros(shape, columns[label][0].dtype)
             samples[label][self.arrived] = np.stack(columns[label], axis=1)
-        return replace(self._host.outcome(unsampled, outputs), samples=samples)
+        after, outcome = self._host.outcome(unsampled, outputs)
+        return after, replace(outcome, samples=samples)

@@ -1,4 +1,4 @@
-"""What a kernel's run gives back, as numbers."""
+"""The result of a kernel's run, as numbers."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,9 @@ from dfc.util.keywords import suggests_keywords
 from dfc.util.names import UnknownName
 
 
-class Watch(NamedTuple):
+class WatchedValues(NamedTuple):
+    """What `k.watch` recorded: the ticks on which it was enabled, and its values on those."""
+
     ticks: NDArray[np.int64]
     values: NDArray[Any]
 
@@ -32,7 +34,7 @@ class KernelResult(Mapping[str, Any]):
     """Output streams and scalar outputs by name. A vector's tokens are rows."""
 
     outputs: Mapping[str, Any]
-    watches: Mapping[str, Watch]
+    watches: Mapping[str, WatchedValues]
     prints: tuple[str, ...]  # in the order of their ticks
     ticks: int
     kernel_ticks: Mapping[str, int]  # of each kernel, which in a manager may differ
@@ -41,41 +43,40 @@ class KernelResult(Mapping[str, Any]):
 
     @staticmethod
     def of(
-        graph: Graph, kernel_outputs: KernelOutputs, wraps: tuple[Wrap, ...] | None = None
+        graph: Graph, outputs: KernelOutputs, wraps: tuple[Wrap, ...] | None = None
     ) -> "KernelResult":
-        outputs: dict[str, Any] = {}
+        """Decodes an engine's outputs."""
+        values: dict[str, Any] = {}
         watches = {}
         lines: list[tuple[int, str]] = []
         for _, node in graph.find("output"):
             label, formats = node["label"], graph.operand_formats(node)[1:]
-            fields = list(map(decode_naturally, kernel_outputs.streams[label], formats))
+            fields = list(map(decode_naturally, outputs.streams[label], formats))
             if "text" not in node.attrs:
-                outputs[label] = _rows(fields)
+                values[label] = _rows(fields)
             elif not node["text"]:
-                watches[label] = Watch(fields[0], _rows(fields[1:]))
+                watches[label] = WatchedValues(fields[0], _rows(fields[1:]))
             else:
                 tokens = zip(*(map(_decimal, field.tolist()) for field in fields), strict=True)
-                lines += [(tick, node["text"].format(*values)) for tick, *values in tokens]
+                lines += [(tick, node["text"].format(*shown)) for tick, *shown in tokens]
         kernel_ticks = {}
         for _, node in graph.find("status"):
             if "of" in node.attrs:  # one of a manager's own registers
                 if node["label"] == ticks_label(node["of"]):
-                    kernel_ticks[node["of"]] = kernel_outputs.status[node["label"]]
+                    kernel_ticks[node["of"]] = outputs.status[node["label"]]
                 continue
             format = graph[node.args[1]].format
-            pattern: Patterns = np.array(
-                [kernel_outputs.status[node["label"]]], pattern_dtype(format)
-            )
-            outputs[node["label"]] = decode_naturally(pattern, format).tolist()[0]
+            pattern: Patterns = np.array([outputs.status[node["label"]]], pattern_dtype(format))
+            values[node["label"]] = decode_naturally(pattern, format).tolist()[0]
         prints = tuple(line for _, line in sorted(lines, key=lambda entry: entry[0]))
-        kernel_ticks = kernel_ticks or {graph.name: kernel_outputs.ticks}
+        kernel_ticks = kernel_ticks or {graph.name: outputs.ticks}
         return KernelResult(
-            outputs,
+            values,
             watches,
             prints,
-            kernel_outputs.ticks,
+            outputs.ticks,
             kernel_ticks,
-            kernel_outputs.clocks,
+            outputs.clocks,
             wraps,
         )
 
@@ -109,6 +110,7 @@ def _decimal(number: Any) -> Any:
 
 
 def _rows(fields: list[NDArray[Any]]) -> NDArray[Any]:
+    """A stream's fields as one array, with a row for each token of a vector."""
     if len(fields) == 1:
         return fields[0]
     mixed = len({field.dtype for field in fields}) > 1

@@ -3,24 +3,22 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dfc.cardiac.checking.steps import ReferenceSteps
-from dfc.cardiac.jobs.job import Job, Outcome, TissueEngine
+from dfc.cardiac.jobs.job import TissueEngine
 from dfc.cardiac.kernel import passes
 from dfc.cardiac.kernel.electrodes import realtime_plan
-from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.pass_hosting import PassHost
-from dfc.cardiac.kernel.position import STEP_FORMAT
 from dfc.cardiac.kernel.store import PASS, field_names, make_store
 from dfc.cardiac.kernel.sweep import cell_of
-from dfc.cardiac.model.step import STATE
+from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.stimulus import as_stimuli
+from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.sim import run as driver
-from dfc.cardiac.sim.engines.golden import GoldenTissue, sweep_engine
+from dfc.cardiac.sim.engines.hosted import WithinLayout
 from dfc.cardiac.sim.live import LiveRun
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.resuming import continued
@@ -29,13 +27,14 @@ from dfc.cardiac.tuning.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, Lockstep
-from dfc.driver.engines.registry import find_engine
+from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
+from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
 from dfc.driver.maxj_project import tissue_project
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
 from dfc.driver.shortening import shortened
 from dfc.driver.sizing import fill_device
-from dfc.ir import Format, Graph
+from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine
 from dfc.util.checks import is_whole
 from dfc.util.errors import BuildError, DfcError, warn
@@ -44,28 +43,11 @@ from dfc.util.keywords import suggests_keywords
 if TYPE_CHECKING:
     from dfc.cardiac.checking.precision import Comparison
 
-BOARD_JOB_SECONDS = 60  # of computing, between two readings of the whole state
-JOB_PASSES = 256  # from external memory; reading the state back takes one more
-
-
-@dataclass(frozen=True)
-class Arranged:
-    """Holds an engine to the stimuli that the hardware can give, so that all engines agree."""
-
-    engine: TissueEngine
-    layout: Layout
-    longest_job: int | None = None
-
-    @property
-    def formats(self) -> Mapping[str, Format]:
-        return self.engine.formats
-
-    def run(self, job: Job) -> Outcome:
-        return self.engine.run(self.layout.arranged(job, self.formats))
-
 
 @suggests_keywords
-class TissueDesign(Design):
+class TissueDesign(Design, RunnableDesign):
+    """A tissue that is compiled: it can be run, steered, checked, built and saved."""
+
     def __init__(
         self,
         hardware: Hardware,
@@ -84,7 +66,7 @@ class TissueDesign(Design):
         self._steps = steps  # a design need not have been saved with them
         self._tuned = tuned  # as the evidence says too, but gathering that can take a while
         self._unresized: TissueDesign | None = None
-        self._software: dict[str, TissueEngine] = {}
+        self._ready: dict[tuple[Engine, EngineOptions], TissueEngine] = {}  # if reusable
 
     @staticmethod
     def of(
@@ -104,9 +86,19 @@ class TissueDesign(Design):
         )
 
     @property
+    def setup(self) -> Setup:
+        """The tissue as a run needs it."""
+        return self._setup
+
+    @property
     def layout(self) -> Layout:
         """How its cells are laid out in hardware."""
         return self._layout
+
+    @property
+    def parts(self) -> TissueParts:
+        """What an engine is given."""
+        return TissueParts(self.hardware, self._sweep, self._setup, self._layout)
 
     @property
     def dt(self) -> float:
@@ -118,13 +110,13 @@ class TissueDesign(Design):
 
     @property
     def pipes(self) -> int:
-        """Cell updates in a tick: side by side, and along the chain if there is one."""
+        """Cell updates in a tick: the parallel pipes, times a cascade's steps if it has one."""
         return self._layout.pipes * max(self._layout.chain, 1)
 
     @property
     def states(self) -> tuple[str, ...]:
-        """Their names, in the order of their fields on the core's ports."""
-        return tuple(cell_of(self._sweep).labelled("arg", STATE))
+        """The names of the states, in the order of their fields on the core's ports."""
+        return tuple(Signature.of(cell_of(self._sweep)).states)
 
     def __repr__(self) -> str:
         return (
@@ -148,8 +140,8 @@ class TissueDesign(Design):
             )
         design = copy.copy(whole)
         design._setup, design._layout = shortened(whole._setup, whole._layout, int(cells))
-        design._unresized, design._software = whole, {}
-        vars(design).pop("_comparison", None)
+        design._unresized, design._ready = whole, {}
+        vars(design).pop("comparison", None)
         return design
 
     def run(
@@ -165,7 +157,7 @@ class TissueDesign(Design):
         inputs: Mapping[Any, Any] | None = None,
         stimuli: Any = None,
         resume: Result | None = None,
-        engine: str = "native",
+        engine: str | Engine = "native",
         on_overflow: str = "raise",
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
@@ -181,7 +173,7 @@ class TissueDesign(Design):
         given |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "probes": probes}
         result = driver.run(
             self._setup,
-            self._engine(find_engine(engine, waveform, port), waveform, port),
+            self._engine(engine, waveform, port),
             **given,
             sample=sample,
             record_from=record_from,
@@ -199,6 +191,7 @@ class TissueDesign(Design):
         return result
 
     def _check_itself(self, given: Mapping[str, Any]) -> None:
+        """Warns if a run that lies outside what was validated misses the tolerance."""
         setup, run = self._setup, continued(self._setup, given)
         cell = self.evidence.physiology
         # A run that is shorter than a beat has nothing to measure.
@@ -208,11 +201,12 @@ class TissueDesign(Design):
             return
         from dfc.cardiac.checking.itself import miss
 
-        if message := miss(self._comparison, given, run):
+        if message := miss(self.comparison, given, run):
             warn(message)
 
     @cached_property
-    def _comparison(self) -> "Comparison":
+    def comparison(self) -> "Comparison":
+        """What compares a small copy of a run with float64."""
         from dfc.cardiac.checking.precision import Comparison
 
         if self._steps is None:
@@ -223,13 +217,15 @@ class TissueDesign(Design):
         return Comparison(self._setup, cell_of(self._sweep), self._steps, self.evidence)
 
     def open(
-        self, engine: str = "native", *, port: str | os.PathLike[str] | None = None, **options: Any
+        self,
+        engine: str | Engine = "native",
+        *,
+        port: str | os.PathLike[str] | None = None,
+        **options: Any,
     ) -> LiveRun:
         """A run to steer as it goes. The options are those of `run` that say what to simulate."""
-        checked = find_engine(engine, port=port)
-        return LiveRun(
-            self._setup, self._engine(checked, port=port), origin=self._origin(checked), **options
-        )
+        ready = self._engine(engine, port=port)
+        return LiveRun(self._setup, ready, origin=self._origin(engine), **options)
 
     def run_realtime(
         self,
@@ -242,14 +238,28 @@ class TissueDesign(Design):
         port: str | os.PathLike[str] | None = None,
     ) -> RealtimeResult:
         """Runs on the board by the wall clock, with its pins live. It records the sensed cells."""
-        plan = self.hardware.required_realtime_plan()
-        board = self.hardware.board_engine(port, partial_memories=True)
+        self.hardware.required_realtime_plan()  # before any port is looked for
+        core = self.hardware.board_engine(port, partial_memories=True)
+        options = {"initial": initial, "parameters": parameters, "stimuli": stimuli}
+        return self.run_realtime_on(core, duration=duration, sample=sample, **options)
+
+    def run_realtime_on(
+        self,
+        core: KernelEngine,
+        *,
+        duration: float,
+        sample: float | None = 1.0,
+        initial: Mapping[Any, Any] | None = None,
+        parameters: Mapping[Any, Any] | None = None,
+        stimuli: Any = None,
+    ) -> RealtimeResult:
+        """As `run_realtime`, on a core with the design's pins that need not be on a board."""
         return run_in_real_time(
             self._setup,
             self._layout,
-            self._host(board),
-            plan,
-            board,
+            self.parts.host(core),
+            self.hardware.required_realtime_plan(),
+            core,
             duration=duration,
             sample=sample,
             initial=initial,
@@ -263,10 +273,10 @@ class TissueDesign(Design):
         The run takes `run`'s options for what to simulate. Single steps from random states follow,
         under random stalls. Gives the number of values compared, or raises at the first to differ.
         """
-        both = self._lockstep(self._engine("verilator"))
+        both = Lockstep(self.parts, self._engine("verilator"))
         driver.run(self._setup, both, duration=duration, sample=None, on_overflow="flag", **options)
         both.actual = self._hosted(self.hardware.simulator(stalls=STALLS, seed=seed))
-        both.shake(seed)
+        both.compare_random_steps(seed)
         return both.compared
 
     def maxj_project(self) -> dict[str, str]:
@@ -294,38 +304,31 @@ class TissueDesign(Design):
         steps = ReferenceSteps.from_json(saved["steps"]) if "steps" in saved else None
         return cls(hardware, setup, layout, sweep, lambda: evidence, steps, evidence.enforced)
 
-    def _origin(self, engine: str) -> dict[str, Any]:
+    def _origin(self, engine: str | Engine) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
         identity = f"{self.hardware.ports.identity:08x}"
         design = {"name": self.name, "identity": identity, "target": self.hardware.target_name}
-        return {"design": design, "engine": engine}
+        return {"design": design, "engine": find_engine(engine).name}
 
-    def _engine(self, engine: str, waveform: Any = None, port: Any = None) -> TissueEngine:
-        if engine == "board":
-            if self.hardware.realtime_plan:
-                raise DfcError("On a board this design follows the wall clock. Use run_realtime.")
-            host = self._host(self.hardware.board_engine(port, partial_memories=True))
-            steps = BOARD_JOB_SECONDS * self.hardware.ticks_a_second / self.autoloops[PASS]
-            return Arranged(host, self._layout, min(int(steps), STEP_FORMAT.max_int - 1))
-        if engine == "verilator":
-            return self._hosted(self.hardware.simulator(waveform=waveform))
-        if engine not in self._software:
-            self._software[engine] = sweep_engine(self._sweep, self._setup.grid, engine)
-        return Arranged(self._software[engine], self._layout)
+    def _engine(
+        self,
+        engine: str | Engine,
+        waveform: str | os.PathLike[str] | None = None,
+        port: str | os.PathLike[str] | None = None,
+    ) -> TissueEngine:
+        options = EngineOptions(waveform, port)
+        chosen = engine_for(engine, options, Capability.TISSUES)
+        ready = self._ready.get((chosen, options)) or chosen.tissue(self.parts, options)
+        if chosen.reusable:
+            self._ready[chosen, options] = ready
+        return WithinLayout(ready, self._layout)
 
-    def _lockstep(self, actual: TissueEngine) -> Lockstep:
-        golden = GoldenTissue(self._sweep, self._setup.grid)
-        return Lockstep(self._setup, self._layout, golden, actual)
-
-    def _hosted(self, engine: KernelEngine) -> TissueEngine:
-        """The whole kernel, store and all, on an engine that runs kernels."""
-        return Arranged(self._host(engine), self._layout, JOB_PASSES * self._layout.chain or None)
-
-    def _host(self, engine: KernelEngine) -> Host:
-        kind = PassHost if self._layout.chain else Host
-        return kind(cell_of(self._sweep), self._layout, self.hardware.graph, engine)
+    def _hosted(self, core: KernelEngine) -> TissueEngine:
+        """The engine that runs the whole kernel, store and all, on `core`."""
+        return WithinLayout(self.parts.hosted(core), self._layout)
 
     def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
+        """The same tissue and cell block, with other pipes and another initiation interval."""
         hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
         if layout.chain:
             layout = passes.chained(layout, cell_of(self._sweep), pipes)

@@ -1,4 +1,4 @@
-"""Finding where a kernel's fixed-point arithmetic wraps, for the software engines.
+"""Finds where a kernel's fixed-point arithmetic wraps, by instrumenting its graph.
 
 A copy of the kernel also computes each result in a format that is wide enough, and compares. It is
 made from the graph alone, so it serves saved designs too, and the hardware is left as it is.
@@ -71,6 +71,7 @@ def wraps_in(kernels: Iterable[Graph], outputs: KernelOutputs) -> tuple[Wrap, ..
 
 
 def _outside(builder: Builder, node: Node, formats: list[Fix]) -> int:
+    """Adds the condition that a node's exact result does not fit its format."""
     format, x, y = as_fix(node.format), formats[0], formats[-1]
     reach = {"mul": x.integer + y.integer, "div": x.integer + y.fraction}.get(node.op, y.integer)
     wide = Fix(max(reach, x.integer, format.integer, 0) + 3, format.fraction)

@@ -1,1 +1,1 @@
-"""The engines that run a kernel in software or in Verilator."""
+"""Simulation of any kernel or network: the golden model, native code, and Verilator."""

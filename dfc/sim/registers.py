@@ -10,15 +10,17 @@ Writes = Iterator[tuple[int, int]]  # each an address and a word
 
 
 def split_words(pattern: int, count: int) -> list[int]:
-    """The lowest first."""
+    """A pattern's words, the lowest first."""
     return [pattern >> WORD * word & (1 << WORD) - 1 for word in range(count)]
 
 
 def set_register(register: Register, pattern: int) -> Writes:
+    """The writes that set a register."""
     return _set(register.address, words(register.format), pattern)
 
 
 def set_entry(window: Window, number: int, pattern: int) -> Writes:
+    """The writes that set one entry of a memory."""
     return _set(window.address + number * window.stride, words(window.format), pattern)
 
 
@@ -27,14 +29,14 @@ def _set(address: int, count: int, pattern: int) -> Writes:
 
 
 def entries(window: Window, inputs: KernelInputs, label: str) -> list[int]:
-    """All that a memory holds as a run starts: the feed's entries, then its own, then zeros."""
+    """All that a memory holds as a run starts: the run's entries, then its own, then zeros."""
     given = [int(pattern) for pattern in inputs.memories.get(label, ())]
     known = [*given, *window.contents[len(given) :]]
     return known + [0] * (window.depth - len(known))
 
 
 def settings(ports: Ports, inputs: KernelInputs) -> Writes:
-    """The scalars, and the limit on the ticks."""
+    """The writes of the scalars and of the limit on the ticks."""
     limit = ports.system["limit"]
     if inputs.ticks is not None and inputs.ticks >> limit.format.width:
         raise KernelError(
@@ -47,14 +49,15 @@ def settings(ports: Ports, inputs: KernelInputs) -> Writes:
 
 
 def start(ports: Ports, inputs: KernelInputs) -> Writes:
+    """The write that starts a run."""
     return set_register(ports.system["control"], START | (0 if inputs.ticks is None else LIMITED))
 
 
 def read_order(register: Register) -> list[int]:
-    """Its words' addresses, the highest first, so that a running count is never overstated."""
+    """A register's addresses, highest word first, so that a running count is never overstated."""
     return [register.address + 4 * word for word in reversed(range(words(register.format)))]
 
 
 def joined(words: list[int]) -> int:
-    """The value of words that were read in that order."""
+    """The value of words that were read in `read_order`."""
     return sum(word << WORD * n for n, word in enumerate(reversed(words)))

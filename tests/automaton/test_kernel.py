@@ -73,7 +73,7 @@ def test_stalls_change_nothing():
     design, job, _ = case(250, 20)
     inputs = design._kernel_inputs(**job, ticks=None)
     expected, stalled = (
-        design._native(inputs),
+        design._engine("native")(inputs),
         design._hardware.simulator(stalls=0.5, seed=1)(inputs),
     )
     for name, fields in expected.streams.items():

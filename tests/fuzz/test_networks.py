@@ -57,7 +57,7 @@ def test_what_software_finishes_hardware_finishes_alike(seed):
         waits = {x: rng.choice([0, 1, 12, 30]) for x in inputs.scalars if x.endswith("wait")}
         inputs = replace(inputs, scalars=patterns | waits, ticks=rng.choice([None, None, 0, 20]))
         expected = outcome(design._golden, inputs)
-        others = [outcome(design._native, inputs)]
+        others = [outcome(design._engine("native"), inputs)]
         assert (others[0] is None) == (expected is None), run
         if expected:
             others.append(design._hardware.simulator(stalls=0.3 * (run % 2), seed=run)(inputs))

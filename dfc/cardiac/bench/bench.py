@@ -100,9 +100,9 @@ class Bench:
             return Reference(graph, grid, self.setup.voltage)
         # These are slow to import, and a float64 run needs neither.
         from dfc.arith.functions import expand_functions
-        from dfc.cardiac.sim.engines.golden import tissue_engine
+        from dfc.cardiac.sim.engines.native import NativeTissue
 
-        return tissue_engine(expand_functions(graph), grid, self.setup.voltage)
+        return NativeTissue.of_cell(expand_functions(graph), grid, self.setup.voltage)
 
 
 def isolated_cells(

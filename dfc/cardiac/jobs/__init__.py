@@ -1,1 +1,1 @@
-"""What a tissue engine is given, and what it gives back."""
+"""The interface between a run and a tissue engine: sessions, their jobs, and what those give."""

@@ -2,13 +2,15 @@
 
 A cell keeps a point when its voltage leaves the tangent at its last point by more than a tolerance.
 So it keeps nearly every step of an upstroke, a few dozen of the rest of a beat, and none at rest.
-The arithmetic is float32. `step` defines it, and `engines/jit/compression.py` gives the same bits.
+The arithmetic is float32. `step` defines it, and the compiled engines give the same bits.
 """
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dfc.cardiac.model.signature import Port
 
 # The tolerance is a share of what the tangent would cover in the time between the last two points,
 # so it is tight at rest, at a peak and on a plateau. Its limits are shares of the voltage's size.
@@ -24,7 +26,7 @@ LINE_WORDS, STAGGER_WORDS, PAGE_WORDS = 16, 176, 1024  # of 4 bytes
 
 
 class Compressor:
-    """The one part of a job that an engine changes. Its arrays have an entry for each of `cells`.
+    """Keeps the points of each of `cells`. It is the one part of a job that an engine changes.
 
     When a cell has filled its column of `points`, the later half becomes a ring buffer, so that
     the column holds its first beats and its last.
@@ -32,14 +34,14 @@ class Compressor:
 
     def __init__(
         self,
-        label: str,
+        port: Port,
         cells: NDArray[np.int64],
         points: Points,
         scale: float,
         dt: float,
         wait: int,
     ) -> None:
-        self.label = label  # of the state
+        self.port = port  # of the state
         self.cells = cells  # ascending
         self.points = points  # (an even number, cells)
         self.scale = np.float32(scale)
@@ -54,7 +56,7 @@ class Compressor:
         return skipped
 
     def start(self, voltage: NDArray[np.float64]) -> None:
-        """Takes the voltage of every cell of the grid."""
+        """Begins with the voltage of every cell of the grid."""
         size = len(self.cells)
         # Each array starts on a cache line, and at another place in a page than the others.
         width = size + -size % PAGE_WORDS + STAGGER_WORDS
@@ -67,7 +69,7 @@ class Compressor:
         self.started = True
 
     def step(self, voltage: NDArray[np.float64]) -> None:
-        """Takes the same after one more step."""
+        """Takes the voltage of every cell of the grid after one more step."""
         now = to_float32(voltage[self.cells])
         with np.errstate(all="ignore"):  # the run reports a divergence itself
             self.predicted += self.slope
@@ -91,5 +93,6 @@ class Compressor:
 
 
 def to_float32(voltage: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Rounds to float32, where too large a value becomes infinite without a warning."""
     with np.errstate(over="ignore"):
         return voltage.astype(np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job, Outcome
+from dfc.cardiac.jobs.job import Job, Outcome, States
 from dfc.cardiac.kernel.electrodes import PACE
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.stimulation import PACING_ROWS
@@ -26,12 +26,12 @@ class Host:
         self._cell, self._layout, self._kernel, self._engine = cell, layout, kernel, engine
         self.formats: Mapping[str, Format] = port_formats(cell, "arg") | port_formats(cell, "ret")
 
-    def run(self, job: Job) -> Outcome:
-        return self.outcome(job, self._engine(self.feed(job)))
+    def run(self, states: States, job: Job) -> tuple[States, Outcome]:
+        return self.outcome(job, self._engine(self.feed(states, job)))
 
-    def feed(self, job: Job) -> KernelInputs:
+    def feed(self, states: States, job: Job) -> KernelInputs:
         layout = self._layout
-        streams = {"load": self._loaded(job)}
+        streams = {"load": self._loaded(states, job)}
         if inputs := self._cell.labelled("arg", INPUT):
             streams["inputs"] = [job.inputs[name] for name in inputs]
         if layout.electrodes:
@@ -62,10 +62,10 @@ class Host:
             wanted=self._wanted(job),
         )
 
-    def _loaded(self, job: Job) -> list[Patterns]:
+    def _loaded(self, states: States, job: Job) -> list[Patterns]:
         """What is kept for each cell, pipe by pipe."""
         layout = self._layout
-        given = {STATE + name: values for name, values in job.state.items()}
+        given = {STATE + name: values for name, values in states.items()}
         given |= {PARAMETER + name: values for name, values in job.parameters.items()}
         stored = [layout.spread(given[label]) for label in stored_formats(self._cell)]
         return [field[:, pipe] for pipe in range(layout.pipes) for field in stored]
@@ -96,7 +96,7 @@ class Host:
             return np.arange(self._layout.slots)
         return np.unique(self._layout.places()[job.probes] // self._layout.pipes)
 
-    def outcome(self, job: Job, kernel_outputs: KernelOutputs) -> Outcome:
+    def outcome(self, job: Job, kernel_outputs: KernelOutputs) -> tuple[States, Outcome]:
         layout = self._layout
         places = layout.places()
         slots = self._sampled_slots(job)
@@ -123,8 +123,7 @@ class Host:
             for label, pipes in states.items()
         }
         flags = self._cell.labelled("ret", OVERFLOW)
-        return Outcome(
-            {name: values.ravel()[places] for name, values in final.items()},
+        return {name: values.ravel()[places] for name, values in final.items()}, Outcome(
             samples,
             tuple(name for name in flags if kernel_outputs.status[OVERFLOW + name]),
             kernel_outputs.clocks,

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.jobs.job import Job, States
 from dfc.cardiac.kernel.hosting import Host
 from dfc.cardiac.kernel.passes import LEVEL, ORDERS, QUEUE, order_formats
 from dfc.cardiac.model.signature import Port
@@ -23,7 +23,7 @@ class PassHost(Host):
         """The ticks in a memory pass, from the kernel: a resized cable's layout has fewer."""
         return int(self._kernel[self._kernel.labelled("input")[QUEUE]]["queued"])
 
-    def feed(self, job: Job) -> KernelInputs:
+    def feed(self, states: States, job: Job) -> KernelInputs:
         """The kernel's inputs for a whole job."""
         layout = self._layout
         starts = _pass_starts(job, layout.chain)
@@ -40,7 +40,7 @@ class PassHost(Host):
         probed[self._sampled_slots(job)] = 1
         streams = {
             ORDERS: [orders[label] for label in order_formats(self._cell, layout)],
-            "load": [*self._loaded(job), probed],
+            "load": [*self._loaded(states, job), probed],
         }
         scalars = self._geometry(job)
         return KernelInputs(
@@ -49,12 +49,12 @@ class PassHost(Host):
             ticks=len(starts) * self._pass_ticks,
         )
 
-    def each_pass(self, job: Job) -> Iterator[tuple[KernelInputs, dict[str, int]]]:
+    def each_pass(self, states: States, job: Job) -> Iterator[tuple[KernelInputs, dict[str, int]]]:
         """The job as one kernel run for each memory pass, each with its counts of output tokens.
 
         Runs after the first leave out the inputs that stay as they are.
         """
-        whole, probed = self.feed(job), len(self._sampled_slots(job))
+        whole, probed = self.feed(states, job), len(self._sampled_slots(job))
         for number, step in enumerate(_pass_starts(job, self._layout.chain).tolist()):
             orders = {ORDERS: [field[number : number + 1] for field in whole.streams[ORDERS]]}
             inputs = (

@@ -1,63 +1,61 @@
 """Activation times without a movie: each cell gets a timer, as one more state.
 
 A timer is 0 until the voltage rises through the threshold. It is 1 after that step, and counts the
-steps from there. It joins a cell after tuning, so it changes none of the other states' bits.
+steps from there. It is added to the cell block after tuning, so it changes no other state's bits.
 """
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.model.step import NEXT, OVERFLOW, STATE, TIMER
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import times, whole_steps
 from dfc.cardiac.tissue.blocks import Opened
 from dfc.ir import BOOL, REAL, Fix, Graph, Origin
 from dfc.util.errors import DfcError, FormatError
 
-if TYPE_CHECKING:
-    from dfc.cardiac.sim.result import Result
-
 TIMER_FORMAT = Fix(27, 0, signed=False)  # three 9-bit columns of block RAM
 
 
 def timed(setup: Setup, block: Graph, threshold: float | None) -> tuple[Setup, Graph]:
-    """A run's setup, and its step or cell, with a timer if there is a threshold."""
+    """Adds a timer to a run's setup and to its step or cell block, if there is a threshold."""
     if threshold is None:
         return setup, block
     cell = Opened(block)
     b = cell.builder
     b.origin = Origin(TIMER)
-    before, after = (
-        cell.arguments[f"{STATE}{setup.voltage}"],
-        cell.results[f"{NEXT}{setup.voltage}"],
-    )
+    assert setup.voltage
+    before = cell.arguments[Port.state(setup.voltage)]
+    after = cell.results[Port.next(setup.voltage)]
     format = REAL if b[before].format == REAL else TIMER_FORMAT
     try:
         level = b.constant(Fraction(threshold), b[before].format)
     except FormatError as error:
         raise DfcError(f"activation={threshold:g} is beyond the voltage's range: {error}") from None
-    timer = b.add("arg", [], format, label=STATE + TIMER)
+    timer = b.add("arg", [], format, label=Port.state(TIMER).label)
     zero, one = (b.constant(Fraction(number), format) for number in (0, 1))
     sides = [b.add("le", [before, level], BOOL), b.add("lt", [level, after], BOOL)]
     running = b.add("or", [b.add("lt", [zero, timer], BOOL), b.add("and", sides, BOOL)], BOOL)
     if format != REAL:
         full = b.add("eq", [timer, b.constant(TIMER_FORMAT.max_int, format)], BOOL)
-        cell.results[OVERFLOW + TIMER] = full
+        cell.results[Port.overflow(TIMER)] = full
         running = b.add("and", [running, b.add("not", [full], BOOL)], BOOL)
-    tick = b.add("select", [running, one, zero], format)
-    cell.results[NEXT + TIMER] = b.add("add", [timer, tick], format)
+    increment = b.add("select", [running, one, zero], format)
+    cell.results[Port.next(TIMER)] = b.add("add", [timer, increment], format)
     return replace(setup, initial={**setup.initial, TIMER: 0.0}), cell.finish()
 
 
-def has_timers(result: "Result") -> bool:
+def has_timers(result: Result) -> bool:
+    """Whether the run kept activation times."""
     return TIMER in result.snapshot.values
 
 
-def activation_times(result: "Result") -> NDArray[np.float64]:
+def activation_times(result: Result) -> NDArray[np.float64]:
     """The end of the step in which each cell first rose through the tissue's `activation`, in ms.
 
     A cell that has not done so, or is outside the mask, gives NaN.

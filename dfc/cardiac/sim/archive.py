@@ -1,7 +1,6 @@
 """NumPy's .npz files, written and read in bounded memory."""
 
 import os
-import struct
 import zipfile
 from collections.abc import Mapping
 from typing import IO, Any
@@ -14,14 +13,12 @@ from dfc.cardiac.sim import storage
 from dfc.util.files import replacing
 from dfc.util.progress import progress
 
-LOCAL_HEADER = struct.Struct("<26x2H")  # of a zip member: the sizes of its name and its extra field
-ZIP64_FIELD = 20  # bytes that zipfile adds to the extra field
-PADDING_FIELD = struct.Struct("<2H")  # a tag that readers skip, and a size
-PADDING_TAG = 0xD935
-ALIGNMENT = 64
+ALIGNMENT = 64  # bytes, as in a .npy file
+PADDING_TAG = b"\x35\xd9"  # of the zip extra field that is registered for alignment
 
 
 def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Writes arrays uncompressed, a block at a time. The file appears only once it is whole."""
     with (
         progress(f"Writing {path}", sum(array.nbytes for array in arrays.values())) as advance,
         replacing(path) as draft,
@@ -38,15 +35,17 @@ def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any
 
 
 def _aligned(name: str, position: int) -> zipfile.ZipInfo:
-    """A member whose numbers start on a boundary, where they are quick to read in place."""
+    """A member whose data will start on a boundary, where it is quick to read in place."""
     info = zipfile.ZipInfo(name)
-    used = position + LOCAL_HEADER.size + len(name.encode()) + ZIP64_FIELD + PADDING_FIELD.size
-    padding = -used % ALIGNMENT
-    info.extra = PADDING_FIELD.pack(PADDING_TAG, padding) + bytes(padding)
+    info.CRC, info.extra = 0, PADDING_TAG + bytes(2)
+    padding = -(position + len(info.FileHeader(zip64=True))) % ALIGNMENT
+    info.extra = PADDING_TAG + padding.to_bytes(2, "little") + bytes(padding)
     return info
 
 
 class Archive:
+    """An open .npz file. Unlike `numpy.load`, it can memory-map a member."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._zip = zipfile.ZipFile(file)
@@ -60,14 +59,13 @@ class Archive:
             return npy.read_array(member, allow_pickle=False)
 
     def view(self, name: str) -> NDArray[Any]:
-        """The same, except that a large array of float64 stays in the file."""
+        """The array, memory-mapped if it is a large one of float64, and else read whole."""
         info = self._zip.getinfo(f"{name}.npy")
         if info.file_size <= storage.IN_MEMORY or info.compress_type != zipfile.ZIP_STORED:
             return self.read(name)
-        self._file.seek(info.header_offset)
-        self._file.seek(sum(LOCAL_HEADER.unpack(self._file.read(LOCAL_HEADER.size))), os.SEEK_CUR)
-        npy.read_magic(self._file)
-        shape, fortran_order, dtype = npy.read_array_header_1_0(self._file)
+        with self._zip.open(info):  # this leaves the file at the start of the member's data
+            npy.read_magic(self._file)
+            shape, fortran_order, dtype = npy.read_array_header_1_0(self._file)
         if fortran_order or dtype != np.float64:
             return self.read(name)
         return storage.mapped(self._file, self._file.tell(), shape, dtype)

@@ -1,4 +1,4 @@
-"""Between a user's numbers and the values that an engine holds."""
+"""Conversion between a user's numbers and the values that an engine holds."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ def remedy(format: Format) -> str:
 
 
 def to_engine(values: ArrayLike, format: Format, what: str) -> Values:
-    """The nearest values of the format. One beyond its range is an error."""
+    """Rounds numbers to a format. One beyond its range is an error that starts with `what`."""
     real = np.array(values, np.float64)
     if format == REAL:
         return real
@@ -32,10 +32,12 @@ def to_engine(values: ArrayLike, format: Format, what: str) -> Values:
 
 
 def from_engine(values: Values, format: Format) -> NDArray[np.float64]:
+    """An engine's values as float64."""
     return values if format == REAL else decode(values, format)
 
 
 def not_finite(values: Values, format: Format) -> NDArray[np.bool_]:
+    """Which of an engine's values are infinite or NaN."""
     if format == REAL:
         return ~np.isfinite(values)
     if isinstance(format, Float):

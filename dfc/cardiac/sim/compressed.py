@@ -1,4 +1,4 @@
-"""The voltage at the resolution of the step, which a run keeps beside its samples."""
+"""Compressed traces: the voltage at the resolution of the step, kept beside the samples."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.compression import MOST_STEPS, Compressor, Points, to_float32
-from dfc.cardiac.model.step import STATE
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.archive import Archive
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import Timeline
@@ -27,7 +27,7 @@ _NONE = ~np.uint64(0)  # no point; unlike zero, it sorts last
 
 @dataclass(frozen=True, eq=False)
 class CompressedTraces:
-    """Some steps of each cell, between which its voltage is nearly linear."""
+    """For each cell, the steps between which its voltage is nearly linear, and its values there."""
 
     first: int  # the step at which they start
     steps: int  # from there to the end
@@ -52,12 +52,12 @@ class CompressedTraces:
         return steps, words.astype(np.uint32).view(np.float32)
 
     def _moved(self, points: Points, steps: int) -> Points:
-        """Some of its points, that much later. A run that was stopped has some past its end."""
+        """Shifts points later by `steps`, and drops those past the end, which a stopped run has."""
         real = (points > 0) & (points < _word(self.steps))
         return np.where(real, points + np.uint64(steps << 32), _NONE)
 
     def in_shorter_steps(self, factor: int) -> "CompressedTraces | None":
-        """The same times, in steps that many times shorter. None if there would be too many."""
+        """The traces in steps that are `factor` times shorter, or None if those are too many."""
         if factor == 1 or self.steps * factor > MOST_STEPS:
             return self if factor == 1 else None
         words = self._moved(self.points, 0)
@@ -68,7 +68,7 @@ class CompressedTraces:
 
     @staticmethod
     def joined(parts: Sequence["CompressedTraces | None"]) -> "CompressedTraces | None":
-        """None unless each has the same cells as the one before, and starts where that ends."""
+        """Joins consecutive traces. Gives None if their cells differ or there is a gap."""
         known = [part for part in parts if part]
         if len(known) < len(parts) or not all(
             one.first + one.steps == later.first and np.array_equal(one.cells, later.cells)
@@ -87,12 +87,12 @@ class CompressedTraces:
         return replace(known[-1], first=first, steps=steps, points=points.copy(), **whole)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """For an archive."""
+        """The members that hold it in an archive."""
         return {PREFIX + name: np.asarray(value) for name, value in vars(self).items()}
 
     @staticmethod
     def from_archive(archive: Archive, shape: tuple[int, ...]) -> "CompressedTraces | None":
-        """None if it has none. Arrays that do not suit that tissue raise a ValueError."""
+        """An archive's traces, or None. Arrays that do not suit the shape raise a ValueError."""
         if PREFIX + "points" not in archive:
             return None
         first, steps, rest, cells, points, until, since, final = (
@@ -129,10 +129,12 @@ class TraceKeeper:
         self._rest = float(setup.initial[setup.voltage])
         scale = abs(self._rest) if abs(self._rest) > LEAST_SCALE else 1.0
         wait = self._first - line.first
-        self.compressor = Compressor(STATE + setup.voltage, cells, points, scale, setup.dt, wait)
+        self.compressor = Compressor(
+            Port.state(setup.voltage), cells, points, scale, setup.dt, wait
+        )
 
     def until(self, step: int, voltage: NDArray[np.float64]) -> CompressedTraces | None:
-        """Up to a step, at which the grid had that voltage. None if the engine kept nothing."""
+        """The traces up to a step at which the grid had that voltage, or None if none are kept."""
         own = self.compressor
         if own is None or not own.started or step <= self._first:
             return None
@@ -151,6 +153,7 @@ class TraceKeeper:
 
 
 def _word(step: int) -> np.uint64:
+    """The upper half of a point at that step."""
     return np.uint64(step + 1 << 32)
 
 

@@ -1,4 +1,4 @@
-"""The conditions of a run that outlast it: a resumed run is the same experiment."""
+"""The conditions of a run that a resumed run keeps, so that it is the same experiment."""
 
 import json
 from collections.abc import Mapping
@@ -26,6 +26,8 @@ class Unfinished:
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
+    """A run's provenance, and the parameters, inputs and stimuli that resuming it keeps."""
+
     provenance: str  # as JSON
     # Those that the run, or one that it resumed, was given.
     parameters: Mapping[str, Numbers] = field(default_factory=dict)
@@ -35,17 +37,18 @@ class Conditions:
     unfinished: Unfinished | None = None
 
     def described(self) -> dict[str, Any]:
+        """The provenance as plain data."""
         described: dict[str, Any] = json.loads(self.provenance)
         return described
 
     def from_pins(self) -> "Conditions":
-        """Those of a run in real time, whose inputs came from the pins and cannot be kept."""
+        """The conditions of a run in real time, whose inputs came from pins and cannot be kept."""
         described = self.described()
         described["options"] |= {"inputs": dict.fromkeys(self.inputs, "pins"), "engine": "board"}
         return replace(self, provenance=as_text(described), inputs={})
 
     def at(self, step: int, line: Timeline) -> "Conditions":
-        """From those at the start of a run, those once it has reached `step`."""
+        """The conditions once a run that started with these has reached `step`."""
         steps, inputs = line.last - line.first, dict(self.inputs)
         for name, values in self.inputs.items():
             if values.ndim:  # it ends with a value for the step after the last

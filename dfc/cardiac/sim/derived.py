@@ -1,4 +1,4 @@
-"""Each cell's own start and pacing, at the values that its parameters have in a run."""
+"""Each cell's own initial state and pacing, at the values that its parameters have in a run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from dfc.cardiac.jobs.job import Values
 from dfc.cardiac.model.formulas import Parameters
-from dfc.cardiac.model.step import PARAMETER, STIMULUS
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.coding import to_engine
 from dfc.cardiac.sim.setup import Setup
@@ -21,6 +21,7 @@ from dfc.util.names import by_full_name
 # A parameter that users do not set. It multiplies each cell's stimulus, so that pulses which
 # differ only in size need no regions.
 SCALE = "tissue.stimulus_scale"
+SCALE_PORT = Port.parameter(SCALE)
 SCALE_FORMAT = Fix(2, 16)
 
 
@@ -48,28 +49,28 @@ def own_pacing(setup: Setup, parameters: Any) -> tuple[Stimulus, ...]:
 
 
 def scaled_pacing(
-    setup: Setup, formats: Mapping[str, Format], parameters: Any
+    setup: Setup, formats: Mapping[Port, Format], parameters: Any
 ) -> tuple[tuple[Stimulus, ...], dict[str, Values]]:
-    """The same in the fewest regions that the engine allows, and its `SCALE` if that is used."""
+    """`own_pacing` in the fewest regions that the engine allows, and `SCALE` if that is used."""
     pacing = _followed(setup, parameters)
-    if pacing is None or PARAMETER + SCALE not in formats:
+    if pacing is None or SCALE_PORT not in formats:
         return (setup.stimuli if pacing is None else pacing.stimuli()), {}
     if pacing.is_simple:  # hardware has room for the regions of the setup, and for all cells
         known = {place(s.region, setup.grid) for s in setup.stimuli} | {place(None, setup.grid)}
         if all(place(s.region, setup.grid) in known for s in pacing.stimuli()):
             return pacing.stimuli(), {}
     stimuli, scale = pacing.factored()
-    return stimuli, {SCALE: to_engine(scale, formats[PARAMETER + SCALE], "The stimulus")}
+    return stimuli, {SCALE: to_engine(scale, formats[SCALE_PORT], "The stimulus")}
 
 
-def unit_scale(formats: Mapping[str, Format]) -> dict[str, Values]:
+def unit_scale(formats: Mapping[Port, Format]) -> dict[str, Values]:
     """The value of `SCALE` that changes nothing, for an engine that has it."""
-    format = formats.get(PARAMETER + SCALE)
+    format = formats.get(SCALE_PORT)
     return {} if format is None else {SCALE: to_engine([1.0], format, SCALE)}
 
 
 def with_stimulus_scale(setup: Setup, block: Graph) -> tuple[Setup, Graph]:
-    """A run's setup, and its step or cell, with `SCALE` if its cells' pulses can differ in size."""
+    """Adds `SCALE` to a run's setup and its step or cell block, if pulses can differ in size."""
     if setup.grid.cells == 1 or not any(each.pacing_parameters for each in setup.formulas):
         return setup, block
     return replace(setup, observer=_scaled(setup.observer)), _scaled(block)
@@ -77,25 +78,25 @@ def with_stimulus_scale(setup: Setup, block: Graph) -> tuple[Setup, Graph]:
 
 def _scaled(block: Graph) -> Graph:
     def rule(b: Builder, node: Node, args: list[int]) -> int | None:
-        if node.op != "arg" or node["label"] != STIMULUS:
+        if node.op != "arg" or node["label"] != Port.stimulus():
             return None
         stimulus, b.origin = b.copy(node, args), Origin(SCALE)
         fixed = isinstance(node.format, Fix)
-        scale = b.add("arg", [], SCALE_FORMAT if fixed else node.format, label=PARAMETER + SCALE)
+        scale = b.add("arg", [], SCALE_FORMAT if fixed else node.format, label=SCALE_PORT.label)
         return b.add("mul", [stimulus, scale], node.format)
 
     return rewrite(block, rule)
 
 
 def _followed(setup: Setup, parameters: Any) -> OwnPacing | None:
-    """None if the setup's stimuli hold for all values."""
+    """The pacing that follows the parameters, or None if the setup's holds for all values."""
     if not any(each.paces for each in setup.formulas):
         return None
     return OwnPacing(setup.formulas, _values(setup, parameters), setup.grid)
 
 
 def _warn_if_saved_without_formulas(setup: Setup, parameters: Any) -> None:
-    """Such a design must go on giving the same bits, and holds nothing to derive others from."""
+    """Warns that such a design keeps its saved start and pacing, whatever the parameters."""
     for name in dict.fromkeys(name for names in setup.derived.values() for name in names):
         if (_values(setup, parameters)[name] != setup.parameters[name]).any():
             warn(

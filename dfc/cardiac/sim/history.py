@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from dfc.cardiac.jobs.job import Values
-from dfc.cardiac.model.step import STATE, TIMER, history_owner
+from dfc.cardiac.model.signature import Kind, Port, history_owner
+from dfc.cardiac.model.step import TIMER
 from dfc.cardiac.sim.coding import from_engine, to_engine
 from dfc.cardiac.sim.result import Result, Snapshot
 from dfc.ir import REAL, Format
 
 
 def usable_snapshot(resume: Result, dt: float) -> Snapshot:
-    """Its snapshot. For steps of another length it has no history, and its timers count those."""
+    """The snapshot to resume from. At another dt its history is dropped and its timers rescaled."""
     held = resume.snapshot
     if resume.dt == dt:
         return held
@@ -26,13 +27,13 @@ def usable_snapshot(resume: Result, dt: float) -> Snapshot:
 
 
 def first_history(
-    formats: Mapping[str, Format], cells: int, held: Snapshot | None, replaced: Container[str]
+    formats: Mapping[Port, Format], cells: int, held: Snapshot | None, replaced: Container[str]
 ) -> dict[str, Values]:
     """An engine's history: that of the resumed run, but 0 for the states that are `replaced`.
 
     From 0 the first step is of first order, which leaves the run of second order.
     """
-    states = {x.removeprefix(STATE): f for x, f in formats.items() if x.startswith(STATE)}
+    states = Kind.STATE.by_name(formats)
     own = {name: format for name, format in states.items() if history_owner(name)}
     before = {} if held is None else held.values
     if held is not None and any(x not in before or held.formats[x] != own[x] for x in own):
@@ -46,5 +47,5 @@ def first_history(
 
 
 def as_users_know(names: Iterable[str]) -> tuple[str, ...]:
-    """The names, with each of the history's replaced by that of its state."""
+    """The names, with each history state replaced by the model's state that it belongs to."""
     return tuple(dict.fromkeys(history_owner(name) or name for name in names))

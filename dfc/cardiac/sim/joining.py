@@ -1,4 +1,4 @@
-"""A run and the run that resumed it, as one recording."""
+"""Joins a run and the run that resumed it into one recording."""
 
 import math
 from dataclasses import replace

@@ -10,6 +10,7 @@ import numpy as np
 from dfc.cardiac.jobs.job import TissueEngine
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim import run
+from dfc.cardiac.sim.checkpoints import CheckpointedSession
 from dfc.cardiac.sim.conditions import Conditions
 from dfc.cardiac.sim.derived import own_pacing
 from dfc.cardiac.sim.result import Result
@@ -22,6 +23,8 @@ from dfc.util.names import by_full_name
 
 @dataclass(frozen=True)
 class _Settings:
+    """What a live run has been given, which holds until it is changed."""
+
     parameters: Mapping[str, Any]
     inputs: Mapping[str, Any]
     stimuli: tuple[Stimulus, ...] | None  # None leaves them to the design
@@ -30,7 +33,11 @@ class _Settings:
 
 @suggests_keywords
 class LiveRun:
-    """Gives the same bits as one run with the same stimuli. A refused change changes nothing."""
+    """A run that is advanced a stretch at a time, and can be changed in between.
+
+    It gives the same bits as one run with the same stimuli. A refused change changes nothing. The
+    states stay in one session of the engine, which is given only those that are set.
+    """
 
     def __init__(
         self,
@@ -50,11 +57,16 @@ class LiveRun:
         merged = continued(setup, {**asked, "resume": resume})
         parameters, inputs, stimuli = (merged[name] for name in asked)
         self._setup, self._engine = setup, engine
-        self._always = {"on_overflow": on_overflow, "origin": origin}
         self._settings = _Settings({}, {}, None if stimuli is None else as_stimuli(stimuli))
         self._closed = False
         self._latest: Result
-        self._change(resume, initial, parameters, inputs)
+        self._session = CheckpointedSession(engine)
+        self._always = {"on_overflow": on_overflow, "origin": origin, "session": self._session}
+        try:
+            self._change(resume, initial, parameters, inputs)
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -67,6 +79,7 @@ class LiveRun:
 
     @property
     def time(self) -> float:
+        """The time that the run has reached, in ms."""
         return self._latest.snapshot.time
 
     @property
@@ -135,12 +148,15 @@ class LiveRun:
         self._change(self._latest, None, None, None, added=(*pending, added))
 
     def close(self) -> None:
-        self._closed = True
+        """Frees what the engine holds. The results so far, `time` and `state` stay valid."""
+        if not self._closed:
+            self._closed = True
+            self._session.close()
 
     def _change(
         self, resume: Any, initial: Any, parameters: Any, inputs: Any, **pacing: Any
     ) -> None:
-        """A run of no steps checks every value, and loads the state."""
+        """Adopts settings and states, once a run of no steps has checked every value."""
         setup, old = self._setup, self._settings
         known = [*setup.parameters, *setup.constants]
         new = _Settings(
@@ -171,16 +187,17 @@ class LiveRun:
         return run.run(self._setup, self._engine, stimuli=stimuli, **options)
 
     def _pending(self, stimuli: tuple[Stimulus, ...]) -> tuple[Stimulus, ...]:
-        """The hardware holds few regions, so the stimuli that are over make room."""
+        """The stimuli that are not over. The hardware holds few regions, so others make room."""
         return tuple(stimulus for stimulus in stimuli if _end(stimulus) > self.time)
 
 
 def _copied(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The user may go on to change an array that was given."""
+    """Copies the arrays, which the user may go on to change."""
     return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in values.items()}
 
 
 def _end(stimulus: Stimulus) -> float:
+    """The time at which a stimulus's last pulse ends."""
     repeats = (
         0.0 if stimulus.period is None else stimulus.period * ((stimulus.count or math.inf) - 1)
     )

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.job import Values
-from dfc.cardiac.model.step import DIFFUSION, INPUT, PARAMETER, STATE, TIMER
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import DIFFUSION, TIMER
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.coding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.derived import own_initial, unit_scale
@@ -20,10 +21,11 @@ from dfc.ir import REAL, Format
 from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
 
-Formats = Mapping[str, Format]
+Formats = Mapping[Port, Format]
 
 
 def resumed(setup: Setup, resume: Any) -> Snapshot | None:
+    """The snapshot of the option `resume`, if it suits this model and shape."""
     if resume is None:
         return None
     if not isinstance(resume, Result):
@@ -42,11 +44,11 @@ def resumed(setup: Setup, resume: Any) -> Snapshot | None:
 def first_state(
     setup: Setup, formats: Formats, initial: Any, held: Snapshot | None, parameters: Any = None
 ) -> dict[str, Values]:
-    """What `initial` gives, else what the resumed run left, else the model's own."""
+    """The states to start from: `initial`, else the resumed run's, else the model's own."""
     given = by_full_name(initial, setup.initial, "state", "initial")
     state, own = {}, own_initial(setup, parameters)
     for name in setup.initial:
-        format, what = formats[STATE + name], f"The initial value of {name}"
+        format, what = formats[Port.state(name)], f"The initial value of {name}"
         if held is not None and name not in given and name in held.values:
             state[name] = _carried_over(held, name, format)
         else:
@@ -65,6 +67,7 @@ def _carried_over(held: Snapshot, name: str, format: Format) -> Values:
 
 
 def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> dict[str, Values]:
+    """Every parameter of the engine: as given, else the tissue's own."""
     known = [*setup.parameters, *setup.constants]
     given = by_full_name(parameters, known, "parameter", "parameters")
     for name in given:
@@ -75,7 +78,7 @@ def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> dict[st
             )
     values = {}
     for name, default in setup.parameters.items():
-        format, what = formats[PARAMETER + name], f"The parameter {name}"
+        format, what = formats[Port.parameter(name)], f"The parameter {name}"
         own = setup.regional[name].reshape(setup.grid.shape) if name in setup.regional else default
         real = _per_cell(given.get(name, own), setup.grid, what)
         if name == DIFFUSION and setup.grid.weights and (real.size > 1 or real.min() < 0):
@@ -90,7 +93,7 @@ def input_values(setup: Setup, formats: Formats, inputs: Any, steps: int) -> dic
     given = by_full_name(inputs, setup.inputs, "input", "inputs")
     values = {}
     for name, bounds in setup.inputs.items():
-        format, what = formats[INPUT + name], f"The input {name}"
+        format, what = formats[Port.input(name)], f"The input {name}"
         if name not in given:
             raise DfcError(
                 f"{what} has no value. Pass inputs={{{name!r}: ...}}: a number, or one a step."
@@ -110,6 +113,7 @@ def input_values(setup: Setup, formats: Formats, inputs: Any, steps: int) -> dic
 
 
 def run_stimuli(setup: Setup, stimuli: Any) -> tuple[Stimulus, ...]:
+    """The option `stimuli`, or the setup's if it is None."""
     chosen = setup.stimuli if stimuli is None else as_stimuli(stimuli)
     if chosen and setup.voltage is None:
         raise DfcError("This model has no voltage for a stimulus to act on. Leave out stimuli=.")
@@ -117,7 +121,7 @@ def run_stimuli(setup: Setup, stimuli: Any) -> tuple[Stimulus, ...]:
 
 
 def copied(values: Any, known: Collection[str], kind: str) -> dict[str, NDArray[np.float64]]:
-    """Checked values by full name, safe from what the user does with them afterwards."""
+    """Checked values by full name, in arrays of their own."""
     given = by_full_name(values, known, kind, kind)
     return {name: _numbers(value, f"The {kind} {name}") for name, value in given.items()}
 
@@ -167,7 +171,7 @@ def _per_cell(value: Any, grid: Grid, what: str) -> NDArray[np.float64]:
 def _check_range(
     real: NDArray[np.float64], bounds: Range | None, format: Format, what: str, option: str
 ) -> None:
-    """A design is only checked within its declared ranges. float64 needs none."""
+    """Refuses values beyond the range that a design was compiled for. float64 takes any."""
     if bounds is not None and format != REAL:
         outside = real[(real < bounds[0]) | (real > bounds[1])]
         if outside.size:

@@ -92,10 +92,10 @@ class Pacer:
             to_engine([np.min(total), np.max(total)], self._format, "Stimuli that overlap")
 
 
-def felt(
+def stimulus_at(
     pacing: Pacing, format: Format, grid: Grid, steps: range, cells: NDArray[np.int64] | None
 ) -> NDArray[np.float64]:
-    """The stimulus on some steps at some cells, or at all of them."""
+    """The stimulus that some cells, or all of them, get on some steps."""
     levels = from_engine(pacing.levels, format)
     rows, taken = np.unique(np.searchsorted(pacing.ends, steps, side="right"), return_inverse=True)
     total = np.zeros((len(rows), grid.cells if cells is None else len(cells)))
@@ -114,7 +114,7 @@ def _check(stimulus: Stimulus, dt: float) -> None:
 
 
 def _held_part(stimulus: Stimulus, dt: float, format: Format) -> Fraction:
-    """The amplitude or, if that would be rounded noticeably, the multiple of the last bit below."""
+    """The amplitude, or its multiple of the last bit below if it must be dithered."""
     level = stimulus.amplitude * min(stimulus.duration / dt, 1)
     held = from_engine(to_engine([level], format, "The stimulus"), format)[0]
     amplitude = Fraction(stimulus.amplitude)
@@ -131,7 +131,7 @@ def _held_part(stimulus: Stimulus, dt: float, format: Format) -> Fraction:
 def _changes(
     stimulus: Stimulus, column: int, dt: float, format: Format, first: int
 ) -> list[Iterator[Change]]:
-    """Streams, each in order of time, of what the pulses that end after step `first` do."""
+    """The changes of level, in sorted streams, from the pulses that end after step `first`."""
     amplitude, length = _held_part(stimulus, dt, format), in_steps(stimulus.duration, dt)
     period = None if stimulus.period is None else in_steps(stimulus.period, dt)
     starts = [in_steps(start, dt) for start in stimulus.start]
@@ -165,7 +165,7 @@ def _dither(
     ulp: Fraction,
     first: int,
 ) -> Iterator[Change]:
-    """Adds the last bit to the share `duty` of each pulse's steps, so that it keeps its charge."""
+    """Adds the last bit on the share `duty` of the steps, so that a pulse keeps its charge."""
     for onset in onsets:
         begin = math.floor(onset)
         over = max(first - begin, 0) // DITHER_STEPS * DITHER_STEPS

@@ -1,6 +1,5 @@
-"""What was run, and how, as plain data. docs/running.md lists the entries."""
+"""The description of a model and a tissue as plain data, for a result's provenance."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import fields
@@ -13,12 +12,11 @@ import numpy as np
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.tissue.regions import region_text
+from dfc.util.hashing import sha256
 from dfc.util.names import by_full_name
 
 if TYPE_CHECKING:
     from dfc.cardiac.model.model import Model
-    from dfc.cardiac.sim.result import Result
-    from dfc.cardiac.sim.setup import Setup
     from dfc.cardiac.tissue.tissue import Tissue
 
 MOST_LISTED = 1024  # values of an array; a larger one is known by its hash
@@ -28,20 +26,17 @@ Description = Mapping[str, Any]  # has the entries "model" and "tissue"
 
 @cache
 def version() -> str:
+    """dfc's version."""
     return metadata.version("dfc")
 
 
-def digest(data: Any) -> str:
-    """The SHA-256 of text, or of anything that holds bytes."""
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
-
-
 def as_text(data: Any) -> str:
+    """The data as JSON, with its keys in order."""
     return json.dumps(data, sort_keys=True)
 
 
 def plain(value: Any) -> Any:
-    """The value in the types of JSON."""
+    """The value in the types of JSON. A large array is replaced by its shape and its hash."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, Mapping):
@@ -57,31 +52,11 @@ def plain(value: Any) -> Any:
     if array.size <= MOST_LISTED and np.isfinite(array).all():
         return array.tolist()
     numbers = np.ascontiguousarray(array, bool if array.dtype == bool else "<f8")
-    return {"shape": list(array.shape), "sha256": digest(numbers)}
-
-
-def provenance(
-    setup: "Setup", options: Mapping[str, Any], earlier: "Result | None", design: Any
-) -> str:
-    """As JSON. A run that it resumes is known by a hash, so that a chain of them stays small."""
-    source = description(setup)
-    resume = earlier and {
-        "time": earlier.snapshot.time,
-        "provenance": earlier.conditions and digest(earlier.conditions.provenance),
-    }
-    return as_text(
-        {
-            "version": version(),
-            "model": source["model"],
-            "tissue": {**source["tissue"], "shape": setup.grid.shape},
-            "design": design,
-            "options": plain({**options, "dt": setup.dt, "method": setup.method, "resume": resume}),
-        }
-    )
+    return {"shape": list(array.shape), "sha256": sha256(numbers)}
 
 
 def describe(tissue: "Tissue") -> dict[str, Any]:
-    """The model and the arguments of the tissue."""
+    """The description of a tissue's model, and of the arguments that it was made with."""
     given = tissue.given
     varied = by_full_name(given["parameters"], tissue.model.parameters, "parameter", "parameters")
     types = (given["cell_types"] or {}).items()
@@ -92,20 +67,8 @@ def describe(tissue: "Tissue") -> dict[str, Any]:
     return {"model": plain(_model(given["model"])), "tissue": plain(arguments)}
 
 
-def description(setup: "Setup") -> Description:
-    """A design that was saved without one still says some of it."""
-    return getattr(setup, "source", None) or {
-        "model": {"name": setup.name, "hash": None, "parameters": dict(setup.parameters)},
-        "tissue": {
-            "dx": setup.dx,
-            "stimuli": plain(setup.stimuli),
-            "paces_itself": not setup.stimuli,
-        },
-    }
-
-
 def own_value(source: Description, name: str) -> Any:
-    """What a parameter is if a run does not set it. None if that is not known."""
+    """A parameter's value in a run that does not set it, or None if that is not known."""
     tissue = source["tissue"]
     if name == DIFFUSION:
         return tissue.get("diffusion")
@@ -117,13 +80,13 @@ def own_value(source: Description, name: str) -> Any:
 
 
 def model_hash(model: "Model") -> str:
-    """Of its equations, values and pacing. It is the same in every process."""
+    """A hash of a model's equations, values and pacing, which is the same in every process."""
     known: dict[int, str] = {}
 
     def of(expression: Any) -> str:
         if id(expression) not in known:
             if expression.args:
-                text = digest(" ".join([type(expression).__name__, *map(of, expression.args)]))
+                text = sha256(" ".join([type(expression).__name__, *map(of, expression.args)]))
             elif expression.is_Symbol:
                 text = repr(expression.name)
             else:
@@ -134,7 +97,7 @@ def model_hash(model: "Model") -> str:
     tables = (model.variables, model.outputs, model.rates)
     equations = [{name: of(expression) for name, expression in x.items()} for x in tables]
     roles = [model.voltage, model.stimulus_variable, model.stimuli]
-    return digest(as_text(plain([equations, model.initial, model.parameters, model.inputs, roles])))
+    return sha256(as_text(plain([equations, model.initial, model.parameters, model.inputs, roles])))
 
 
 def _model(model: "Model") -> dict[str, Any]:

@@ -1,30 +1,34 @@
-"""Collects a run's samples. Engines give states and outputs; the host computes the currents."""
+"""Records a run's samples. Engines give states and outputs; other variables are computed here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.job import Job, Outcome, Values
-from dfc.cardiac.model.step import COUPLING, INPUT, OUTPUT, PARAMETER, STATE, STIMULUS
+from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
+from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.sim.coding import from_engine
 from dfc.cardiac.sim.compressed import CompressedTraces, TraceKeeper
-from dfc.cardiac.sim.diffusion_term import diffusion_term
-from dfc.cardiac.sim.pacing import felt
+from dfc.cardiac.sim.pacing import stimulus_at
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.storage import make_rows
 from dfc.cardiac.sim.timing import Timeline, times
+from dfc.cardiac.tissue.laplacian import diffusion_matrix
 from dfc.ir import Format
 from dfc.ir.evaluate import ancestors, evaluate
 from dfc.util.checks import require_memory
-from dfc.util.errors import warn
+from dfc.util.errors import DfcError, warn
 from dfc.util.names import full_name
 
 Traces = dict[str, NDArray[np.float64]]
 
 TIME_BYTES = 24  # of memory for each sample, wherever its values go
+
+_matrix = lru_cache(maxsize=1)(diffusion_matrix)  # each job of a run needs it
 
 
 @dataclass(frozen=True)
@@ -32,44 +36,47 @@ class Selection:
     """Which variables are recorded, and at which cells."""
 
     names: tuple[str, ...]
-    sampled: Mapping[str, str]  # the engine's label for those that it has
-    needs: tuple[str, ...]  # the observer's arguments, for the others
+    sampled: Mapping[str, Port]  # the engine's port for those that it has
+    needs: tuple[Port, ...]  # the observer's arguments, for the others
     probes: NDArray[np.int64] | None
     cells: int
 
     @staticmethod
     def of(setup: Setup, record: Any, probes: NDArray[np.int64] | None) -> "Selection":
-        labels = {name: OUTPUT + name for name in setup.outputs}
-        labels |= {name: STATE + name for name in setup.initial}
-        observed = setup.observer.labelled("ret", OUTPUT)
+        """The selection for the option `record`. The voltage and the outputs are always in it."""
+        ports = {name: Port.output(name) for name in setup.outputs}
+        ports |= {name: Port.state(name) for name in setup.initial}
+        observed = {name: x.node for name, x in Signature.of(setup.observer).outputs.items()}
         if record is None:
             record = setup.initial if setup.voltage is None else ()
         asked = record if np.iterable(record) and not isinstance(record, str) else [record]
-        wanted = [full_name(name, labels | observed, "variable") for name in asked]
+        wanted = [full_name(name, ports | observed, "variable") for name in asked]
         voltage = [] if setup.voltage is None else [setup.voltage]
         names = tuple(dict.fromkeys([*voltage, *wanted, *setup.outputs]))
         nodes = setup.observer.nodes
-        used = ancestors(nodes, [observed[name] for name in names if name not in labels])
+        used = ancestors(nodes, [observed[name] for name in names if name not in ports])
         return Selection(
             names,
-            {name: labels[name] for name in names if name in labels},
-            tuple(nodes[index]["label"] for index in used if nodes[index].op == "arg"),
+            {name: ports[name] for name in names if name in ports},
+            tuple(Port(nodes[index]["label"]) for index in used if nodes[index].op == "arg"),
             probes,
             setup.grid.cells if probes is None else len(probes),
         )
 
     @property
-    def labels(self) -> tuple[str, ...]:
+    def ports(self) -> tuple[Port, ...]:
         """What the engine must sample."""
-        states = (label for label in self.needs if label.startswith(STATE))
+        states = (port for port in self.needs if port.kind is Kind.STATE)
         return tuple(dict.fromkeys([*self.sampled.values(), *states]))
 
 
 class Recorder:
+    """Collects the samples of one job after another, in memory or on disk."""
+
     def __init__(
         self,
         setup: Setup,
-        formats: Mapping[str, Format],
+        formats: Mapping[Port, Format],
         selection: Selection,
         line: Timeline,
         compress: bool = False,
@@ -89,6 +96,7 @@ class Recorder:
         self._gaps: dict[str, int] = {}  # the first step at which a variable is not finite
 
     def add(self, job: Job, outcome: Outcome) -> None:
+        """Appends a job's samples."""
         if not job.samples:
             return
         for name, values in self._values(job, outcome).items():
@@ -106,15 +114,15 @@ class Recorder:
         return times(self._steps[:count], self._setup.dt), traces
 
     def compressed(self, step: int, state: Mapping[str, Values]) -> CompressedTraces | None:
-        """The same of the compressed traces, given the state at that step."""
+        """The compressed traces up to a step, given the states at that step."""
         if not self.compressor:
             return None
-        label = self.compressor.label
-        voltage = from_engine(state[label.removeprefix(STATE)], self._formats[label])
+        port = self.compressor.port
+        voltage = from_engine(state[port.name], self._formats[port])
         return self._keeper.until(step, voltage)
 
     def warn_of_gaps(self) -> None:
-        """A current or an output may be NaN while every state is sound."""
+        """Warns of a recorded variable that was not finite although every state was."""
         for name, step in self._gaps.items():
             when = times(step, self._setup.dt)
             message = f"The recorded {name} is not finite at t = {when:.12g} ms."
@@ -122,28 +130,43 @@ class Recorder:
 
     def _values(self, job: Job, outcome: Outcome) -> Traces:
         values = {
-            label: from_engine(outcome.samples[label], self._formats[label]) for label in job.record
+            port: from_engine(outcome.samples[port], self._formats[port]) for port in job.record
         }
-        traces = {name: values[label] for name, label in self.selection.sampled.items()}
+        traces = {name: values[port] for name, port in self.selection.sampled.items()}
         if others := [name for name in self._traces if name not in traces]:
-            if COUPLING in self.selection.needs:
-                voltages = values[f"{STATE}{self._setup.voltage}"]
-                values[COUPLING] = diffusion_term(self._setup, self._formats, job, voltages)
-            given = {
-                label: values[label] if label in values else self._argument(job, label)
-                for label in self.selection.needs
+            if DIFFUSION_TERM in self.selection.needs:
+                assert self._setup.voltage
+                voltages = values[Port.state(self._setup.voltage)]
+                values[DIFFUSION_TERM] = self._diffusion_term(job, voltages)
+            given: dict[str, NDArray[np.float64]] = {
+                port: values[port] if port in values else self._argument(job, port)
+                for port in self.selection.needs
             }
-            found = evaluate(self._setup.observer, given, [OUTPUT + name for name in others])
+            found = evaluate(self._setup.observer, given, [Port.output(name) for name in others])
             traces |= zip(others, found, strict=True)
         return traces
 
-    def _argument(self, job: Job, label: str) -> NDArray[np.float64]:
+    def _argument(self, job: Job, port: Port) -> NDArray[np.float64]:
         """What the engine was given for an argument, at the job's samples and probes."""
-        format = self._formats[label]
-        if label == STIMULUS:
-            return felt(job.pacing, format, self._setup.grid, job.samples, job.probes)
-        if label.startswith(INPUT):
-            return from_engine(job.inputs[label.removeprefix(INPUT)][job.samples], format)[:, None]
-        values = job.parameters[label.removeprefix(PARAMETER)]
+        format = self._formats[port]
+        if port.kind is Kind.STIMULUS:
+            return stimulus_at(job.pacing, format, self._setup.grid, job.samples, job.probes)
+        if port.kind is Kind.INPUT:
+            return from_engine(job.inputs[port.name][job.samples], format)[:, None]
+        values = job.parameters[port.name]
         whole = job.probes is None or len(values) == 1
         return from_engine(values if whole else values[job.probes], format)
+
+    def _diffusion_term(self, job: Job, voltages: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What diffusion adds to dV/dt, for a recorded variable that reads that derivative."""
+        setup = self._setup
+        if job.probes is not None:
+            raise DfcError(
+                f"A recorded variable reads the derivative of {setup.voltage}, which depends on "
+                "the neighbours' voltages. Leave out probes= to record it."
+            )
+        term = np.asarray(_matrix(setup.grid) @ voltages.T).T
+        if DIFFUSION not in job.parameters:
+            return term
+        value = from_engine(job.parameters[DIFFUSION], self._formats[Port.parameter(DIFFUSION)])
+        return term * (value / setup.parameters[DIFFUSION])

@@ -1,7 +1,7 @@
 """The options of a resumed run: those that it is given, and the earlier run's for the rest.
 
-A value is given by the run, or by a model, tissue or design in which it is not what it was in the
-earlier run's.
+A value also counts as given if it differs between the earlier run's model, tissue or design and
+this run's.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.sim.conditions import Conditions
-from dfc.cardiac.sim.provenance import Description, describe, description, own_value, plain
+from dfc.cardiac.sim.provenance import Description, describe, own_value, plain
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import Timeline, in_steps, times
@@ -35,7 +35,7 @@ def continued(source: "Tissue | Setup", options: Mapping[str, Any]) -> dict[str,
         return dict(options)
     kept, before = resume.conditions, resume.provenance
     if isinstance(source, Setup):
-        now, inputs = description(source), source.inputs
+        now, inputs = source.description, source.inputs
         settable, built_in = [*source.parameters], [*source.constants]
         built_in += [DIFFUSION] if source.grid.weights and DIFFUSION not in settable else []
     else:
@@ -76,6 +76,7 @@ def _parameters(
 
 
 def _built_in(name: str, value: Any, own: Any) -> DfcError:
+    """The error for a kept parameter that a design cannot set."""
     had = f"{name} = {value:g}" if np.ndim(value) == 0 else f"its own {name} in each cell"
     other = "To start afresh from its state, pass initial=result.final in place of resume."
     if isinstance(own, int | float):
@@ -110,7 +111,7 @@ def _inputs(kept: Conditions, dt: float, duration: Any, given: Any, known: Any) 
 
 
 def _stimuli(kept: Conditions, before: Mapping[str, Any], now: Mapping[str, Any]) -> Any:
-    """None leaves them to the tissue. A model's own pacing does not count as newly given."""
+    """The stimuli to keep, or None for the tissue's. A model's own pacing is not newly given."""
     if now["paces_itself"]:
         return kept.stimuli
     unchanged = now["stimuli"] == before["stimuli"]
@@ -118,7 +119,7 @@ def _stimuli(kept: Conditions, before: Mapping[str, Any], now: Mapping[str, Any]
 
 
 def sampled_as_before(line: Timeline, resume: Any, dt: float, record_from: float) -> Timeline:
-    """A run may have stopped between two samples. The rest fall where they would have."""
+    """Shifts the samples of a run that was interrupted to where they would have fallen."""
     left = resume.conditions.unfinished if resume and resume.conditions else None
     if not left or not line.count or resume.dt != dt or left.stride != line.regular.step:
         return line

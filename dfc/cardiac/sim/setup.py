@@ -1,4 +1,4 @@
-"""All that a run needs to know besides its engine. It holds no model, so it can be saved."""
+"""The setup of a run: all that it needs besides its engine and its options."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.model.formulas import Formulas
 from dfc.cardiac.model.stimulus import Stimulus, stimulus_from_json, stimulus_to_json
-from dfc.cardiac.sim.provenance import describe
+from dfc.cardiac.sim.provenance import Description, describe, plain
 from dfc.cardiac.tissue.grid import Grid, from_text, to_text
 from dfc.ir import Graph
 from dfc.ir.serial import graph_from_json, graph_to_json
@@ -25,6 +25,8 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Setup:
+    """A tissue at one dt and method, as plain data. It holds no model, so it can be saved."""
+
     name: str
     grid: Grid
     dx: float | None
@@ -36,7 +38,7 @@ class Setup:
     inputs: Mapping[str, Range | None]
     outputs: tuple[str, ...]
     parameters: Mapping[str, float]  # those that a run can set, and their values if it does not
-    ranges: Mapping[str, Range | None]  # of the same
+    ranges: Mapping[str, Range | None]  # of those parameters
     constants: tuple[str, ...]  # the other parameters
     observer: Graph  # computes every named variable from the states
     # The parameters whose values, if a run sets none, differ from cell to cell. They are flattened.
@@ -51,7 +53,10 @@ class Setup:
 
     @staticmethod
     def of(tissue: "Tissue", dt: float, method: str, runtime: Any = None) -> "Setup":
-        """`runtime` maps each parameter that stays settable to its range, or to None for any."""
+        """The setup of a tissue.
+
+        `runtime` maps each parameter that a run can set to its range, or to None for any value.
+        """
         # A saved design runs without sympy.
         from dfc.cardiac.model.integrators.step_equations import sampled_variables
 
@@ -78,6 +83,18 @@ class Setup:
             source=describe(tissue),
             formulas=tissue.formulas(ranges),
         )
+
+    @property
+    def description(self) -> Description:
+        """The model and the tissue. For a design saved without `source`, what is known of them."""
+        return self.source or {
+            "model": {"name": self.name, "hash": None, "parameters": dict(self.parameters)},
+            "tissue": {
+                "dx": self.dx,
+                "stimuli": plain(self.stimuli),
+                "paces_itself": not self.stimuli,
+            },
+        }
 
     def to_json(self) -> dict[str, Any]:
         """Mappings become lists of pairs, which keep their order under any writer."""
@@ -132,7 +149,7 @@ class Setup:
 def runtime_ranges(
     runtime: Any, parameters: Mapping[str, float], regional: Mapping[str, NDArray[np.float64]]
 ) -> dict[str, Range | None]:
-    """The option `runtime=`, checked, and the regional parameters: by full name, in their order."""
+    """The range of each parameter that `runtime=` names or that is regional, by full name."""
     spans = {name: (float(values.min()), float(values.max())) for name, values in regional.items()}
     given = spans | by_full_name(runtime or None, parameters, "parameter", "runtime")
     return {

@@ -20,18 +20,18 @@ FEWEST_ROWS = 32  # read at once, when only a part of each is wanted
 
 
 class _Map(mmap.mmap):
-    """A map that is read-only, so that its pages can be dropped at any time."""
+    """A memory map that is read-only, so that its pages can be dropped at any time."""
 
 
 def mapped(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """A read-only array in an open file. It outlasts the file's closing, and its name."""
+    """Memory-maps a read-only array in an open file. It outlasts the file object and name."""
     if not math.prod(shape):
         return np.empty(shape, dtype)
     return np.ndarray(shape, dtype, _Map(file.fileno(), 0, access=mmap.ACCESS_READ), offset)
 
 
 def blocks(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Stretches of the first axis, each with its start. Only the latest takes up memory."""
+    """Yields blocks of rows, each with its start. Only the latest takes up memory."""
     rows = max(BLOCK_VALUES // max(math.prod(array.shape[1:]), 1), 1)
     for start in range(0, len(array), rows):
         yield start, array[start : start + rows]
@@ -62,6 +62,8 @@ def release(array: NDArray[Any]) -> None:
 
 
 class MemoryRows:
+    """A table in memory, filled row by row."""
+
     def __init__(self, count: int, width: int) -> None:
         self._rows = np.empty((count, width))
         self._filled = 0
@@ -75,7 +77,7 @@ class MemoryRows:
 
 
 class DiskRows:
-    """Rows in a file with no name, which goes when the last array of it does."""
+    """A table in a temporary file, filled row by row. The file goes with the last array of it."""
 
     def __init__(self, width: int) -> None:
         self._width = width

@@ -1,4 +1,4 @@
-"""Between times and steps. Step n is at n * dt, counted from the start of the first run."""
+"""A run's time points. Step n is at n * dt, counted from the start of the first run."""
 
 import math
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ def in_steps(time: float, dt: float) -> Fraction:
 
 
 def whole_steps(time: float, dt: float, what: str) -> int:
+    """A time in steps. One that falls between two is an error."""
     steps = in_steps(time, dt)
     if steps > MAX_STEPS:
         raise DfcError(f"{what} = {time:g} ms is more than {MAX_STEPS:.0e} steps of {dt:g} ms.")
@@ -56,6 +57,7 @@ class Timeline:
         return len(self.regular) + self.closing
 
     def sampled(self) -> NDArray[np.int64]:
+        """The step of every sample."""
         regular = np.arange(self.regular.start, self.regular.stop, self.regular.step)
         return np.append(regular, self.last) if self.closing else regular
 
@@ -63,7 +65,7 @@ class Timeline:
 def timeline(
     dt: float, *, start: float, duration: Any, sample: Any, record_from: Any, width: int
 ) -> Timeline:
-    """Checks a run's options on time. A sample holds `width` values."""
+    """The timeline for a run's options on time, which it checks. A sample holds `width` values."""
     first = whole_steps(start, dt, "The time to resume from")
     last = first + whole_steps(not_negative(duration, "duration"), dt, "duration")
     begin = max(first, math.ceil(in_steps(not_negative(record_from, "record_from"), dt)))

@@ -14,10 +14,11 @@ from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.model.step import TIMER
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.coding import from_engine
-from dfc.cardiac.sim.provenance import as_text, digest, plain
+from dfc.cardiac.sim.provenance import as_text, plain
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy import constants
 from dfc.cardiac.tuning.protocols import pulse_onsets
+from dfc.util.hashing import sha256
 from dfc.util.names import by_full_name
 
 
@@ -83,4 +84,4 @@ def _key(setup: Setup, run: RunOptions) -> str:
         held = earlier.snapshot
         state = {name: from_engine(x, held.formats[name]) for name, x in held.values.items()}
         parts["resume"] = [held.time, state]
-    return digest(as_text(plain(parts)))
+    return sha256(as_text(plain(parts)))

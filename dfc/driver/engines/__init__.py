@@ -1,1 +1,1 @@
-"""The engines that run a compiled design, and their registry."""
+"""The engines that run a compiled design: what one is, the built-in ones, and their registry."""

@@ -1,18 +1,67 @@
-"""The engines by name."""
+"""The registry of engines, by name.
 
-from typing import Any
+An engine in dfc is registered by its place in `_BUILT_IN`. Another package registers an instance of
+its own under the entry point group "dfc.engines", which the command line sees too.
+"""
 
-from dfc.util.errors import DfcError, unknown_name
+from importlib.metadata import EntryPoint, entry_points
 
-ENGINES = ("golden", "native", "verilator", "board")
+from dfc.driver.engines.board import FpgaEngine
+from dfc.driver.engines.engine import Capability, Engine, EngineOptions
+from dfc.driver.engines.software import GoldenEngine, NativeEngine
+from dfc.driver.engines.verilator import VerilatorEngine
+from dfc.util.errors import DfcError, KernelError, unknown_name
+
+ENTRY_POINT_GROUP = "dfc.engines"
+
+_BUILT_IN = {x.name: x for x in (GoldenEngine(), NativeEngine(), VerilatorEngine(), FpgaEngine())}
 
 
-def find_engine(engine: Any, waveform: Any = None, port: Any = None) -> str:
-    if engine not in ENGINES:
-        hint = " For float64, use dfc.simulate." if engine == "reference" else ""
-        raise DfcError(unknown_name("engine", engine, ENGINES) + hint)
-    if waveform is not None and engine != "verilator":
-        raise DfcError('Only the engine "verilator" has clocks to draw a waveform of. Choose it.')
-    if port is not None and engine != "board":
-        raise DfcError('Only the engine "board" has a serial port. Choose it.')
-    return str(engine)
+def engine_names() -> list[str]:
+    """The name of every engine, with the built-in ones first."""
+    return list(dict.fromkeys([*_BUILT_IN, *sorted(_installed())]))
+
+
+def find_engine(engine: str | Engine) -> Engine:
+    """The engine of that name. An `Engine` stands for itself."""
+    if isinstance(engine, Engine):
+        return engine
+    if isinstance(engine, str) and engine in _BUILT_IN:
+        return _BUILT_IN[engine]
+    if isinstance(engine, str) and (entry := _installed().get(engine)):
+        return _loaded(entry)
+    hint = " For float64, use dfc.simulate." if engine == "reference" else ""
+    raise DfcError(unknown_name("engine", engine, engine_names()) + hint)
+
+
+def engine_for(engine: str | Engine, options: EngineOptions, *needs: Capability) -> Engine:
+    """The engine of that name, if it has those capabilities and can use the options."""
+    found = find_engine(engine)
+    given = {Capability.WAVEFORM: options.waveform, Capability.PORT: options.port}
+    for need in (*needs, *(need for need, value in given.items() if value is not None)):
+        if need not in found.capabilities:
+            able = " or ".join(f'"{x.name}"' for x in _BUILT_IN.values() if need in x.capabilities)
+            error = KernelError if need is Capability.WRAPS else DfcError
+            raise error(f'The engine "{found.name}" cannot {need.value}. Choose {able}.')
+    return found
+
+
+def _installed() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _loaded(entry: EntryPoint) -> Engine:
+    registered = f"The engine {entry.name!r} is registered as {entry.value}"
+    try:
+        engine = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise DfcError(
+            f"{registered}, which cannot be imported ({error}). Install the package that provides "
+            "it again."
+        ) from error
+    if not isinstance(engine, Engine) or engine.name != entry.name:
+        raise DfcError(
+            f"{registered}, which is not an instance of Engine with that name. Mend that entry "
+            "point in the package that provides it."
+        )
+    return engine

@@ -1,1 +1,1 @@
-"""What the compiled engines share: writing LLVM IR, compiling it, and stepping a tissue."""
+"""Just-in-time compilation: writing LLVM IR, and turning it into machine code."""

@@ -1,4 +1,4 @@
-"""Writing LLVM IR as text, which is several times quicker than building llvmlite's objects."""
+"""Writes LLVM IR as text, which is several times quicker than building llvmlite's objects."""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class Type(NamedTuple):
+    """An LLVM type: a scalar, or a vector of several lanes."""
+
     element: str  # "double", "float", "ptr", or "i" and a number of bits
     lanes: int = 1
 
@@ -48,7 +50,7 @@ def _operator(integer: str, real: str = "") -> Callable[["Value", "Value | float
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
-    """An operand. Its operators write instructions, and take integers as signed."""
+    """An SSA value. Its operators write instructions, and take integers as signed."""
 
     code: "Function"
     type: Type
@@ -87,9 +89,11 @@ class Value:
         return other if isinstance(other, Value) else self.code.constant(self.type, other)
 
     def choose(self, yes: "Value", no: "Value | float") -> "Value":
+        """`yes` where this condition holds, and else `no`."""
         return self.code.emit(yes.type, f"select {self}, {yes}, {yes.like(no)}")
 
     def replaced(self, condition: "Value", other: "Value | float") -> "Value":
+        """This value, but `other` where the condition holds."""
         return condition.choose(self.like(other), self)
 
     def at_most(self, limit: "Value | float") -> "Value":
@@ -103,13 +107,14 @@ class Value:
         return self.code.emit(type, f"{how} {self} to {type}")
 
     def resize(self, bits: int, signed: bool = False) -> "Value":
+        """This integer, truncated or extended."""
         if bits == self.type.bits:
             return self
         widen = "sext" if signed else "zext"
         return self.convert("trunc" if bits < self.type.bits else widen, f"i{bits}")
 
     def regrouped(self, bits: int) -> "Value":
-        """The same bits in lanes of another width."""
+        """The bits of this vector, cut into lanes of another width."""
         type = Type(f"i{bits}", self.type.lanes * self.type.bits // bits)
         return self.code.emit(type, f"bitcast {self} to {type}")
 
@@ -117,10 +122,11 @@ class Value:
         return self.code.external(self.type, f"llvm.{name}.{self.type.suffix}", [self, *others])
 
     def times_plus(self, factor: "Value | float", term: "Value | float") -> "Value":
-        """With one rounding."""
+        """A fused multiply-add, with one rounding."""
         return self.intrinsic("fma", self.like(factor), self.like(term))
 
     def splat(self, lanes: int) -> "Value":
+        """A vector with this scalar in every lane."""
         if lanes == 1:
             return self
         type = Type(self.type.element, lanes)
@@ -234,6 +240,7 @@ class Function:
         return f"define {self.linkage} {head} nounwind {self.inlining} {{\n{body}\n}}"
 
     def emit(self, type: Type, text: str) -> Value:
+        """Adds an instruction, and gives its result."""
         name = f"%v{len(self.lines)}"
         self.lines.append(f"{name} = {text}")
         return Value(self, type, name)
@@ -269,6 +276,7 @@ class Function:
         return self.emit(type, f"call {type} @{name}({_listed(args)})")
 
     def call(self, callee: "Function", args: Sequence[Value]) -> list[Value]:
+        """Calls a function of the module, and gives its results."""
         text = f"call {_record(callee.results)} {callee.name}({_listed(args)})"
         if not callee.results:
             self.lines.append(text)
@@ -277,6 +285,7 @@ class Function:
         return [self.emit(t, f"extractvalue {record}, {i}") for i, t in enumerate(callee.results)]
 
     def finish(self, results: Sequence[Value] = ()) -> "Function":
+        """Ends the function by returning those values."""
         self.results = [result.type for result in results]
         record = Value(self, Type(_record(self.results)), "poison" if results else "")
         for index, result in enumerate(results):
@@ -286,6 +295,7 @@ class Function:
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
+        """The code written inside runs only if the condition holds."""
         label = f"if{len(self.lines)}"
         self.lines.append(f"br {condition}, label %{label}, label %end{label}\n{label}:")
         yield
@@ -306,6 +316,7 @@ class Function:
 
     @contextmanager
     def count(self, start: Value, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
+        """A loop like one over `range`. It yields the index."""
         counter = self.variable(start)
         with self.repeat() as go_on_if:
             index = counter.load(start.type)

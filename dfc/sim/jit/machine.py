@@ -1,4 +1,4 @@
-"""The machine that we run on, and compiling for it."""
+"""Compiles LLVM IR for this processor, and describes that processor."""
 
 import ctypes
 import threading
@@ -6,8 +6,23 @@ from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.sim.jit.code import Type
+
+# The work of one call on one thread, in operations on vectors. Between calls Python sees Ctrl-C.
+CALL_WORK = 1_000_000_000
+
+Stored = NDArray[Any]  # values as compiled code keeps them in memory, in a `stored_dtype`
 
 _COMPILING = threading.Lock()
+
+
+def stored_dtype(element: str) -> np.dtype[np.generic]:
+    """The NumPy type of an array whose entries have that LLVM type."""
+    size = Type(element).bits // 8
+    return np.dtype(np.float64 if element == "double" else f"{'u' if size <= 8 else 'V'}{size}")
 
 
 @cache
@@ -23,6 +38,7 @@ def has_feature(name: str) -> bool:
 
 
 def vector_bits() -> int:
+    """The width of the processor's SIMD registers."""
     return 512 if has_feature("avx512f") else 256 if has_feature("avx2") else 128
 
 
@@ -41,7 +57,7 @@ class Compiled:
         self.address: int = self._engine.get_function_address("main")
 
     def __call__(self, *addresses: int) -> None:
-        """Runs it without the interpreter's lock."""
+        """Calls the function, with the global interpreter lock released."""
         signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))
         signature(self.address)(*addresses)
 
@@ -61,5 +77,6 @@ _cached = lru_cache(maxsize=64)(Compiled)
 
 
 def compile_module(text: str) -> Compiled:
+    """Compiles a module, or finds it among those compiled lately."""
     with _COMPILING:
         return _cached(text, *processor())

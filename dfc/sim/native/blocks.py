@@ -1,4 +1,4 @@
-"""Writes the pure nodes of a Bits-level graph, and the blocks that it calls."""
+"""Writes LLVM IR for the combinational nodes of a Bits-level graph, and the blocks it calls."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from dfc.ir.values import to_int
 from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
 from dfc.sim.jit.machine import vector_bits
 from dfc.sim.native import primitives
+from dfc.sim.native.call_batching import in_batches
 from dfc.sim.native.integers import Integer, lane_bits, stored_element
-from dfc.sim.native.order import in_batches
 from dfc.sim.native.tables import look_up, tables_by_address
 
 INLINE_NODES = 300  # a block is inlined if its further copies come to no more than this
@@ -30,7 +30,7 @@ def cost(graph: Graph) -> int:
 
 
 def _formats(graph: Graph) -> list[Fix]:
-    """For each node, a format to wrap it to that suits all its readers.
+    """Demanded-bits analysis: for each node, a format to wrap it to that suits all its readers.
 
     If they read only some low bits, it is the whole lane that holds those, and wrapping is free.
     """
@@ -55,10 +55,10 @@ def _ports(block: Graph, op: str) -> list[Format]:
     return [node.format for _, node in block.find(op)]
 
 
-class Library:
+class BlockCaller:
     """Makes the calls of one graph's blocks: inline, or in batches by a loop that is written once.
 
-    A batch fills the lanes of a vector even if there is only one cell.
+    A batch fills the lanes of a vector even if the caller has only one lane.
     """
 
     def __init__(self, graph: Graph, lanes: int) -> None:
@@ -73,14 +73,14 @@ class Library:
         self._loops: dict[tuple[Graph, int], Function] = {}
 
     def call(self, code: Function, lanes: int, block: Graph, calls: list[Row]) -> list[Row]:
-        """The results for each row of arguments."""
+        """Writes calls of a block, and gives the results for each row of arguments."""
         if block not in self._batched:
             return [self._inline(code, lanes, block, args) for args in calls]
         size = len(calls) * lanes
         width = 1 if size == 1 or block in self._wide else vector_bits() // 32
         padded = size + -size % width
         taken, given = (
-            [_Array(code.reserve(padded * _size(f)), f) for f in _ports(block, op)]
+            [_ArgumentArray(code.reserve(padded * _size(f)), f) for f in _ports(block, op)]
             for op in ("arg", "ret")
         )
         if padded > size:  # or a table could be read out of bounds
@@ -94,7 +94,7 @@ class Library:
         return [[array.load(first, lanes) for array in given] for first in range(0, size, lanes)]
 
     def _inline(self, code: Function, lanes: int, block: Graph, args: Row) -> Row:
-        writer = Writer(self, code, lanes, block)
+        writer = NodeWriter(self, code, lanes, block)
         writer.values.update(zip((index for index, _ in block.find("arg")), args, strict=True))
         for batch in in_batches(block, self._batched):
             if block[batch[0]].op == "call":
@@ -104,12 +104,12 @@ class Library:
         return [writer.values[node.args[0]] for _, node in block.find("ret")]
 
     def _loop(self, module: Module, lanes: int, block: Graph) -> Function:
-        """It takes a count, and an array for each argument and each result."""
+        """A function that loops over calls. It takes their count, and an array for each port."""
         if (block, lanes) not in self._loops:
             takes, gives = _ports(block, "arg"), _ports(block, "ret")
             code = Function(module, [WORD, *[POINTER] * len(takes + gives)])
             size, *addresses = code.parameters
-            arrays = list(map(_Array, addresses, takes + gives))
+            arrays = list(map(_ArgumentArray, addresses, takes + gives))
             with code.count(size.like(0), size, lanes) as first:
                 args = [array.load(first, lanes) for array in arrays[: len(takes)]]
                 results = self._inline(code, lanes, block, args)
@@ -124,7 +124,9 @@ def _size(format: Format) -> int:
 
 
 @dataclass(frozen=True)
-class _Array:
+class _ArgumentArray:
+    """One argument or result of a block, for each call of a batch."""
+
     address: Value
     format: Format
 
@@ -136,11 +138,11 @@ class _Array:
         self.address.at(first, _size(self.format)).store(x.stored(self.format))
 
 
-class Writer:
-    """One graph's values. The caller supplies those of arguments and stream operations."""
+class NodeWriter:
+    """Writes one graph's nodes. Its user supplies the values of arguments and stream nodes."""
 
-    def __init__(self, library: Library, code: Function, lanes: int, graph: Graph) -> None:
-        self._library, self._code, self._lanes, self._graph = library, code, lanes, graph
+    def __init__(self, caller: BlockCaller, code: Function, lanes: int, graph: Graph) -> None:
+        self._caller, self._code, self._lanes, self._graph = caller, code, lanes, graph
         self.values: dict[int, Integer] = {}
         self.fields: dict[int, Sequence[Integer]] = {}  # of calls and inputs
         self._formats = _formats(graph)
@@ -150,6 +152,7 @@ class Writer:
         return Integer.constant(self._code, self._lanes, number)
 
     def write(self, index: int) -> None:
+        """Writes a node whose operands are written."""
         node = self._graph[index]
         if node.op == "pick":
             self.values[index] = self.fields[node.args[0]][node["index"]]
@@ -164,9 +167,9 @@ class Writer:
             self.values[index] = self._primitive(node, args, self._formats[index])
 
     def write_calls(self, calls: list[int]) -> None:
-        """They are to one block, and none needs the result of another."""
+        """Writes calls to one block, none of which needs another's result."""
         rows = [[self.values[arg] for arg in self._graph[index].args] for index in calls]
-        results = self._library.call(self._code, self._lanes, self._graph[calls[0]]["block"], rows)
+        results = self._caller.call(self._code, self._lanes, self._graph[calls[0]]["block"], rows)
         self.fields.update(zip(calls, results, strict=True))
 
     def _primitive(self, node: Node, args: list[Integer], format: Fix) -> Integer:

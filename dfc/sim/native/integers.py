@@ -1,6 +1,6 @@
-"""Integers of any width in machine lanes, with the range of values that each can take.
+"""Integers of any width in SIMD lanes, with value range analysis.
 
-The range picks the narrowest lane, and shows where a result cannot wrap and needs no masking.
+A value's range picks the narrowest lane, and shows where a result cannot wrap and needs no masking.
 """
 
 from dataclasses import dataclass
@@ -8,12 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Values
-from dfc.cardiac.sim.engines.compiled.program import storage
 from dfc.ir import Format
 from dfc.ir.formats import integer_format
 from dfc.ir.values import Patterns, as_fix, to_ints
 from dfc.sim.jit.code import Function, Type, Value
+from dfc.sim.jit.machine import Stored, stored_dtype
 
 Span = tuple[int, int]  # the least and the greatest value
 
@@ -24,6 +23,7 @@ def span_of(format: Format) -> Span:
 
 
 def lane_bits(span: Span) -> int:
+    """The width of the narrowest lane that holds the range."""
     width = integer_format(*span).width
     return 32 if width <= 32 else -(-width // 64) * 64
 
@@ -34,7 +34,7 @@ def within(inner: Span, outer: Span) -> bool:
 
 @dataclass(frozen=True)
 class Integer:
-    """The lanes hold the number itself: in two's complement if it can be negative."""
+    """An integer in each lane, with its range. It is in two's complement if it can be negative."""
 
     value: Value
     low: int
@@ -72,16 +72,21 @@ class Integer:
         return self.value.unsigned_shift(low).resize(32)
 
     def stored(self, format: Format) -> Value:
+        """The number as memory holds that format."""
         return self.lanes(Type(stored_element(format)).bits)
 
     def wrapped(self, format: Format) -> "Integer":
+        """The number reduced to a format, modulo its range."""
         span = span_of(format)
         return self if within(self.span, span) else wrap(self.lanes(lane_bits(span)), format)
 
 
 @dataclass(frozen=True)
 class Product(Integer):
-    """Processors multiply every other lane, so 32 bits of a product are cheaper than all 64."""
+    """A 32 x 32 -> 64 bit product, kept as its even and its odd lanes.
+
+    Processors multiply every other lane, so 32 bits of a product are cheaper than all 64.
+    """
 
     even: Value
     odd: Value
@@ -114,12 +119,13 @@ def wrap(value: Value, format: Format) -> Integer:
 
 
 def stored_element(format: Format) -> str:
+    """The LLVM type in which memory holds a format."""
     return "i8" if format.width <= 8 else f"i{lane_bits(span_of(format))}"
 
 
-def to_storage(patterns: Patterns, format: Format) -> Values:
+def to_storage(patterns: Patterns, format: Format) -> Stored:
     """Patterns as compiled code keeps them in memory, with their signs extended."""
-    dtype = storage(stored_element(format))
+    dtype = stored_dtype(stored_element(format))
     if format.width <= 64:
         return to_ints(np.asarray(patterns, np.uint64), format).astype(dtype)
     numbers = to_ints(np.asarray(patterns, object), format)
@@ -127,7 +133,8 @@ def to_storage(patterns: Patterns, format: Format) -> Values:
     return np.stack(words, axis=-1).astype(np.uint64).view(dtype)[..., 0]
 
 
-def from_storage(stored: Values, format: Format) -> Patterns:
+def from_storage(stored: Stored, format: Format) -> Patterns:
+    """The patterns of values that `to_storage` or compiled code stored."""
     mask = (1 << format.width) - 1
     if format.width <= 64:
         return stored.astype(np.uint64) & np.uint64(mask)

@@ -1,4 +1,4 @@
-"""The primitives of the Bits level, but for `rom`. Each takes the format of its result first."""
+"""LLVM IR for the Bits-level primitives but `rom`. Each takes the format of its result first."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -73,7 +73,7 @@ def invert(format: Format, x: Integer) -> Integer:
 
 
 def _shifted(shift: Callable[[Value, Value], Value], value: Value, count: Integer) -> Value:
-    """Zero where the count reaches the lane's width, which LLVM leaves undefined."""
+    """A shift that gives zero where the count reaches the lane's width, which LLVM does not."""
     bits = value.type.bits
     result = shift(value, count.lanes(bits))
     if count.high < bits:
@@ -99,6 +99,7 @@ def shift_right(format: Format, x: Integer, count: Integer) -> Integer:
 
 
 def take_slice(format: Format, x: Integer, low: int) -> Integer:
+    """The bits from `low` up. A negative `low` shifts zeros in."""
     if low == 0:
         return x.wrapped(format)
     if low < 0:
@@ -120,6 +121,7 @@ def take_slice(format: Format, x: Integer, low: int) -> Integer:
 
 
 def concatenate(format: Format, parts: Sequence[Integer], widths: Sequence[int]) -> Integer:
+    """The parts side by side, with the first in the lowest bits."""
     fields, place = [], 0
     for part, width in zip(parts, widths, strict=True):
         if place < format.width:

@@ -53,6 +53,7 @@ def look_up(tables: Sequence[list[int]], address: Integer) -> list[Integer]:
 
 
 def _read(columns: list[list[int]], index: Value) -> list[Value]:
+    """Loads each lane's row of a table with those columns, and gives a vector for each column."""
     code, lanes, count = index.code, index.type.lanes, len(columns)
     rows = np.array(columns, np.uint32).T
     table = code.table(rows.tobytes() + bytes(16))  # the last quad may reach past the last row

@@ -1,4 +1,4 @@
-"""Explains a network in which no kernel can go on, or one stopped before its tokens did."""
+"""The errors and warnings of a network that is deadlocked, never ends, or drops tokens."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +13,10 @@ class DeadlockError(KernelError):
 
 
 def deadlock(network: Network, waits: Mapping[str, int], ticks: Sequence[int]) -> KernelError:
-    """`waits` has the EMPTY and FULL bits of each link, and `ticks` each kernel's count."""
+    """Explains a deadlock by the cycles of the wait-for graph.
+
+    `waits` has the EMPTY and FULL bits of each link, and `ticks` each kernel's count.
+    """
     waiting = nx.MultiDiGraph()
     for label, link in network.links.items():
         if waits[label] & EMPTY:
@@ -47,7 +50,7 @@ def deadlock(network: Network, waits: Mapping[str, int], ticks: Sequence[int]) -
 
 
 def deadlock_in(status: Mapping[str, int]) -> KernelError | None:
-    """What the status registers of a stuck core show, to a host that has only its ports."""
+    """The deadlock that a stuck core's status registers show, or None if they show none."""
     prefix = waits_label("")
     links = [x.removeprefix(prefix) for x, bits in status.items() if x.startswith(prefix) and bits]
     if not links:
@@ -59,6 +62,7 @@ def deadlock_in(status: Mapping[str, int]) -> KernelError | None:
 
 
 def endless(network: Network) -> KernelError:
+    """The error for a network that runs on without taking tokens from the host."""
     return KernelError(
         f"The kernels of {network.name!r} go on without taking a token from the host, so the "
         f"run may never end. Limit {network.kernels[0].name} with ticks=, and see that every other "
@@ -69,7 +73,10 @@ def endless(network: Network) -> KernelError:
 def warn_of_leftovers(
     network: Network, sent: Mapping[str, int], taken: Sequence[Mapping[str, int]]
 ) -> None:
-    """`taken` has each kernel's counts. A ring always ends with tokens in it, so those are fine."""
+    """Warns of links whose sink ended with tokens left. `taken` has each kernel's counts.
+
+    A ring always ends with tokens in it, so its links are left out.
+    """
     flow = nx.DiGraph((link.source, link.sink) for link in network.links.values())
     for label, link in network.links.items():
         took = taken[link.sink][label]

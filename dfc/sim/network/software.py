@@ -1,8 +1,8 @@
-"""Runs a network in software: the kernels take turns, each as far as its links allow."""
+"""Runs a network in software: the kernels take turns, each as far as backpressure allows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,15 +11,12 @@ from dfc.ir.network import EMPTY, FULL, Network, ticks_label, waits_label
 from dfc.ir.values import Patterns
 from dfc.sim.network.deadlock import deadlock, endless, warn_of_leftovers
 
-if TYPE_CHECKING:
-    from dfc.sim.native import NativeKernel
-
-TURN = 1 << 16  # the most ticks in one
-# A turn costs about as much as this many ticks, so it counts as that against the feed's patience.
+TURN = 1 << 16  # the most ticks in one turn
+# A turn costs about as much as this many ticks, so it counts as that against the idle timeout.
 TURN_COST = 256
 
 
-class Process(Protocol):
+class KernelProcess(Protocol):
     """A kernel's run that can wait for tokens, as `golden.Process` describes."""
 
     @property
@@ -32,32 +29,36 @@ class Process(Protocol):
     def harvest(self) -> KernelOutputs: ...
 
 
-Starter = Callable[[KernelInputs], Process]
+Starter = Callable[[KernelInputs], KernelProcess]
 
 
 def run_network(
     network: Network, inputs: KernelInputs, starters: Sequence[Starter]
 ) -> KernelOutputs:
     """Runs until every kernel has ended. `starters` has one for each kernel."""
-    run = _Run(network, inputs, starters)
+    run = _NetworkRun(network, inputs, starters)
     idle = 0
     while going := [n for n, process in enumerate(run.processes) if not process.ended]:
-        fed = run.fed()
+        before = run.progress()
         turns = [run.turn(number) for number in going]
         if not any(turns):
             raise deadlock(network, run.waits(), [outputs.ticks for outputs in run.latest])
-        idle = 0 if run.fed() > fed else idle + sum(max(ticks, TURN_COST) for ticks in turns)
+        idle = (
+            0 if run.progress() > before else idle + sum(max(ticks, TURN_COST) for ticks in turns)
+        )
         if idle > inputs.idle_timeout_ticks:
             raise endless(network)
     if inputs.ticks is None:
         warn_of_leftovers(network, run.offered, [outputs.taken for outputs in run.latest])
-    return run.harvest()
+    return run.outputs()
 
 
-class _Run:
+class _NetworkRun:
+    """The kernels' processes, and the counts of tokens on the links between them."""
+
     def __init__(self, network: Network, inputs: KernelInputs, starters: Sequence[Starter]) -> None:
-        self.network, self.feed = network, inputs
-        self.processes = [start(self._share(n)) for n, start in enumerate(starters)]
+        self.network, self.inputs = network, inputs
+        self.processes = [start(self._inputs_of(n)) for n, start in enumerate(starters)]
         self.latest = [process.harvest() for process in self.processes]
         self.sent = dict.fromkeys(network.links, 0)
         self.offered = dict.fromkeys(network.links, 0)  # also after the sink has ended
@@ -70,19 +71,19 @@ class _Run:
                 self.processes[number].close(label)
             self._pass_on(number)
 
-    def _share(self, number: int) -> KernelInputs:
+    def _inputs_of(self, number: int) -> KernelInputs:
         labels = self.network.kernels[number].labelled("input")
         return replace(
-            self.feed,
-            streams={x: fields for x, fields in self.feed.streams.items() if x in labels},
-            ticks=self.feed.ticks if number in self.network.paced else None,
+            self.inputs,
+            streams={x: fields for x, fields in self.inputs.streams.items() if x in labels},
+            ticks=self.inputs.ticks if number in self.network.paced else None,
             idle_timeout_ticks=1 << 62,  # the network as a whole is watched instead
         )
 
-    def fed(self) -> int:
-        """A count of the progress that cannot go on for ever."""
-        paced = self.network.paced if self.feed.ticks is not None else []
-        taken = sum(n for h in self.latest for x, n in h.taken.items() if x in self.feed.streams)
+    def progress(self) -> int:
+        """A count of what cannot go on for ever: the host's tokens, and ticks towards a limit."""
+        paced = self.network.paced if self.inputs.ticks is not None else []
+        taken = sum(n for o in self.latest for x, n in o.taken.items() if x in self.inputs.streams)
         return taken + sum(self.latest[number].ticks for number in paced)
 
     def _room(self, label: str) -> int:
@@ -104,6 +105,7 @@ class _Run:
         return self.latest[number].ticks - before + process.ended
 
     def _pass_on(self, number: int) -> None:
+        """Hands a kernel's latest tokens to the kernels that they are for, or keeps them."""
         for label, fields in self.latest[number].streams.items():
             if label not in self.network.links:
                 if len(fields[0]) or label not in self.results:
@@ -118,6 +120,8 @@ class _Run:
                 sink.close(label)
 
     def waits(self) -> Mapping[str, int]:
+        """The EMPTY and FULL bits of each link."""
+
         def is_empty(label: str) -> bool:
             sink = self.network.links[label].sink
             blocked = any(self._room(each) <= 0 for each in self.leaving[sink])
@@ -125,7 +129,7 @@ class _Run:
 
         return {x: EMPTY * is_empty(x) | FULL * (self._room(x) <= 0) for x in self.network.links}
 
-    def harvest(self) -> KernelOutputs:
+    def outputs(self) -> KernelOutputs:
         status = dict.fromkeys(map(waits_label, self.network.links), 0)
         for graph, outputs in zip(self.network.kernels, self.latest, strict=True):
             status |= {**outputs.status, ticks_label(graph.name): outputs.ticks}
@@ -133,44 +137,5 @@ class _Run:
             label: [np.concatenate(field) for field in zip(*parts, strict=True)]
             for label, parts in self.results.items()
         }
-        taken = {x: n for h in self.latest for x, n in h.taken.items() if x in self.feed.streams}
+        taken = {x: n for o in self.latest for x, n in o.taken.items() if x in self.inputs.streams}
         return KernelOutputs(streams, status, self.latest[0].ticks, taken)
-
-
-class NativeProcess:
-    """The native engine's run of a kernel, as a `Process`."""
-
-    def __init__(self, kernel: "NativeKernel", inputs: KernelInputs) -> None:
-        self._kernel, self._limit, self._run = kernel, inputs.ticks, kernel.start(inputs)
-        self._sent = [self._run.advance(0)]
-        self._closed: set[str] = set()
-        self._ticks = 0
-        self.ended = False
-
-    @property
-    def waiting(self) -> list[str]:
-        return [] if self.ended else self._run.starved
-
-    def give(self, label: str, fields: Sequence[Patterns]) -> None:
-        self._run.give(label, fields)
-
-    def close(self, label: str) -> None:
-        self._closed.add(label)
-
-    def advance(self, ticks: int) -> None:
-        run = self._run
-        left = ticks if self._limit is None else self._limit - run.tick
-        self._sent.append(run.advance(min(ticks, left)))
-        self._ticks = run.tick
-        if run.tick == self._limit or self._closed.intersection(run.starved):
-            self.ended = True
-            self._sent += self._kernel.flush(run)
-
-    def harvest(self) -> KernelOutputs:
-        sent = self._sent
-        streams = {
-            label: [np.concatenate(field) for field in zip(*(s[label] for s in sent), strict=True)]
-            for label in sent[0]
-        }
-        self._sent = [{x: [field[:0] for field in fields] for x, fields in streams.items()}]
-        return KernelOutputs(streams, self._run.status, self._ticks, self._run.taken)

@@ -11,6 +11,8 @@ from dfc.util.errors import KernelError
 
 
 class NetworkSimulator(Simulator):
+    """The host of a core with several kernels, each with its own count of ticks."""
+
     def __init__(
         self, network: Network, verilog: str, top: str, ports: Ports, **options: Any
     ) -> None:

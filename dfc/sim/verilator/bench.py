@@ -1,4 +1,4 @@
-"""What drives a core's pins."""
+"""The bus functional model that drives a core's pins: AXI-Lite, AXI-Stream and memory."""
 
 import ctypes
 import os
@@ -15,12 +15,12 @@ from dfc.sim.verilator.packing import Beats
 from dfc.util.checks import require_memory
 from dfc.util.errors import CoreError
 
-# Where a bench has its external memory: just below a carry into the address's upper word.
+# Where a simulation has its external memory: just below a carry into the address's upper word.
 MEMORY_BASE = (1 << 33) - 2048
 
 
-class Bench(Protocol):
-    """One powered core. Streams are numbered in the order of `Ports`, and move on every clock."""
+class BusDriver(Protocol):
+    """Drives one powered core. Streams are numbered as in `Ports`, and move on every clock."""
 
     def reset(self) -> None: ...
 
@@ -38,7 +38,7 @@ class Bench(Protocol):
         """How many tokens of that packet the core has accepted."""
 
     def expect(self, output: int) -> None:
-        """Forgets the last packet."""
+        """Forgets an output's last packet, to receive the next."""
 
     def received(self, output: int) -> Beats:
         """The tokens of the packet so far, good until the next clock."""
@@ -48,6 +48,7 @@ class Bench(Protocol):
 
 
 def misbehaves(top: str, symptom: str) -> CoreError:
+    """The error for a core that breaks the rules of its ports."""
     return CoreError(
         f"The core {top} misbehaves in simulation: {symptom}. "
         "If its Verilog was edited or damaged, compile the design again."
@@ -55,7 +56,7 @@ def misbehaves(top: str, symptom: str) -> CoreError:
 
 
 class Harness:
-    """A `Bench` whose loop over clocks is in C++: harness.cpp, through ctypes."""
+    """A `BusDriver` whose loop over clocks is in C++: harness.cpp, through ctypes."""
 
     def __init__(
         self, verilog: str, top: str, ports: Ports, seed: int, stalls: float, waveform: Path | None

@@ -14,7 +14,7 @@ void vl_fatal(const char*, int, const char*, const char* message) {
 namespace {
 
 using Bytes = std::vector<uint8_t>;
-constexpr int BUS_PATIENCE = 10000;  // clocks
+constexpr int BUS_TIMEOUT = 10000;  // clocks
 constexpr int LONGEST_PAUSE = 48;
 
 [[noreturn]] void fail(const std::string& message) { throw std::runtime_error(message); }
@@ -189,7 +189,7 @@ struct Bench {
     uint32_t transfer(std::vector<Channel> requests, Channel response, Port data, Port status) {
         bool offered = false;
         uint32_t answer = 0;
-        for (int clock = 0; clock < BUS_PATIENCE; clock++) {
+        for (int clock = 0; clock < BUS_TIMEOUT; clock++) {
             for (Channel& request : requests) *request.valid |= !pauses.now();
             *response.ready = !pauses.now();
             settle();

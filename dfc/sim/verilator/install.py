@@ -22,6 +22,8 @@ INSTALLED = "5.052"
 
 @dataclass(frozen=True)
 class Verilator:
+    """An installation of Verilator."""
+
     executable: Path
     version: str
     root: Path  # holds its runtime's sources, in `include`

@@ -1,4 +1,4 @@
-"""Between arrays of patterns and the bytes of TDATA."""
+"""Packs tokens into the bytes of AXI-Stream's TDATA, and unpacks them."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ _LIMB = (1 << 64) - 1
 
 
 def pack(stream: Stream, columns: Sequence[Patterns]) -> Beats:
+    """The bytes of each token, from an array of patterns for each of the stream's fields."""
     beats = np.empty((len(columns[0]), stream.size), np.uint8)
     for field, patterns in zip(stream.fields, columns, strict=True):
         beats[:, field.offset : field.offset + field.size] = _field_bytes(field, patterns)
@@ -31,6 +32,7 @@ def _field_bytes(field: Field, patterns: Patterns) -> Beats:
 
 
 def unpack(stream: Stream, beats: Beats) -> list[Patterns]:
+    """An array of patterns for each of the stream's fields, from the bytes of each token."""
     return [_field_patterns(field, beats) for field in stream.fields]
 
 

@@ -1,4 +1,4 @@
-"""A host for a core in Verilator: it does what the manual tells any host to do."""
+"""The host of a core in Verilator. It follows the protocol that the manual gives any host."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dfc.backends.verilog.ports import Ports, Register, Window
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs, idle_timeout_error
 from dfc.sim import registers
-from dfc.sim.verilator.bench import MEMORY_BASE, Bench, Harness, misbehaves
+from dfc.sim.verilator.bench import MEMORY_BASE, BusDriver, Harness, misbehaves
 from dfc.sim.verilator.packing import pack, unpack
 from dfc.util.errors import DfcError, KernelError
 from dfc.util.files import replacing
@@ -19,17 +19,19 @@ DEEPEST = 1 << 16
 
 
 class _Counts(NamedTuple):
+    """How far a run has got."""
+
     ticks: list[int]  # of each kernel
     sent: int  # tokens, on all inputs together
     received: list[int]  # tokens, on each output
 
 
 class Simulator:
-    """One core, which runs one feed after another. It is reset only to drop tokens left over.
+    """One core, which does one run after another. It is reset only to drop tokens left over.
 
-    `stalls` is the chance that a port pauses on any clock. `seed` decides the pauses, and the bits
-    that registers and RAM start with. `waveform` is a VCD file to write. A `bench` takes the place
-    of all three, and of Verilator.
+    `stalls` is the chance of backpressure, or of a gap in the input, on any clock. `seed` decides
+    those, and the bits that registers and RAM start with. `waveform` is a VCD file to write. A
+    `bench` takes the place of all three, and of Verilator.
     """
 
     def __init__(
@@ -41,7 +43,7 @@ class Simulator:
         stalls: float = 0.0,
         seed: int = 0,
         waveform: str | os.PathLike[str] | None = None,
-        bench: Bench | None = None,
+        bench: BusDriver | None = None,
     ) -> None:
         check_stalls(stalls)
         self._top, self.ports = top, ports
@@ -51,6 +53,7 @@ class Simulator:
         self._bench = bench or Harness(verilog, top, ports, seed, stalls, _writable(waveform))
 
     def run(self, inputs: KernelInputs) -> KernelOutputs:
+        """Loads the settings, streams the tokens, and collects the outputs."""
         try:
             if not self._clean:
                 self._reset()
@@ -103,7 +106,7 @@ class Simulator:
         self._write(registers.start(ports, inputs))
 
     def _wait(self, inputs: KernelInputs) -> None:
-        """Every way of making progress is bounded, so this ends whatever the Verilog does."""
+        """Waits for the end of the run. All progress is bounded, so no Verilog can hang this."""
         ports, paced = self.ports, [] if inputs.ticks is None else self._paced()
         tokens = sum(len(inputs.streams[label][0]) for label in ports.inputs)
         now = _Counts([0] * len(self._tick_counters()), 0, [0] * len(ports.outputs))
@@ -115,8 +118,8 @@ class Simulator:
                 gains = [new - old for new, old in zip(now.ticks, before.ticks, strict=True)]
                 advance(gains[0] if inputs.ticks else now.sent - before.sent)
                 quiet = quiet + SLICE if now == before else 0
-                fed = now.sent > before.sent or any(gains[n] for n in paced)
-                idle = 0 if fed else idle + max(gains)
+                progressed = now.sent > before.sent or any(gains[n] for n in paced)
+                idle = 0 if progressed else idle + max(gains)
                 if quiet > ports.pause + DEEPEST:
                     raise self._stuck(now.ticks)
                 if max(now.received, default=0) > max(now.ticks) + DEEPEST:
@@ -141,7 +144,7 @@ class Simulator:
         return [self.ports.system["ticks"]]
 
     def _paced(self) -> list[int]:
-        """Which of those counters a feed's `ticks` limits."""
+        """Which of those counters a run's `ticks` limits."""
         return [0]
 
     def _stuck(self, ticks: list[int]) -> KernelError:
@@ -177,13 +180,14 @@ class Simulator:
 
 
 def check_stalls(stalls: float) -> float:
+    """The option `stalls`, if it is valid."""
     if not 0 <= stalls <= 0.9:
         raise DfcError(f"stalls must be a chance from 0 to 0.9, not {stalls!r}.")
     return stalls
 
 
 def _writable(waveform: str | os.PathLike[str] | None) -> Path | None:
-    """Verilator would say nothing if it could not open the file."""
+    """The path, once it proves writable. Verilator says nothing if it cannot open the file."""
     if waveform is None:
         return None
     with replacing(waveform) as draft:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.sim.provenance import as_text, describe, digest, own_value, plain
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.saving import load_result
+from dfc.cardiac.sim.provenance import as_text, describe, own_value, plain
+from dfc.cardiac.sim.result import Result, load_result
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.errors import DfcError
+from dfc.util.hashing import sha256
 
 
 def calibration_runs(paths: Sequence[Path], tissue: Tissue) -> list[dict[str, Any]]:
@@ -19,7 +19,7 @@ def calibration_runs(paths: Sequence[Path], tissue: Tissue) -> list[dict[str, An
     A run of no length is left out: it only serves as the start of another.
     """
     results = [load_result(path) for path in paths]
-    known = {digest(x.conditions.provenance): x for x in results if x.conditions}
+    known = {sha256(x.conditions.provenance): x for x in results if x.conditions}
     runs = [_options(path, x, tissue, known) for path, x in zip(paths, results, strict=True)]
     return [run for run in runs if run["duration"]]
 

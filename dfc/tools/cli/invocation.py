@@ -317,10 +317,10 @@ def prepare_design_run(
     earlier = call.earlier
     if earlier and earlier.provenance.get("design"):
         running = {name: earlier.options[name] for name in ("engine", "on_overflow")} | running
-        if cells is None and design._setup.grid.shape != earlier.result.snapshot.shape:
+        if cells is None and design.setup.grid.shape != earlier.result.snapshot.shape:
             cells = earlier.command.get("cells")
     design = design if cells is None else design.resized(cells)
-    grid = design._setup.grid
+    grid = design.setup.grid
     initial, parameters = parsing.split_settings(settings, design.states)
     options = given(duration=duration, stimuli=parsing.stimuli(stimuli), parameters=parameters)
     options |= {"initial": initial, **running, **_recording(**recorded, axes=len(grid.shape))}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.bench.bench import Bench, Trial
-from dfc.cardiac.kernel.sweep import cell_of
 from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.tissue.diffusion import with_settable_diffusion
@@ -27,11 +26,11 @@ FINER = 8  # how many steps of the reference make one of the design's
 
 def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float, float]:
     """A design's rounding error and time-step error. Designs with one cell circuit share them."""
-    cell = cell_of(design._sweep)
+    cell = design.parts.cell
 
     def measure() -> tuple[float, float]:
         settable, _ = with_settable_diffusion(tissue, runtime)
-        return _measured(_trials(settable, design, runtime), Bench(design._setup, cell), settable)
+        return _measured(_trials(settable, design, runtime), Bench(design.setup, cell), settable)
 
     key = [source_key(), tissue, runtime, design.dt, design.method, graph_to_json(cell)]
     rounding, step = cached_json("errors", key, f"Measuring the error of {design.name}", measure)
@@ -40,7 +39,7 @@ def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float
 
 def _trials(tissue: Tissue, design: TissueDesign, runtime: Any) -> Trials:
     options: dict[str, Any] = {"weights": tissue.grid.weights, "method": design.method}
-    step = make_step(tissue.model, dt=design.dt, runtime=tuple(design._setup.parameters), **options)
+    step = make_step(tissue.model, dt=design.dt, runtime=tuple(design.setup.parameters), **options)
     return Trials(tissue, step, runtime=runtime)
 
 

@@ -19,6 +19,7 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.resuming import continued
 from dfc.cardiac.simulation import simulate, simulator
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.driver.engines.registry import find_engine
 from dfc.driver.tissues import TissueDesign
 from dfc.util.errors import DfcError, warn
 from dfc.util.files import save_arrays
@@ -65,7 +66,8 @@ def population(
     check_keywords(options, inspect.signature(run).parameters, "population")
     runs: Any
     if isinstance(source, TissueDesign):
-        runs = source.to_json(), source.verilog if options.get("engine") == "verilator" else ""
+        engine = find_engine(options.get("engine", "native"))
+        runs = source.to_json(), source.verilog if engine.runs_verilog else ""
     else:
         runs = as_tissue(source)
     largest = {name: values.max() for name, values in columns.items()}

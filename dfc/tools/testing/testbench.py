@@ -1,20 +1,22 @@
 """What a cocotb test does with a core: runs it, and compares it with golden."""
 
 import os
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 
+from dfc.cardiac.sim.engines.hosted import WithinLayout
+from dfc.cardiac.sim.run import run as run_tissue
 from dfc.driver.base import Design
-from dfc.driver.cosim import STALLS
+from dfc.driver.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
 from dfc.driver.folder import load_design
+from dfc.driver.kernels import KernelDesign
 from dfc.driver.tissues import TissueDesign
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs
 from dfc.sim.verilator.simulator import Simulator, check_stalls
-from dfc.tools.testing.compared import ComparedKernel, ComparedTissue
 from dfc.tools.testing.launch import DESIGN_VARIABLE
 from dfc.tools.testing.pins import Pins
 from dfc.util.errors import DfcError
@@ -35,40 +37,36 @@ class Testbench:
     def __init__(
         self, dut: Any, design: Design | None = None, *, stalls: float = STALLS, seed: int = 0
     ) -> None:
-        self.design: Any = _launched() if design is None else design
+        design = _launched() if design is None else design
+        assert isinstance(design, KernelDesign | TissueDesign)
+        self.design = design
         self._seed = seed
-        hardware = self.design.hardware
+        hardware = design.hardware
         dut.rst.value = 1
         Clock(dut.clk, CLOCK_NS, "ns").start(start_high=False)
-        ports = (
-            hardware.required_realtime_plan().host_ports
-            if hasattr(dut, "fresh")
-            else hardware.ports
-        )
+        plan = hardware.required_realtime_plan() if hasattr(dut, "fresh") else None
+        ports = plan.host_ports if plan else hardware.ports
         self._dut = dut
         self._pins = pins = Pins(dut, hardware.top, ports, check_stalls(stalls), seed)
-        kind: Any = ComparedTissue if isinstance(self.design, TissueDesign) else ComparedKernel
-        self._compared = kind(self.design, hardware.simulator(bench=pins))
+        self._core = hardware.simulator(bench=pins)
 
     async def run(self, *streams: Any, **options: Any) -> Any:
         """As `design.run`, but on `dut`. Raises at the first bit that differs from golden's."""
-        driven = copy(self.design)
-        driven._engine = lambda *_: self._compared.engine
-        return await bridge(driven.run)(*streams, **options)
+        options["engine"] = CheckedCore(self._core)
+        return await bridge(self.design.run)(*streams, **options)
 
     async def run_realtime(self, **options: Any) -> Any:
         """As `design.run_realtime`, but on `dut`, while the test works its pins."""
-        if not hasattr(self._dut, "fresh"):
+        design = self.design
+        if not hasattr(self._dut, "fresh") or not isinstance(design, TissueDesign):
             raise DfcError("Only realtime.v has pins. Pass realtime=True to run_tests.")
-        driven, ports = copy(self.design), self.design.hardware.required_realtime_plan().host_ports
-        host = Simulator(driven.verilog, driven.hardware.top, ports, bench=self._pins)
+        hardware, ports = design.hardware, design.hardware.required_realtime_plan().host_ports
+        host = Simulator(hardware.verilog, hardware.top, ports, bench=self._pins)
 
         def run(inputs: KernelInputs) -> KernelOutputs:
             return replace(host.run(inputs), dropped=resume(self._dropped)())
 
-        driven.hardware = copy(driven.hardware)
-        driven.hardware.board_engine = lambda *_, **__: run
-        return await bridge(driven.run_realtime)(**options)
+        return await bridge(design.run_realtime_on)(run, **options)
 
     async def _dropped(self) -> int:
         return int(self._dut.dropped.value)
@@ -76,11 +74,30 @@ class Testbench:
     async def check(self, *, ticks: int = 1000) -> int:
         """Runs random work of about so many ticks, and gives the number of values compared."""
         self._seed += 1
-        compared: int = await bridge(self._compared.check)(ticks, self._seed)
+        compared: int = await bridge(self._check)(ticks)
         return compared
 
+    def _check(self, ticks: int) -> int:
+        design = self.design
+        if isinstance(design, KernelDesign):
+            inputs, expected = design.random_trial(ticks, self._seed)
+            return compare_outputs(expected, self._core(inputs))
+        # Half the ticks go on steps from the initial state, and half on steps from random states.
+        parts, steps = design.parts, int(ticks / 2 / design.report["cycles_per_step"])
+        both = Lockstep(parts, WithinLayout(parts.hosted(self._core), parts.layout))
+        run_tissue(
+            parts.setup,
+            both,
+            duration=max(steps, 2) * design.dt,
+            inputs={name: np.mean(bounds or 0.0) for name, bounds in parts.setup.inputs.items()},
+            sample=None,
+            on_overflow="flag",
+        )
+        both.compare_random_steps(self._seed, rounds=max(steps // 2, 1))
+        return both.compared
 
-def _launched() -> Any:
+
+def _launched() -> Design:
     if DESIGN_VARIABLE not in os.environ:
         raise DfcError("Outside `run_tests`, say what is tested: Testbench(dut, design).")
     return load_design(os.environ[DESIGN_VARIABLE])

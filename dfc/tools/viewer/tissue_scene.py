@@ -32,7 +32,7 @@ class TissueScene(GridScene):
         **options: Any,
     ) -> None:
         """`settings` are of parameters and inputs, and `options` are those of `design.open`."""
-        setup = design._setup
+        setup = design.setup
         shape = setup.grid.shape
         super().__init__(Voxels(shape, setup.grid.inside), list(setup.initial), setup.voltage)
         self.title = design.name
@@ -69,7 +69,7 @@ class TissueScene(GridScene):
         self._note(stretch)
 
     def restart(self) -> None:
-        inputs = self._design._setup.inputs
+        inputs = self._design.setup.inputs
         held = {
             name.removeprefix(MODEL): slider.value
             for name, slider in self.sliders.items()
@@ -123,7 +123,7 @@ class TissueScene(GridScene):
 
     def _stimulus_sliders(self, voltage: str) -> dict[str, Slider]:
         """Sliders for a click's pulse: the run's own, or half the voltage's range in 1 ms."""
-        pulses = [*(self._options.get("stimuli") or ()), *self._design._setup.stimuli]
+        pulses = [*(self._options.get("stimuli") or ()), *self._design.setup.stimuli]
         low, high = self._ranges.get(voltage, (0, 0))
         guess = float(f"{(high - low) / 2 or 1:.2g}"), 1.0
         amplitude, duration = next(
@@ -142,7 +142,7 @@ class TissueScene(GridScene):
 
 def _model_sliders(design: TissueDesign, settings: Any) -> dict[str, Slider]:
     """A slider for each input, and for each run-time parameter that is the same in every cell."""
-    setup = design._setup
+    setup = design.setup
     ranges = {**setup.ranges, **setup.inputs}
     given = by_full_name(settings, [*ranges, *setup.constants], "parameter or input", "--set")
     sliders = {}

@@ -3,6 +3,7 @@ import pytest
 
 import dfc
 from dfc.cardiac.sim import run as driver
+from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.driver.maxj_project import tissue_job_text
 from tests.backends.maxj.card import Card, maxj_files
 from tests.cardiac.tissue import media
@@ -17,16 +18,16 @@ CELLS = {"karma": (0.05, 3.0), "minimal": (0.05, 0.66), "beeler_reuter": (0.05, 
 slow = pytest.mark.slow
 
 
-class OnCard:
+class OnCard(StatelessEngine):
     """A tissue engine. Its jobs count their ticks in passes, however long the card makes those."""
 
     def __init__(self, card, design):
-        self._card, self._layout, self._host = card, design._layout, design._host(None)
+        self._card, self._layout, self._host = card, design._layout, design.parts.host(None)
         self.formats = self._host.formats
 
-    def run(self, job):
+    def run(self, states, job):
         job = self._layout.arranged(job, self.formats)
-        text = tissue_job_text(self._card.ports, self._layout, self._host, job)
+        text = tissue_job_text(self._card.ports, self._layout, self._host, states, job)
         return self._host.outcome(job, self._card.harvest(text))
 
 

@@ -6,8 +6,10 @@ import sympy as sp
 
 import dfc
 from dfc.arith.functions import expand_functions
+from dfc.cardiac.kernel.sweep import make_sweep
 from dfc.cardiac.model.integrators.integrate import make_step
-from dfc.cardiac.sim.engines.golden import tissue_engine
+from dfc.cardiac.sim.engines.golden import GoldenTissue
+from dfc.cardiac.sim.engines.native import NativeTissue
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import as_tissue
 from dfc.cardiac.tuning.uniform import uniform_cell
@@ -59,6 +61,11 @@ def mitchell_schaeffer():
     model.ode(v, inward - v / 6)
     model.ode(h, sp.Piecewise(((1 - h) / 12, v < 0.13), (-h / 15, True)))
     return model
+
+
+def tissue_engine(cell, grid, voltage, engine="native"):
+    kind = {"golden": GoldenTissue, "native": NativeTissue}[engine]
+    return kind(make_sweep(cell, grid, voltage), grid)
 
 
 def in_format(source, format, *, dt, runtime=None, engine="golden"):

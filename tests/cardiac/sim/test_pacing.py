@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dfc import Stimulus
-from dfc.cardiac.sim.pacing import Pacer, felt
+from dfc.cardiac.sim.pacing import Pacer, stimulus_at
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import Fix
 from dfc.util.errors import FormatError
@@ -16,7 +16,7 @@ def levels(stimulus, first, last):
     pacer, taken = Pacer([stimulus], CELL, 0.1, EIGHTHS, first), []
     while len(taken) < last - first:
         pacing, steps = pacer.take(last - first - len(taken))
-        taken += felt(pacing, EIGHTHS, CELL, range(steps), None)[:, 0].tolist()
+        taken += stimulus_at(pacing, EIGHTHS, CELL, range(steps), None)[:, 0].tolist()
     return np.array(taken)
 
 

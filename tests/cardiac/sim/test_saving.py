@@ -13,6 +13,7 @@ import pytest
 import dfc
 from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim import storage
+from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.live import LiveRun
 from tests.cardiac.sim.small import bucket, clamp, in_format, leak, mitchell_schaeffer
 
@@ -138,7 +139,7 @@ def test_a_recording_larger_than_the_disk_is_refused(little_memory, monkeypatch)
 
 
 @dataclass
-class Stopping:
+class Stopping(StatelessEngine):
     """Does jobs of two steps, and calls `stop` in the third."""
 
     engine: object
@@ -150,11 +151,11 @@ class Stopping:
     def formats(self):
         return self.engine.formats
 
-    def run(self, job):
+    def run(self, states, job):
         self.jobs += bool(job.steps)
         if job.steps and self.jobs == 3:
             self.stop()
-        return self.engine.run(job)
+        return self.engine.run(states, job)
 
 
 def filling(stop):

@@ -6,14 +6,13 @@ import dfc
 from dfc import Tissue, dfeFloat
 from dfc.cardiac.jobs.job import Job
 from dfc.cardiac.model.integrators.integrate import make_step
-from dfc.cardiac.sim.engines.golden import tissue_engine
 from dfc.cardiac.sim.run import NO_PACING, run
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import BOOL, REAL, Builder, verify
 from dfc.ir.values import decode, encode
 from dfc.util.errors import SaturationError
-from tests.cardiac.sim.small import in_format
+from tests.cardiac.sim.small import in_format, tissue_engine
 
 HALF = dfeFloat(5, 11)  # up to 65504
 
@@ -75,7 +74,7 @@ def test_a_state_that_is_not_finite_raises_its_own_flag_in_the_cell():
     _, engine = in_format(model, HALF, dt=1)
     for start, flags in [(4, ()), (-4, ("y",)), (400, ("square",))]:
         state = {"x": encode([start], HALF), "y": encode([0], HALF)}
-        assert engine.run(Job(state, 1, NO_PACING)).overflows == flags
+        assert engine.run(state, Job(1, NO_PACING))[1].overflows == flags
 
 
 def test_a_table_of_the_step_clamps_its_address():
@@ -84,5 +83,5 @@ def test_a_table_of_the_step_clamps_its_address():
     b.ret("next:x", b.add("rom", [x], REAL, contents=(5.0, 6.0, 7.0)))
     b.ret("output:whole", b.add("eq", [x, x], BOOL))
     engine = tissue_engine(verify(uniform_cell(b.finish(), HALF)), Grid((5,)), None, "golden")
-    outcome = engine.run(Job({"x": encode([-1, 1, 2, 3, 900], HALF)}, 1, NO_PACING))
-    assert decode(outcome.state["x"], HALF).tolist() == [5, 6, 7, 7, 7]
+    states, _ = engine.run({"x": encode([-1, 1, 2, 3, 900], HALF)}, Job(1, NO_PACING))
+    assert decode(states["x"], HALF).tolist() == [5, 6, 7, 7, 7]

@@ -289,7 +289,7 @@ def test_the_software_engines_say_which_line_wrapped_first(engine, tmp_path):
     with pytest.raises(KernelError, match=r"tick 2 .* dfeUInt\(8\).\n.*doubled = x \+ x"):
         design.run(streams, engine=engine, on_overflow="raise")
     assert design.run({"x": [20, 100]}, engine=engine, on_overflow="raise").wraps == ()
-    with pytest.raises(KernelError, match="does not record where it wraps"):
+    with pytest.raises(KernelError, match="cannot find where arithmetic wraps"):
         design.run(streams, engine="verilator", on_overflow="flag")
 
 

@@ -8,7 +8,7 @@ from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.values import decode, encode
 from dfc.schedule.causal import make_causal
 from dfc.sim import golden
-from dfc.sim.native import NativeKernel, ticks
+from dfc.sim.native import NativeKernel, tick_loop
 from dfc.util.errors import KernelError
 from tests.sim.golden.ticking import BYTE, Sketch, random_kernel
 
@@ -34,7 +34,7 @@ def buildable_kernels(seeds):
 
 @pytest.mark.parametrize("seeds", [range(16), pytest.param(range(16, 120), marks=pytest.mark.slow)])
 def test_random_kernels_agree_with_golden(seeds, monkeypatch):
-    monkeypatch.setattr(ticks, "MAX_CHUNK", 7)
+    monkeypatch.setattr(tick_loop, "MAX_CHUNK", 7)
     kernels = list(buildable_kernels(seeds))
     assert len(kernels) > len(seeds) / 2
     for graph, inputs in kernels:

@@ -7,8 +7,8 @@ import pytest
 
 from dfc.arith.functions import float_block
 from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines import native as native_tissue
-from dfc.cardiac.sim.engines.golden import tissue_engine
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import Builder, Fix, Float
 from dfc.sim import golden
@@ -16,6 +16,7 @@ from tests import oracle
 from tests.arith.cases import block_of, float_case
 from tests.arith.random_graphs import RandomBlock
 from tests.cardiac.sim.engines.jobs import UNPACED
+from tests.cardiac.sim.small import tissue_engine
 
 WIDTHS = (1, 1, 2, 7, 8, 9, 18, 31, 32, 33, 47, 63, 64, 65, 127, 128, 130)
 
@@ -49,9 +50,9 @@ def check_blocks(blocks, cells, seed=0):
         for result, want in zip(b.call(block, args), golden.evaluate(block, columns), strict=True):
             b.ret(f"output:{len(wanted)}", result)
             wanted.append(want.tolist())
-    labels = tuple(f"output:{index}" for index in range(len(wanted)))
-    job = Job({}, 0, UNPACED, range(1), labels, parameters=parameters)
-    samples = tissue_engine(b.finish(), Grid((cells,)), None).run(job).samples
+    labels = tuple(Port.output(str(index)) for index in range(len(wanted)))
+    job = Job(0, UNPACED, range(1), labels, parameters=parameters)
+    samples = tissue_engine(b.finish(), Grid((cells,)), None).run({}, job)[1].samples
     assert [samples[label][0].tolist() for label in labels] == wanted
 
 

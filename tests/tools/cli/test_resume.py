@@ -14,7 +14,8 @@ import pytest
 
 import dfc
 from dfc.cardiac import simulation
-from dfc.cardiac.sim import jobs, saving
+from dfc.cardiac.sim import jobs
+from dfc.cardiac.sim import result as result_module
 from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.reference import Reference
 from tests.paths import ROOT
@@ -258,13 +259,13 @@ def test_it_finishes_a_series_on_a_shortened_design(run, stop, command):  # noqa
 
 def test_a_finished_run_that_cannot_be_written_is_saved_elsewhere(run, command, monkeypatch):  # noqa: F811
     line = f"simulate {CABLE} --duration 1"
-    expected, finish = run(f"{line} --out expected.npz"), Reference.run
+    expected, finish = run(f"{line} --out expected.npz"), Reference.open
 
-    def blocked(engine, job):
+    def blocked(engine):
         Path("results").touch()  # a file now stands where the folder was to be made
-        return finish(engine, job)
+        return finish(engine)
 
-    monkeypatch.setattr(Reference, "run", blocked)
+    monkeypatch.setattr(Reference, "open", blocked)
     Path("a.rescued.npz").write_text("an earlier one")
     status, said = command(f"{line} --out results/a.npz")
     assert status == 2 and "is in a.rescued2.npz" in said
@@ -272,13 +273,13 @@ def test_a_finished_run_that_cannot_be_written_is_saved_elsewhere(run, command, 
 
 
 def test_a_signal_during_the_last_write_does_not_lose_the_run(run, monkeypatch):
-    write = saving.write_archive
+    write = result_module.write_archive
 
     def signalled(*args):
         signal.raise_signal(signal.SIGTERM)
         write(*args)
 
-    monkeypatch.setattr(saving, "write_archive", signalled)
+    monkeypatch.setattr(result_module, "write_archive", signalled)
     assert run(f"simulate {CABLE} --duration 1 --out a.npz").t[-1] == 1
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
@@ -292,7 +293,7 @@ def test_a_signal_during_the_last_write_does_not_lose_the_run(run, monkeypatch):
     ids=["name", "room"],
 )
 def test_the_destination_is_checked_before_the_run(command, monkeypatch, line, message):  # noqa: F811
-    monkeypatch.delattr(Reference, "run")
+    monkeypatch.setattr(Reference, "open", None)
     status, said = command(f"simulate {CABLE} {line}")
     assert status == 2 and message in said
 

@@ -1,1 +1,1 @@
-"""The engines that run a tissue in software."""
+"""Tissue engines: the float64 reference, golden, native, and the host of any kernel engine."""

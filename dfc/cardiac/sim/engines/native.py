@@ -1,101 +1,114 @@
-"""Runs a tissue bit for bit, by compiling its sweep with a vector of cells for each tick."""
+"""Runs a tissue bit for bit, by compiling its sweep to SIMD code with one cell in each lane."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from dfc.arith.lower import lower_plainly
-from dfc.cardiac.jobs.job import Job, Outcome, Pacing, Values
-from dfc.cardiac.kernel.sweep import WALLS, WALLS_FORMAT, stimulus_field, walls
-from dfc.cardiac.model.step import INPUT, NEXT, OVERFLOW, PARAMETER, STATE, STIMULUS
-from dfc.cardiac.sim.engines.compiled.program import Cells, make_program
-from dfc.cardiac.sim.engines.compiled.runner import run_job
-from dfc.cardiac.sim.engines.native_offsets import offsets_at_inputs
+from dfc.cardiac.jobs.job import Job, Pacing, Values
+from dfc.cardiac.kernel.sweep import WALLS, WALLS_FORMAT, cell_of, make_sweep, stimulus_field, walls
+from dfc.cardiac.model.signature import Kind, Port, Signature
+from dfc.cardiac.sim.coding import not_finite
+from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, make_program
+from dfc.cardiac.sim.engines.compiled.session import CompiledEngine
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.surroundings import INSIDE
-from dfc.ir import REAL, Format, Graph
-from dfc.ir.values import decode
-from dfc.sim.jit.machine import vector_bits
-from dfc.sim.native.blocks import Library, Writer, cost
+from dfc.ir import Affine, Builder, Float, Graph
+from dfc.sim.jit.machine import Stored, vector_bits
+from dfc.sim.native.blocks import BlockCaller, NodeWriter, cost
 from dfc.sim.native.integers import Integer, from_storage, stored_element, to_storage
 
 SMALL_COST = 500  # so small a sweep works on two registers at once, to hide their latency
 
 
-class NativeTissue:
-    """A `TissueEngine` for a Kernel-level sweep, as `make_sweep` gives it."""
+class NativeTissue(CompiledEngine):
+    """The native engine for a Kernel-level sweep, as `make_sweep` gives it."""
 
     def __init__(self, sweep: Graph, grid: Grid) -> None:
-        self._grid, self._formats = grid, _port_formats(sweep)
-        self._fields = {WALLS: to_storage(walls(grid), WALLS_FORMAT)} if grid.weights else {}
-        bits = lower_plainly(offsets_at_inputs(sweep))
+        self.grid, self.formats = grid, Signature.of(cell_of(sweep)).formats
+        self.geometry = {WALLS: to_storage(walls(grid), WALLS_FORMAT)} if grid.weights else {}
+        bits = lower_plainly(_offsets_at_inputs(sweep))
         widest = vector_bits() // 32 * (2 if cost(bits) < SMALL_COST else 1)
         lanes = min(widest, 1 << (grid.cells - 1).bit_length())
         write, inside = partial(_write_sweep, bits), INSIDE if grid.mask else None
         self._program = make_program(write, lanes, cost(bits), inside)
 
-    @property
-    def formats(self) -> Mapping[str, Format]:
-        return self._formats
+    @staticmethod
+    def of_cell(cell: Graph, grid: Grid, voltage: str | None) -> "NativeTissue":
+        """The engine for a cell block whose functions are expanded."""
+        return NativeTissue(make_sweep(cell, grid, voltage), grid)
 
-    def run(self, job: Job) -> Outcome:
-        stored = replace(
-            job,
-            state=self._stored(STATE, job.state),
-            inputs=self._stored(INPUT, job.inputs),
-            parameters=self._stored(PARAMETER, job.parameters),
-        )
-        formats = self._formats
-        held = formats[job.compressor.label] if job.compressor else REAL
-        voltage = held, lambda values: decode(from_storage(values, held), held)
-        outcome = run_job(self._program, self._grid, stored, self._fields, self._levels, voltage)
-        return Outcome(
-            {name: from_storage(x, formats[STATE + name]) for name, x in outcome.state.items()},
-            {label: from_storage(x, formats[label]) for label, x in outcome.samples.items()},
-            outcome.overflows,
-        )
+    def program(self, job: Job) -> StepProgram:
+        return self._program
 
-    def _stored(self, prefix: str, arrays: Mapping[str, Values]) -> dict[str, Values]:
-        return {name: to_storage(x, self._formats[prefix + name]) for name, x in arrays.items()}
+    def to_stored(self, port: Port, values: Values) -> Stored:
+        return to_storage(values, self.formats[port])
 
-    def _levels(self, pacing: Pacing, grid: Grid) -> Values:
-        format = self._formats[STIMULUS]
+    def from_stored(self, port: Port, stored: Stored) -> Values:
+        return from_storage(stored, self.formats[port])
+
+    def is_finite(self, port: Port, stored: Stored) -> bool:
+        format = self.formats[port]
+        if not isinstance(format, Float):
+            return True
+        patterns = stored if format.width <= 64 else from_storage(stored, format)
+        return not not_finite(patterns, format).any()
+
+    def stimulus_levels(self, pacing: Pacing, grid: Grid) -> Stored:
+        format = self.formats[Port.stimulus()]
         rows = [tuple(levels) for levels in pacing.levels.tolist()]
         examples = {levels: row for row, levels in enumerate(rows)}  # a train repeats a few rows
-        fields = {key: stimulus_field(pacing, row, grid, format) for key, row in examples.items()}
-        return to_storage(np.array([fields[levels] for levels in rows]), format)
+        summed = {key: stimulus_field(pacing, row, grid, format) for key, row in examples.items()}
+        return to_storage(np.array([summed[levels] for levels in rows]), format)
 
 
-def _port_formats(sweep: Graph) -> dict[str, Format]:
-    formats = {node["label"]: node["formats"][0] for _, node in sweep.find("input")}
-    formats |= {node["label"]: node.format for _, node in sweep.find("scalar")}
-    formats |= {n["label"]: sweep[n.args[1]].format for _, n in sweep.find("output", "status")}
-    formats.pop(WALLS, None)
-    return formats
+def _offsets_at_inputs(sweep: Graph) -> Graph:
+    """Moves a sweep's stream offsets to its inputs, where an offset is only another address.
+
+    The offset of a computed value becomes the same computation on offset operands. The two differ
+    only beyond the ends of the stream, where a sweep uses no value.
+    """
+    b = Builder(sweep.name)
+
+    @cache
+    def value(index: int, by: int) -> int:
+        node = sweep[index]
+        if node.op == "offset":
+            return value(node.args[0], by + node["by"].at({}))
+        if by and node.op == "pick" and sweep[node.args[0]].op == "input":
+            return b.add("offset", [value(index, 0)], node.format, by=Affine(by))
+        if by and not node.args:
+            return value(index, 0)
+        return b.copy(node, [value(arg, by) for arg in node.args])
+
+    for index in range(len(sweep.nodes)):
+        value(index, 0)
+    return b.finish()
 
 
-def _write_sweep(graph: Graph, cells: Cells) -> None:
+def _write_sweep(graph: Graph, cells: CellVector) -> None:
+    """Writes the code of one step, with a load for each input and a store for each output."""
+
     def load(source: int, shift: int) -> Integer:
         label, (format,) = graph[source]["label"], graph[source]["formats"]
-        return Integer.of(cells.load(label, stored_element(format), shift), format)
+        column = label if label == WALLS else Port(label)
+        return Integer.of(cells.load(column, stored_element(format), shift), format)
 
-    writer = Writer(Library(graph, cells.lanes), cells.code, cells.lanes, graph)
+    writer = NodeWriter(BlockCaller(graph, cells.lanes), cells.code, cells.lanes, graph)
     for index, node in enumerate(graph.nodes):
         if node.op == "input":
             writer.fields[index] = [load(index, 0)]
         elif node.op == "offset":
             writer.values[index] = load(graph[node.args[0]].args[0], node["by"].at({}))
         elif node.op == "scalar":
-            shared = cells.load_shared(node["label"], stored_element(node.format))
+            shared = cells.load_shared(Port(node["label"]), stored_element(node.format))
             writer.values[index] = Integer.of(shared, node.format)
         elif node.op not in ("output", "status"):
             writer.write(index)
     for _, node in graph.find("output", "status"):
-        label, result = node["label"], writer.values[node.args[1]]
-        if node.op == "status":
-            cells.flags[label.removeprefix(OVERFLOW)] = result.lanes(1)
+        port, result = Port(node["label"]), writer.values[node.args[1]]
+        if port.kind is Kind.OVERFLOW:
+            cells.flags[port.name] = result.lanes(1)
         else:
-            column = STATE + label.removeprefix(NEXT) if label.startswith(NEXT) else label
+            column = Port.state(port.name) if port.kind is Kind.NEXT else port
             cells.store(column, result.stored(graph[node.args[1]].format))

@@ -46,7 +46,7 @@ def run(
     out: o.Out,
     folder: o.SavedFolder = None,
     engine: Annotated[
-        str | None, option("golden, native (default), verilator, board.", "NAME")
+        str | None, option("Such as native (default), golden, verilator or board.", "NAME")
     ] = None,
     port: o.Port = None,
     cells: Annotated[int | None, option("Run a shorter cable than was compiled.", "N")] = None,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Builder
@@ -25,5 +26,6 @@ def apply_real(op, *operands, **attrs):
     args = [b.add("arg", [], REAL, label=f"parameter:{i}") for i in range(len(operands))]
     b.ret("output:y", b.add(op, args, REAL, **attrs))
     parameters = {str(i): np.array(x) for i, x in enumerate(operands)}
-    job = Job({}, 0, UNPACED, range(1), ("output:y",), parameters=parameters)
-    return Reference(b.finish(), Grid((len(operands[0]),)), None).run(job).samples["output:y"][0]
+    job = Job(0, UNPACED, range(1), (Port("output:y"),), parameters=parameters)
+    _, outcome = Reference(b.finish(), Grid((len(operands[0]),)), None).run({}, job)
+    return outcome.samples["output:y"][0]

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.compiled import tiling
-from dfc.cardiac.sim.engines.golden import tissue_engine
 from dfc.cardiac.tissue.grid import Box, Grid
 from dfc.ir import BOOL, Builder, Fix
 from dfc.ir.values import encode
 from tests.cardiac.sim.engines.jobs import GRIDS, UNPACED
+from tests.cardiac.sim.small import tissue_engine
 
 STEPS = 9
 V, W = Fix(3, 20), Fix(8, 62)
@@ -45,26 +46,27 @@ def make_job(grid):
     regions = tuple(Box(tuple((0, -(-size // part)) for size in grid.shape)) for part in (2, 3))
     pacing = Pacing(regions, np.array([2, 3, 7, 99]), some((4, 2)))
     state = {"v": some(grid.cells), "w": some(grid.cells, W)}
-    record = ("output:flow", "state:v", "state:w")
+    record = tuple(map(Port, ("output:flow", "state:v", "state:w")))
     inputs, parameters = {"i": some(STEPS + 1)}, {"gain": some(grid.cells)}
-    return Job(state, STEPS, pacing, range(0, STEPS + 1, 3), record, None, inputs, parameters)
+    return state, Job(STEPS, pacing, range(0, STEPS + 1, 3), record, None, inputs, parameters)
 
 
-def listed(outcome):
-    parts = (outcome.state, outcome.samples)
+def listed(done):
+    states, outcome = done
+    parts = (states, outcome.samples)
     return [{name: x.tolist() for name, x in part.items()} for part in parts], outcome.overflows
 
 
 @pytest.mark.parametrize("grid", GRIDS, ids=lambda grid: str(grid.shape))
 def test_every_bit_agrees_with_golden(grid, monkeypatch):
-    cell, job = make_cell(grid), make_job(grid)
-    wanted = listed(tissue_engine(cell, grid, "v", "golden").run(job))
+    cell, (states, job) = make_cell(grid), make_job(grid)
+    wanted = listed(tissue_engine(cell, grid, "v", "golden").run(states, job))
     engine = tissue_engine(cell, grid, "v")
-    assert listed(engine.run(job)) == wanted
+    assert listed(engine.run(states, job)) == wanted
     monkeypatch.setenv("DFC_THREADS", "3")
     monkeypatch.setattr(tiling, "THREAD_WORK", 1)
     monkeypatch.setattr(tiling, "START_WORK", 1)
-    assert listed(engine.run(job)) == wanted
+    assert listed(engine.run(states, job)) == wanted
 
 
 def test_only_real_cells_and_real_steps_raise_flags():
@@ -72,7 +74,7 @@ def test_only_real_cells_and_real_steps_raise_flags():
     grid = Grid((19,))
     state = {"v": encode([0] * 19, V), "w": encode([2] + [9] * 18, W)}
     inputs, parameters = {"i": encode([1] * 4, V)}, {"gain": encode([0], V)}
-    job = Job(state, 2, UNPACED, range(3), ("output:flow",), None, inputs, parameters)
+    job = Job(2, UNPACED, range(3), (Port("output:flow"),), None, inputs, parameters)
     engine = tissue_engine(make_cell(grid), grid, "v")
-    assert engine.run(job).overflows == ()
-    assert engine.run(replace(job, steps=3)).overflows == ("zero",)
+    assert engine.run(state, job)[1].overflows == ()
+    assert engine.run(state, replace(job, steps=3))[1].overflows == ("zero",)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.compiled import tiling
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Box, Grid, Mask
@@ -13,7 +14,7 @@ from dfc.util.errors import DfcError
 from tests.cardiac.sim.engines.jobs import GRIDS, UNPACED, apply_real
 
 STEPS = 21
-RECORD = ("output:flow", "state:v", "output:high", "state:w")
+RECORD = tuple(map(Port, ("output:flow", "state:v", "output:high", "state:w")))
 
 
 def make_step(grid):
@@ -39,14 +40,18 @@ def make_job(grid):
     box = Box(tuple((0, (size + 1) // 2) for size in grid.shape))
     mask = Mask(np.packbits(random.random(grid.cells) < 0.5).tobytes())
     pacing = Pacing((box, mask), np.array([3, 4, 4, 15, 99]), random.random((5, 2)))
-    state = {name: random.random(grid.cells) for name in "vw"}
     inputs, parameters = {"i": random.random(STEPS + 1)}, {"gain": random.random(grid.cells)}
-    return Job(state, STEPS, pacing, range(1, STEPS + 1, 4), RECORD, None, inputs, parameters)
+    return Job(STEPS, pacing, range(1, STEPS + 1, 4), RECORD, None, inputs, parameters)
 
 
-def with_numpy(grid, job):
+def make_states(grid):
+    random = np.random.default_rng(0)
+    return {name: random.random(grid.cells) for name in "vw"}
+
+
+def with_numpy(grid, states, job):
     """The value of every label before each step."""
-    v, w, history = job.state["v"], job.state["w"], []
+    v, w, history = states["v"], states["w"], []
     for step in range(job.steps + 1):
         flow = w * job.parameters["gain"]
         history.append(dict(zip(RECORD, (flow, v, w < v, w), strict=True)))
@@ -64,16 +69,17 @@ def with_numpy(grid, job):
 
 
 def check(grid, job):
-    before = {name: values.copy() for name, values in job.state.items()}
-    outcome = Reference(make_step(grid), grid, "v").run(job)
-    history = with_numpy(grid, job)
+    states = make_states(grid)
+    before = {name: values.copy() for name, values in states.items()}
+    after, outcome = Reference(make_step(grid), grid, "v").run(states, job)
+    history = with_numpy(grid, states, job)
     probes = slice(None) if job.probes is None else job.probes
     for label in job.record:
         wanted = [history[step][label][probes] for step in job.samples]
         np.testing.assert_array_equal(outcome.samples[label], wanted)
     for name in "vw":
-        np.testing.assert_array_equal(outcome.state[name], history[-1][f"state:{name}"])
-        np.testing.assert_array_equal(job.state[name], before[name])
+        np.testing.assert_array_equal(after[name], history[-1][f"state:{name}"])
+        np.testing.assert_array_equal(states[name], before[name])
     assert outcome.overflows == ()
 
 
@@ -99,10 +105,31 @@ def test_a_job_of_no_steps_with_one_parameter_for_all_cells():
     check(GRIDS[3], job)
 
 
+@pytest.mark.parametrize("grid", GRIDS[3:5], ids=lambda grid: str(grid.shape))
+def test_a_session_goes_on_from_its_last_job_with_what_was_loaded_since(grid):
+    """The jobs have odd lengths, a sample at their end, and two programs between them."""
+    states, job = make_states(grid), make_job(grid)
+    session = Reference(make_step(grid), grid, "v").open()
+    session.load(states)
+    for number, record in enumerate([RECORD, RECORD, (), RECORD]):
+        if number % 2:
+            job = replace(job, parameters={"gain": job.parameters["gain"] / 2})
+            states["w"] = np.full(grid.cells, 0.25)
+            session.load({"w": states["w"]})
+        session.advance(replace(job, record=record))
+        last = with_numpy(grid, states, job)[-1]
+        states = {name: last[f"state:{name}"] for name in "vw"}
+        np.testing.assert_equal(session.read(), states)
+
+
 def test_a_state_that_is_not_finite_is_named():
     grid = Grid((3,))
     job = replace(make_job(grid), pacing=UNPACED, parameters={"gain": np.array([0, 1e308, 0])})
-    assert Reference(make_step(grid), grid, "v").run(job).overflows == ("v",)
+    session = Reference(make_step(grid), grid, "v").open()
+    session.load(make_states(grid))
+    assert session.diverged() == ()
+    session.advance(job)
+    assert session.diverged() == ("v",)
 
 
 def test_a_table_clamps_its_address():

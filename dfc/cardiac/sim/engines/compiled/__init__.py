@@ -1,1 +1,1 @@
-"""The stepping loop that the compiled tissue engines share."""
+"""What the reference and the native engine share: SIMD code for a step, run on all cores."""

@@ -1,71 +1,86 @@
-"""The arrays that a program works on, each with an entry for every cell."""
+"""The arrays that a compiled step works on: a structure of arrays, with an entry for each cell."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Job, Values
-from dfc.cardiac.model.step import INPUT, PARAMETER, STATE, STIMULUS
-from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE, Port, Program, storage
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE, Access, StepProgram, is_state
+from dfc.sim.jit.machine import Stored, stored_dtype
 
 PAGE = 4096
 
 
 class Columns:
-    """Copies of a job's arrays, by label. An input has an entry for every step instead."""
+    """A program's arrays, by label. That of a model's input has an entry for each step instead.
 
-    def __init__(
-        self, program: Program, cells: int, job: Job, fields: Mapping[str, Values]
-    ) -> None:
-        self._program, self._cells = program, cells
-        self._turns: dict[
-            str, list[Values]
-        ] = {}  # one array, or one for even steps and one for odd
-        given = {STATE + name: values for name, values in job.state.items()}
-        given |= {PARAMETER + name: values for name, values in job.parameters.items()}
-        for label, values in {**given, **fields}.items():
-            for array in self._add(label, values.dtype):
-                array[:] = values  # in both, since cells outside a mask may be passed over
-        for name, values in job.inputs.items():
-            if len(values) <= job.steps:
-                raise ValueError(f"The input {name!r} needs {job.steps + 1} values.")
-            self._turns[INPUT + name] = [np.ascontiguousarray(values)]
-        for port in program.ports:
-            if port.label not in self and (port.written or port.label == STIMULUS):
-                self._add(port.label, storage(port.element))
+    A state is updated in place, unless neighbours read it. Then it is double-buffered: one array
+    serves a job's even steps, and the other its odd steps.
+    """
+
+    def __init__(self, program: StepProgram, cells: int, values: Mapping[str, Stored]) -> None:
+        self.program, self._cells = program, cells
+        self._buffers: dict[str, list[Stored]] = {}
+        self._discarded: dict[str, Stored] = {}  # by element
+        self.fill(values)
+        for access in program.accesses:
+            if access.label not in self and (access.written or access.label == Port.stimulus()):
+                self._add(access.label, stored_dtype(access.element))
 
     def __contains__(self, label: str) -> bool:
-        return label in self._turns
+        return label in self._buffers
 
     @property
     def cell_bytes(self) -> int:
-        return sum(turns[0].itemsize for turns in self._turns.values())
+        return sum(buffers[0].itemsize for buffers in self._buffers.values())
 
-    def at(self, label: str, step: int) -> Values:
-        """The array that a step reads."""
-        turns = self._turns[label]
-        return turns[step % len(turns)]
+    def fill(self, values: Mapping[str, Stored]) -> None:
+        """Copies values into their columns."""
+        for label, column in values.items():
+            for array in self._buffers.get(label) or self._add(label, column.dtype):
+                array[:] = column  # in both, since cells outside a mask may be skipped
 
-    def address(self, port: Port, step: int) -> int:
-        column = self.at(port.label, step + port.written)
-        if column.dtype != storage(port.element):
-            raise TypeError(f"{port.label} must be {storage(port.element)}, not {column.dtype}.")
-        return column.ctypes.data + port.shift * column.itemsize
+    def set_input(self, port: Port, values: Stored) -> None:
+        self._buffers[port] = [np.ascontiguousarray(values)]
 
-    def _add(self, label: str, dtype: np.dtype[Any]) -> list[Values]:
-        # A state that neighbours read must outlast the step, so it takes turns between two arrays.
-        count = 2 if label.startswith(STATE) and self._program.reach(label) else 1
-        self._turns[label] = [self._allocate(label, dtype) for _ in range(count)]
-        return self._turns[label]
+    def at(self, label: str, step: int = 0) -> Stored:
+        """The array that a step of the job reads."""
+        buffers = self._buffers[label]
+        return buffers[step % len(buffers)]
 
-    def _allocate(self, label: str, dtype: np.dtype[Any]) -> Values:
-        """Zeros, with a margin at each end, starting on a cache line."""
-        margin = (self._program.reach(label) + self._program.lanes) * dtype.itemsize
+    def finish_job(self, steps: int) -> None:
+        """Makes the arrays that a job has left the states in those that the next reads first."""
+        if steps % 2:
+            for buffers in self._buffers.values():
+                buffers.reverse()
+
+    def addresses(self, step: int, *, keep_states: bool = False) -> list[int]:
+        """The program's address table. With `keep_states`, the next states are discarded."""
+        return [self._address(access, step, keep_states) for access in self.program.accesses]
+
+    def _address(self, access: Access, step: int, keep_states: bool) -> int:
+        column, dtype = self.at(access.label, step + access.written), stored_dtype(access.element)
+        if column.dtype != dtype:
+            raise TypeError(f"{access.label} must be {dtype}, not {column.dtype}.")
+        if keep_states and access.written and is_state(access.label):
+            if access.element not in self._discarded:
+                self._discarded[access.element] = self._allocate(0, dtype)
+            column = self._discarded[access.element]
+        return column.ctypes.data + access.shift * column.itemsize
+
+    def _add(self, label: str, dtype: np.dtype[np.generic]) -> list[Stored]:
+        halo = self.program.halo(label)
+        count = 2 if is_state(label) and halo else 1
+        self._buffers[label] = [self._allocate(halo, dtype) for _ in range(count)]
+        return self._buffers[label]
+
+    def _allocate(self, halo: int, dtype: np.dtype[np.generic]) -> Stored:
+        """Zeros that start on a cache line, with room for the halo and a vector at each end."""
+        margin = (halo + self.program.lanes) * dtype.itemsize
         size = self._cells * dtype.itemsize
         # Large arrays all start alike within a page, and would compete for the same cache sets.
         page = PAGE if size >= PAGE else CACHE_LINE
         space = np.zeros(size + 2 * margin + page, np.uint8)
-        stagger = 5 * CACHE_LINE * len(self._turns)
+        stagger = 5 * CACHE_LINE * len(self._buffers)
         start = margin + (stagger - space.ctypes.data - margin) % page
         return space[start : start + size].view(dtype)

@@ -1,4 +1,4 @@
-"""`tissue/compression.py` as machine code, which the driver calls on each chunk after each step.
+"""The `Compressor` as machine code, which the step loop calls on each chunk after each step.
 
 Vectors test the tolerance while the chunk is still in the cache, and list the few cells that fail
 it. Those then keep their points one by one.
@@ -17,11 +17,10 @@ from dfc.cardiac.jobs.compression import (
     TIGHTEST,
     Compressor,
 )
-from dfc.cardiac.sim.engines.compiled.program import storage
 from dfc.ir import REAL, Float, Format
 from dfc.ir.values import as_fix
 from dfc.sim.jit.code import BIT, POINTER, WORD, Function, Module, Type, Value
-from dfc.sim.jit.machine import Compiled, compile_module
+from dfc.sim.jit.machine import Compiled, Stored, compile_module, stored_dtype
 
 LANES = (64, 8, 1)  # each takes the cells that the one before left
 BATCH = 512  # cells
@@ -31,8 +30,8 @@ FLOAT, COUNT = Type("float"), Type("i32")
 T = TypeVar("T", int, Value)
 
 
-class Arguments(NamedTuple, Generic[T]):
-    """Numbers, and the addresses of arrays."""
+class CompressionArguments(NamedTuple, Generic[T]):
+    """The arguments of the compiled compressor: numbers, and the addresses of arrays."""
 
     even_voltage: T  # as an even step leaves it
     odd_voltage: T
@@ -56,14 +55,18 @@ class Arguments(NamedTuple, Generic[T]):
     counts: T
 
 
-def arguments(
-    compressor: Compressor, voltages: list[NDArray[np.generic]], step: int
-) -> list[NDArray[np.int64]]:
-    """The `Arguments` for a job that has reached that step, and then the arrays that they need."""
+def arguments(compressor: Compressor, voltages: list[Stored], step: int) -> list[NDArray[np.int64]]:
+    """The arguments for a job at that step, followed by the arrays that they point to."""
     cells = compressor.cells
     columns = np.flatnonzero(np.diff(cells, prepend=-2) > 1)
     spans = [cells[columns], np.append(cells[columns[1:] - 1], cells[-1]) + 1, columns]
-    own = ("points", "previous", "predicted", "slope", "tolerance", "latest", "counts")
+    own: tuple[Stored, ...] = (
+        compressor.points,
+        compressor.previous,
+        compressor.predicted,
+        compressor.slope,
+    )
+    own += (compressor.tolerance, compressor.latest, compressor.counts)
     words = [
         *(array.ctypes.data for array in voltages),
         compressor.steps - step,
@@ -73,18 +76,23 @@ def arguments(
         len(compressor.points) // 2,
         compressor.longest,
         int(compressor.scale.view(np.uint32)),
-        *(getattr(compressor, name).ctypes.data for name in own),
+        *(array.ctypes.data for array in own),
     ]
-    return [np.array(Arguments(*words), np.int64), *spans]
+    return [np.array(CompressionArguments(*words), np.int64), *spans]
 
 
 @cache
 def compression(format: Format, element: str) -> Compiled:
-    """For a voltage that is stored in that element. It takes `Arguments`, a step and two cells."""
+    """Compiles the compressor for a voltage that is stored in that element.
+
+    The function takes `CompressionArguments`, a step, and the two ends of a range of cells.
+    """
     module = Module()
     code = Function(module, [POINTER, WORD, WORD, WORD], name="main")
     words, step, low, high = code.parameters
-    given = Arguments(*(words.at(index).load() for index in range(len(Arguments._fields))))
+    given = CompressionArguments(
+        *(words.at(index).load() for index in range(len(CompressionArguments._fields)))
+    )
     voltages = (step & 1).equals(0).choose(given.even_voltage, given.odd_voltage).pointer()
     starts, ends = given.span_starts.pointer(), given.span_ends.pointer()
     first, stop = ends.count_below(given.span_count, low + 1), given.span_count
@@ -97,8 +105,8 @@ def compression(format: Format, element: str) -> Compiled:
         shift = given.span_columns.pointer().at(index).load() - start
         end = ends.at(index).load().at_most(high)
         with code.count(start.at_least(low), end, BATCH) as cell:
-            stored = voltages.at(cell, storage(element).itemsize)
-            batch = _Batch(given, cell + shift)
+            stored = voltages.at(cell, stored_dtype(element).itemsize)
+            batch = _CellBatch(given, cell + shift)
             batch.test(stored, (end - cell).at_most(BATCH), format, element)
             batch.keep(given.first_step + step)
         span.store(index + 1)
@@ -110,10 +118,10 @@ def _at(array: Value, column: Value) -> Value:
     return array.pointer().at(column, 4)
 
 
-class _Batch:
-    """Some consecutive cells, from that column on."""
+class _CellBatch:
+    """Writes the code for consecutive cells, whose first has that column of the compressor."""
 
-    def __init__(self, given: Arguments[Value], column: Value) -> None:
+    def __init__(self, given: CompressionArguments[Value], column: Value) -> None:
         code = column.code
         self._code, self._given, self._column = code, given, column
         self._before = code.reserve(4 * BATCH)
@@ -125,7 +133,9 @@ class _Batch:
             with code.repeat() as go_on_if:
                 first = done.load()
                 go_on_if(first + lanes <= size)
-                stored = voltages.at(first, storage(element).itemsize).load(Type(element, lanes))
+                stored = voltages.at(first, stored_dtype(element).itemsize).load(
+                    Type(element, lanes)
+                )
                 self._list(first, self._leaves_tangent(first, _float32(stored, format)))
                 done.store(first + lanes)
 
@@ -143,7 +153,7 @@ class _Batch:
         return (now - predicted).intrinsic("fabs") > _at(given.tolerance, column).load(type)
 
     def _list(self, first: Value, far: Value) -> None:
-        """Writes a few entries whether or not they are needed, to spare an unforeseeable branch."""
+        """Writes a few entries whether or not they are needed, to spare a mispredicted branch."""
         code, lanes, count = self._code, far.type.lanes, self._count.load()
         bits = code.emit(Type(f"i{lanes}"), f"bitcast {far} to i{lanes}").resize(64)
         left, index = code.variable(bits), code.variable(count)
@@ -163,7 +173,7 @@ class _Batch:
         self._count.store(count + bits.intrinsic("ctpop"))
 
 
-def _keep(given: Arguments[Value], step: Value, column: Value, before: Value) -> None:
+def _keep(given: CompressionArguments[Value], step: Value, column: Value, before: Value) -> None:
     code, half = step.code, given.half_capacity
     count = _at(given.counts, column).load(COUNT).resize(64)
     now = _at(given.previous, column).load(FLOAT)
@@ -192,7 +202,7 @@ def _larger(value: Value, least: Value) -> Value:
 
 
 def _float32(stored: Value, format: Format) -> Value:
-    """What `graph.values.decode` gives, rounded to float32."""
+    """Decodes stored values as `decode` does, and rounds them to float32."""
     if format == REAL:
         return stored.convert("fptrunc", "float")
     if isinstance(format, Float):
@@ -208,7 +218,7 @@ def _float32(stored: Value, format: Format) -> Value:
 
 
 def _unsigned_to_double(number: Value) -> Value:
-    """Rounded to nearest. LLVM would call a library for more than 64 bits."""
+    """Converts with rounding to nearest. LLVM would call a library for more than 64 bits."""
     if number.type.bits == 64:
         return number.convert("uitofp", "double")
     zeros = number.intrinsic("ctlz", number.code.constant(BIT, 0)).at_most(number.type.bits - 1)
@@ -233,5 +243,5 @@ def _decode_float(stored: Value, format: Float) -> Value:
 
 
 def _power_of_two(exponent: Value) -> Value:
-    """Clamped, where float32 has long since reached zero or infinity."""
+    """2 ** exponent, clamped where float32 has long since reached zero or infinity."""
     return ((exponent.at_least(-900).at_most(900) + 1023) << 52).convert("bitcast", "double")

@@ -1,6 +1,6 @@
-"""One step of a range of cells, compiled.
+"""One time step of a range of cells, compiled to SIMD code.
 
-The code reaches its data through a table of addresses, one for each `Port`. So it knows neither
+The code reaches its data through a table of addresses, one for each `Access`. So it knows neither
 the size of the grid nor how far away a neighbour is.
 """
 
@@ -8,77 +8,83 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from dfc.cardiac.model.step import STATE
+from dfc.cardiac.model.signature import Kind, Port
 from dfc.sim.jit.code import BYTE, POINTER, WORD, Function, Module, Type, Value
-from dfc.sim.jit.machine import Compiled, compile_module
+from dfc.sim.jit.machine import Compiled, compile_module, stored_dtype
 
 CACHE_LINE = 64
 FETCH_AHEAD = 512  # bytes
 
 
-class Port(NamedTuple):
+class Access(NamedTuple):
+    """A column that the code reads or writes, at a fixed distance from the cell in hand."""
+
     label: str
     element: str
     shift: int = 0  # in cells
     written: bool = False
 
 
-def storage(element: str) -> np.dtype[Any]:
-    """How NumPy holds an element."""
-    size = Type(element).bits // 8
-    return np.dtype(np.float64 if element == "double" else f"{'u' if size <= 8 else 'V'}{size}")
+def is_state(label: str) -> bool:
+    """Whether a column holds a state. Those of the stencil's geometry have no port."""
+    return isinstance(label, Port) and label.kind is Kind.STATE
 
 
 @dataclass(frozen=True)
-class Program:
+class StepProgram:
+    """The machine code of a step, and what its caller must know of it."""
+
     code: Compiled  # (addresses, step, first cell, end, flags)
     lanes: int
-    ports: tuple[Port, ...]
+    accesses: tuple[Access, ...]
     flags: tuple[str, ...]  # one byte each
     cost: int  # roughly, the instructions for one vector of cells
 
-    def reach(self, label: str) -> int:
-        """How far from a cell the furthest entry is that it reads."""
-        return self._reaches.get(label, 0)
+    def halo(self, label: str) -> int:
+        """The distance from a cell to the furthest entry that it reads of a column."""
+        return self._halos.get(label, 0)
+
+    @property
+    def state_halo(self) -> int:
+        """The largest halo of any state."""
+        return max((halo for label, halo in self._halos.items() if is_state(label)), default=0)
 
     @cached_property
-    def _reaches(self) -> dict[str, int]:
-        nearest_first = sorted(self.ports, key=lambda port: abs(port.shift))
-        return {port.label: abs(port.shift) for port in nearest_first}
+    def _halos(self) -> dict[str, int]:
+        nearest_first = sorted(self.accesses, key=lambda access: abs(access.shift))
+        return {access.label: abs(access.shift) for access in nearest_first}
 
 
-class Cells:
-    """The vector of cells in hand, while the loop over them is written."""
+class CellVector:
+    """Writes the loads and stores of one vector of cells, in the body of the loop over them."""
 
     def __init__(self, code: Function, lanes: int, first: Value) -> None:
         self.code, self.lanes, self._first = code, lanes, first
         self._addresses, self._step, _, self._end, self._flag_bytes = code.parameters
-        self.ports: dict[Port, int] = {}
+        self.accesses: dict[Access, int] = {}
         self.flags: dict[str, Value] = {}
 
     def load(self, label: str, element: str, shift: int = 0) -> Value:
-        """Each cell's own value, or that of the cell `shift` further on; zero past the grid."""
-        port = Port(label, element, shift)
-        is_new = port not in self.ports
-        address = self._address(port, self._first)
-        if is_new:  # the processor foresees only a few arrays, and a slab has dozens
-            size = storage(element).itemsize * self.lanes
+        """Loads each cell's value, or that of the cell `shift` further on; zero past the grid."""
+        access = Access(label, element, shift)
+        is_new = access not in self.accesses
+        address = self._address(access, self._first)
+        if is_new:  # the processor prefetches only a few arrays, and a slab has dozens
+            size = stored_dtype(element).itemsize * self.lanes
             for line in range(size // CACHE_LINE):
                 address.at(FETCH_AHEAD + line * CACHE_LINE, 1).prefetch()
         return address.load(self.type(element))
 
     def load_shared(self, label: str, element: str) -> Value:
-        """A value that is new on each step and the same for all cells."""
-        address = self._address(Port(label, element), self._step)
+        """Loads a value that changes from step to step and is the same for all cells."""
+        address = self._address(Access(label, element), self._step)
         return address.load(Type(element)).splat(self.lanes)
 
     def store(self, label: str, value: Value) -> None:
-        """A state changes in place, so it must be stored after its last load."""
-        self._address(Port(label, value.type.element, written=True), self._first).store(value)
+        """Stores a value. A state may be updated in place, so this must follow its last load."""
+        self._address(Access(label, value.type.element, written=True), self._first).store(value)
 
     def raise_flags(self) -> None:
         """Sets the byte of each flag that holds in a lane with a real cell."""
@@ -95,33 +101,37 @@ class Cells:
 
     def clear_padding(self) -> None:
         """Undoes what the last vector stored past the grid, where a neighbour would read it."""
-        shifted = {port.label for port in self.ports if port.shift}
+        shifted = {access.label for access in self.accesses if access.shift}
         with self.code.when((self._end % self.lanes).differs(0)):
-            for port in self.ports:
-                if port.written and port.label in shifted and port.label.startswith(STATE):
-                    zeros = self.code.constant(self.type(port.element), 0)
-                    self._address(port, self._end).store(zeros)
+            for access in self.accesses:
+                if access.written and access.label in shifted and is_state(access.label):
+                    zeros = self.code.constant(self.type(access.element), 0)
+                    self._address(access, self._end).store(zeros)
 
     def type(self, element: str) -> Type:
         return Type(element, self.lanes)
 
-    def _address(self, port: Port, index: Value) -> Value:
-        start = self._addresses.at(self.ports.setdefault(port, len(self.ports))).load(POINTER)
-        return start.at(index, storage(port.element).itemsize)
+    def _address(self, access: Access, index: Value) -> Value:
+        start = self._addresses.at(self.accesses.setdefault(access, len(self.accesses))).load(
+            POINTER
+        )
+        return start.at(index, stored_dtype(access.element).itemsize)
 
 
 def make_program(
-    write_step: Callable[[Cells], None], lanes: int, cost: int, inside: str | None = None
-) -> Program:
-    """A vector is passed over if the byte `inside` is zero for all of its cells."""
+    write_step: Callable[[CellVector], None], lanes: int, cost: int, inside: str | None = None
+) -> StepProgram:
+    """Compiles a loop around a step. It skips a vector whose bytes in `inside` are all zero."""
     module = Module()
     code = Function(module, [POINTER, WORD, WORD, WORD, POINTER], name="main")
     _, _, begin, end, _ = code.parameters
     with code.count(begin, end, lanes) as first:
-        cells = Cells(code, lanes, first)
+        cells = CellVector(code, lanes, first)
         with code.when(cells.load(inside, "i8").differs(0).any()) if inside else nullcontext():
             write_step(cells)
             cells.raise_flags()
     cells.clear_padding()
     code.finish()
-    return Program(compile_module(str(module)), lanes, tuple(cells.ports), tuple(cells.flags), cost)
+    return StepProgram(
+        compile_module(str(module)), lanes, tuple(cells.accesses), tuple(cells.flags), cost
+    )

@@ -1,50 +1,27 @@
-"""Runs a tissue job with a compiled program: plans it, and shares out the work."""
+"""Runs one job with a compiled step: lays out its arguments, and shares the work among threads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dfc.cardiac.jobs.compression import Compressor
-from dfc.cardiac.jobs.job import Job, Outcome, Pacing, Values
-from dfc.cardiac.model.step import STATE, STIMULUS
+from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.compression import arguments, compression
-from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE, Program
-from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, Plan, driver
+from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE
+from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, LoopArguments, step_loop
 from dfc.cardiac.sim.engines.compiled.tiling import tile
 from dfc.cardiac.tissue.grid import Grid, Mask, Region
-from dfc.ir import REAL, Format
+from dfc.ir import Format
+from dfc.sim.jit.machine import Stored
 
 # Gives the stimulus of each cell of a grid in each row, as (rows, cells).
-Levels = Callable[[Pacing, Grid], Values]
-# The format of the voltage, and a function from its stored values to float64.
-Voltage = tuple[Format, Callable[[Values], NDArray[np.float64]]]
-
-
-def run_job(
-    program: Program,
-    grid: Grid,
-    job: Job,
-    fields: Mapping[str, Values],
-    levels: Levels,
-    voltage: Voltage = (REAL, np.asarray),
-) -> Outcome:
-    """Every array is in its port's `storage`. `fields` are further constants of each cell."""
-    run = _Run(program, grid, job, fields, levels)
-    plain = job.compressor.skip(job.steps) if job.compressor else job.steps
-    raised = run.advance(0, plain)
-    if job.compressor and plain < job.steps:
-        raised += run.advance_compressing(plain, job.steps, job.compressor, voltage)
-    overflows = tuple(name for name in program.flags if name in raised)
-    state = {name: run.columns.at(STATE + name, job.steps).copy() for name in job.state}
-    if job.steps in job.samples:
-        run.advance(job.steps, job.steps + 1)  # for its sample alone
-    return Outcome(state, run.samples, overflows)
+Levels = Callable[[Pacing, Grid], Stored]
 
 
 @lru_cache(maxsize=2)
@@ -59,108 +36,114 @@ def _kinds(regions: tuple[Region, ...], grid: Grid) -> tuple[NDArray[np.int64], 
     return kinds, tuple(Mask(np.packbits(r.cells(grid)[examples]).tobytes()) for r in regions)
 
 
-class _Run:
-    def __init__(
-        self, program: Program, grid: Grid, job: Job, fields: Mapping[str, Values], levels: Levels
-    ) -> None:
-        self.program, self.cells = program, grid.cells
-        self._held: list[Values] = []  # every array whose address the compiled code has
-        self.columns = columns = Columns(program, grid.cells, job, fields)
+class JobRunner:
+    """Takes a job's steps on some columns, and collects its `samples`."""
+
+    def __init__(self, columns: Columns, grid: Grid, job: Job, levels: Levels) -> None:
+        self._columns, self._program, self._steps = columns, columns.program, job.steps
+        self._held: list[Stored] = []  # every array whose address the compiled code has
         self._tiling = tile(
-            cells=self.cells,
-            lanes=program.lanes,
-            reach=max((program.reach(STATE + name) for name in job.state), default=0),
+            cells=grid.cells,
+            lanes=self._program.lanes,
+            halo=self._program.state_halo,
             cell_bytes=columns.cell_bytes,
-            cost=program.cost,
+            cost=self._program.cost,
             steps=job.steps,
         )
-        paced = STIMULUS in columns
+        paced = Port.stimulus() in columns
         self._row_starts = np.append(0, job.pacing.ends[:-1]) if paced else np.zeros(0, np.int64)
-        self.samples: dict[str, Values] = {}
-        self._plan = {
-            "program": program.code.address,
-            "even_ports": self._words([columns.address(port, 0) for port in program.ports]),
-            "odd_ports": self._words([columns.address(port, 1) for port in program.ports]),
+        self.samples: dict[Port, Stored] = {}
+        self._arguments = {
+            "program": self._program.code.address,
+            "even_addresses": self._words(columns.addresses(0)),
+            "odd_addresses": self._words(columns.addresses(1)),
             "blocks": len(self._tiling.edges) - 1,
             "edges": self._words(self._tiling.edges),
-            "reach": self._tiling.reach,
+            "halo": self._tiling.halo,
             "chunk": self._tiling.chunk,
+            "compression": 0,
+            "compression_arguments": 0,
             **self._pacing(grid, job.pacing, levels),
-            **self._sampling(job),
+            **self._sampling(grid, job),
         }
 
-    def advance_compressing(
-        self, first: int, end: int, compressor: Compressor, voltage: Voltage
-    ) -> tuple[str, ...]:
-        (format, decode), label = voltage, compressor.label
-        if not compressor.started:
-            compressor.start(decode(self.columns.at(label, first)))
-        element = next(port.element for port in self.program.ports if port.label == label)
-        given = arguments(compressor, [self.columns.at(label, step) for step in (1, 2)], first)
+    def advance_compressing(self, first: int, compressor: Compressor, format: Format) -> set[str]:
+        """Takes the steps from `first` on, and passes the voltage to the compressor after each."""
+        port = compressor.port
+        element = next(x.element for x in self._program.accesses if x.label == port)
+        given = arguments(compressor, [self._columns.at(port, step) for step in (1, 2)], first)
         raised = self.advance(
-            first, end, (compression(format, element).address, given[0].ctypes.data)
+            first,
+            self._steps,
+            compression=compression(format, element).address,
+            compression_arguments=given[0].ctypes.data,
         )
-        compressor.steps += end - first
+        compressor.steps += self._steps - first
         return raised
 
-    def advance(self, first: int, end: int, compress: tuple[int, int] = (0, 0)) -> tuple[str, ...]:
-        """Does those steps and gives the flags that they raised."""
-        fixed = self._plan | {"compression": compress[0], "compression_arguments": compress[1]}
+    def sample_end(self) -> None:
+        """Samples the job's end. Outputs need one more step, which leaves the states alone."""
+        table = self._words(self._columns.addresses(self._steps, keep_states=True))
+        self.advance(self._steps, self._steps + 1, even_addresses=table, odd_addresses=table)
+
+    def advance(self, first: int, end: int, **changed: int) -> set[str]:
+        """Takes those steps, and gives the flags that they raised. `changed` are loop arguments."""
+        fixed = self._arguments | changed
         threads, stride = self._tiling.threads, self._tiling.call_steps
-        flags = np.zeros((threads, len(self.program.flags) + CACHE_LINE), np.uint8)
+        flags = np.zeros((threads, len(self._program.flags) + CACHE_LINE), np.uint8)
         with ThreadPoolExecutor(threads) as pool:
             for start in range(first, end, stride):
-                starts, rows = self._passes(start, min(start + stride, end))
+                starts, rows = self._time_tiles(start, min(start + stride, end))
                 counters = np.zeros(COUNTER_WORDS, np.int64)
-                arrays = {"pass_starts": starts, "pass_rows": rows, "counters": counters}
+                arrays = {"tile_starts": starts, "tile_rows": rows, "counters": counters}
                 addresses = {name: array.ctypes.data for name, array in arrays.items()}
-                plan = np.array(Plan(**fixed, **addresses, passes=len(rows)), np.int64)
-                calls = [(plan.ctypes.data, own.ctypes.data) for own in flags]
-                others = [pool.submit(driver(), *call) for call in calls[1:]]
-                driver()(*calls[0])
+                words = np.array(LoopArguments(**fixed, **addresses, tiles=len(rows)), np.int64)
+                calls = [(words.ctypes.data, own.ctypes.data) for own in flags]
+                others = [pool.submit(step_loop(), *call) for call in calls[1:]]
+                step_loop()(*calls[0])
                 for other in others:
                     other.result()
-        return tuple(name for i, name in enumerate(self.program.flags) if flags[:, i].any())
+        return {name for i, name in enumerate(self._program.flags) if flags[:, i].any()}
 
-    def _passes(self, first: int, end: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The plan's `pass_starts` and `pass_rows`. A new row of the stimulus starts a new pass."""
+    def _time_tiles(self, first: int, end: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The arguments `tile_starts` and `tile_rows`. Each row of the pacing starts a tile."""
         changes = self._row_starts[slice(*np.searchsorted(self._row_starts, [first, end]))]
-        starts = np.union1d(np.arange(first, end, self._tiling.pass_steps), changes)
+        starts = np.union1d(np.arange(first, end, self._tiling.tile_steps), changes)
         rows = np.searchsorted(self._row_starts, starts, side="right") - 1
         return np.append(starts, end), np.where(np.isin(starts, changes), rows, -1)
 
-    def _hold(self, array: Values) -> int:
+    def _hold(self, array: Stored) -> int:
         self._held.append(np.ascontiguousarray(array))
         return self._held[-1].ctypes.data
 
-    def _words(self, numbers: Any) -> int:
+    def _words(self, numbers: ArrayLike) -> int:
         return self._hold(np.asarray(numbers, np.int64))
 
     def _pacing(self, grid: Grid, pacing: Pacing, levels: Levels) -> dict[str, int]:
-        if STIMULUS not in self.columns:
+        if Port.stimulus() not in self._columns:
             return dict.fromkeys(("kinds", "levels", "kind_count", "stimulus", "stimulus_size"), 0)
         kinds, regions = _kinds(pacing.regions, grid)
-        count, field = int(kinds.max()) + 1, self.columns.at(STIMULUS, 0)
+        count, stimulus = int(kinds.max()) + 1, self._columns.at(Port.stimulus())
         return {
             "kinds": self._words(kinds),
             "levels": self._hold(levels(replace(pacing, regions=regions), Grid((count,)))),
             "kind_count": count,
-            "stimulus": field.ctypes.data,
-            "stimulus_size": field.itemsize,
+            "stimulus": stimulus.ctypes.data,
+            "stimulus_size": stimulus.itemsize,
         }
 
-    def _sampling(self, job: Job) -> dict[str, int]:
-        probes = np.arange(self.cells) if job.probes is None else np.asarray(job.probes, np.int64)
-        if len(probes) and not 0 <= probes.min() <= probes.max() < self.cells:
+    def _sampling(self, grid: Grid, job: Job) -> dict[str, int]:
+        probes = np.arange(grid.cells) if job.probes is None else np.asarray(job.probes, np.int64)
+        if len(probes) and not 0 <= probes.min() <= probes.max() < grid.cells:
             raise ValueError("A probe is outside the grid.")
         if job.samples and not 0 <= job.samples[0] <= job.samples[-1] <= job.steps:
             raise ValueError("A sample is outside the job.")
-        for label in job.record:
-            dtype = self.columns.at(label, 0).dtype
-            self.samples[label] = np.zeros((len(job.samples), len(probes)), dtype)
+        for port in job.record:
+            dtype = self._columns.at(port).dtype
+            self.samples[port] = np.zeros((len(job.samples), len(probes)), dtype)
         taps = []
-        for label in sorted(self.samples, key=lambda label: not label.startswith(STATE)):
-            arrays = (self.columns.at(label, 0), self.columns.at(label, 1), self.samples[label])
+        for port in sorted(self.samples, key=lambda port: port.kind is not Kind.STATE):
+            arrays = (self._columns.at(port, 0), self._columns.at(port, 1), self.samples[port])
             taps.append([*(array.ctypes.data for array in arrays), arrays[0].itemsize])
         places = np.argsort(probes, kind="stable")
         return {
@@ -168,7 +151,7 @@ class _Run:
             "sample_stop": job.samples.stop,
             "sample_stride": abs(job.samples.step),
             "taps": self._words(taps),
-            "state_taps": sum(label.startswith(STATE) for label in self.samples),
+            "state_taps": sum(port.kind is Kind.STATE for port in self.samples),
             "tap_count": len(taps),
             "probe_cells": self._words(probes[places]),
             "probe_places": self._words(places),

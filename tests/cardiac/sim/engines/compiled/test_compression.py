@@ -5,15 +5,17 @@ import pytest
 
 from dfc.cardiac.jobs.compression import Compressor
 from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.coding import from_engine, to_engine
 from dfc.cardiac.sim.engines.compiled import tiling
-from dfc.cardiac.sim.engines.golden import tissue_engine
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Builder, Fix, Float
 from tests.cardiac.sim.engines.jobs import UNPACED
+from tests.cardiac.sim.small import tissue_engine
 
 STEPS = 40
+V = Port.state("v")
 SOME = np.r_[0, 3:80, 82:91, 99]  # spans for each width of vector
 
 
@@ -29,7 +31,7 @@ def accumulator(format, coupled=False):
 
 
 def compressor(cells=SOME, rows=12):
-    return Compressor("state:v", cells, np.zeros((rows, len(cells)), np.uint64), 1, 1.0, wait=3)
+    return Compressor(V, cells, np.zeros((rows, len(cells)), np.uint64), 1, 1.0, wait=3)
 
 
 def run(engine, format, cells, kept):
@@ -37,10 +39,11 @@ def run(engine, format, cells, kept):
     random = np.random.default_rng(0)
     state = {"v": to_engine(random.uniform(1, 5, cells) * (1 - 2 * signed(format)), format, "")}
     gains = to_engine(np.cumsum(random.normal(0, 0.02, STEPS + 1)) % 0.1, format, "")
-    job = Job(state, 17, UNPACED, range(17), ("state:v",), None, {"gain": gains}, {}, kept)
-    first = engine.run(job)
-    rest = replace(job, state=first.state, steps=STEPS - 17, samples=range(STEPS - 16))
-    samples = [first.samples["state:v"], engine.run(rest).samples["state:v"]]
+    job = Job(17, UNPACED, range(17), (V,), None, {"gain": gains}, {}, kept)
+    rest = replace(job, steps=STEPS - 17, samples=range(STEPS - 16))
+    session = engine.open()
+    session.load(state)
+    samples = [session.advance(each).samples[V] for each in (job, rest)]
     return from_engine(np.concatenate(samples), format)
 
 

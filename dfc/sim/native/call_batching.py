@@ -1,4 +1,4 @@
-"""An order for a block's nodes in which calls to one block come together."""
+"""List scheduling of a block's nodes, so that calls to the same block come together."""
 
 import heapq
 from collections import defaultdict
@@ -8,9 +8,9 @@ from dfc.ir import Graph
 
 
 def in_batches(graph: Graph, batched: Container[Graph]) -> Iterator[list[int]]:
-    """Each node alone, but calls to a `batched` block with all those like it that can be made.
+    """Yields the nodes in topological order: each alone, but calls to a `batched` block together.
 
-    Calls wait while anything else can be done. Then the one with most calls after it goes first.
+    Calls wait while anything else is ready. Then the one with most calls after it goes first.
     """
     calls = {index for index, node in graph.find("call") if node["block"] in batched}
     readers: list[list[int]] = [[] for _ in graph.nodes]

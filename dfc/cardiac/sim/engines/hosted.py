@@ -1,0 +1,51 @@
+"""Tissue engines that are made from other engines, for a design's hardware."""
+
+from dfc.cardiac.jobs.job import Job, Outcome, States, TissueEngine, TissueSession
+from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.sim.engines.stateless import StatelessEngine
+
+
+class HostedTissue(StatelessEngine):
+    """Runs a tissue's whole kernel, store and all, on any engine that runs kernels."""
+
+    def __init__(self, host: Host, longest_job: int | None) -> None:
+        self._host, self.formats, self.longest_job = host, host.formats, longest_job
+
+    def run(self, states: States, job: Job) -> tuple[States, Outcome]:
+        return self._host.run(states, job)
+
+
+class WithinLayout(TissueEngine):
+    """Gives an engine the stimuli as the hardware holds them, so that all engines agree.
+
+    Stimuli that the hardware has no room for are an error in software too.
+    """
+
+    def __init__(self, engine: TissueEngine, layout: Layout) -> None:
+        self._engine, self._layout = engine, layout
+        self.formats, self.longest_job = engine.formats, engine.longest_job
+        self.sees_every_step, self.keeps_state = engine.sees_every_step, engine.keeps_state
+
+    def open(self) -> TissueSession:
+        return _ArrangingSession(self._engine, self._layout)
+
+
+class _ArrangingSession:
+    def __init__(self, engine: TissueEngine, layout: Layout) -> None:
+        self._session, self._formats, self._layout = engine.open(), engine.formats, layout
+
+    def load(self, states: States) -> None:
+        self._session.load(states)
+
+    def advance(self, job: Job) -> Outcome:
+        return self._session.advance(self._layout.arranged(job, self._formats))
+
+    def diverged(self) -> tuple[str, ...]:
+        return self._session.diverged()
+
+    def read(self) -> States:
+        return self._session.read()
+
+    def close(self) -> None:
+        self._session.close()

@@ -1,0 +1,93 @@
+"""What an engine is: its capabilities, and the parts of a design that it is given."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from dfc.cardiac.jobs.job import TissueEngine
+from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.pass_hosting import PassHost
+from dfc.cardiac.kernel.sweep import cell_of
+from dfc.cardiac.sim.engines.hosted import HostedTissue
+from dfc.cardiac.sim.setup import Setup
+from dfc.driver.hardware import Hardware
+from dfc.ir import Graph
+from dfc.ir.kernel_io import KernelEngine
+from dfc.ir.network import Network
+
+JOB_PASSES = 256  # through external memory; reading the states back takes one more
+
+
+class Capability(Enum):
+    """Something that not every engine can do. The value completes "It cannot ..."."""
+
+    KERNELS = "run a kernel"
+    MANAGERS = "run a manager's network of kernels"
+    TISSUES = "run a tissue"
+    WAVEFORM = "write a waveform"
+    PORT = "connect to a port"
+    WRAPS = "find where arithmetic wraps"  # it must run `KernelParts.graphs`, not the Verilog
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    """The options of a run that are for its engine. One is set only if the engine can use it."""
+
+    waveform: str | os.PathLike[str] | None = None
+    port: str | os.PathLike[str] | None = None
+
+
+@dataclass(frozen=True)
+class KernelParts:
+    """What an engine needs of a compiled kernel or manager."""
+
+    hardware: Hardware
+    graphs: Sequence[Graph]  # at Kernel level: the one kernel, or each of the network's
+    network: Network | None = None  # a manager's links
+
+
+@dataclass(frozen=True)
+class TissueParts:
+    """What an engine needs of a compiled tissue."""
+
+    hardware: Hardware  # of the whole kernel: the sweep, in the store that holds the states
+    sweep: Graph  # one step of all cells, as a Kernel-level graph
+    setup: Setup
+    layout: Layout
+
+    @property
+    def cell(self) -> Graph:
+        """The block that takes one cell through one step."""
+        return cell_of(self.sweep)
+
+    def host(self, core: KernelEngine) -> Host:
+        """The host that turns jobs into runs of the whole kernel on `core`."""
+        kind = PassHost if self.layout.chain else Host
+        return kind(self.cell, self.layout, self.hardware.graph, core)
+
+    def hosted(self, core: KernelEngine) -> TissueEngine:
+        """The tissue engine that runs the whole kernel on `core`."""
+        return HostedTissue(self.host(core), JOB_PASSES * self.layout.chain or None)
+
+
+class Engine:
+    """A way to run compiled designs. Every engine gives the same bits.
+
+    A subclass sets its `name` and `capabilities`, and overrides `kernel`, `tissue` or both.
+    """
+
+    name: str
+    capabilities: frozenset[Capability] = frozenset({Capability.KERNELS, Capability.TISSUES})
+    runs_verilog = False  # whether an edit of the design's Verilog changes what it gives
+    reusable = False  # whether a design may keep what the methods give, for its later runs
+
+    def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
+        """A function that runs the kernel or the manager once."""
+        raise NotImplementedError(f"{type(self).__name__} must override `kernel`.")
+
+    def tissue(self, parts: TissueParts, options: EngineOptions) -> TissueEngine:
+        """An engine for the tissue. By default its whole kernel runs on `kernel`."""
+        whole = KernelParts(parts.hardware, [parts.hardware.graph])
+        return parts.hosted(self.kernel(whole, options))
