@@ -140,7 +140,7 @@ class Hardware:
 
     @property
     def depth(self) -> float:
-        """How many times as fast as its clock the one is that it was scheduled for."""
+        """The clock that it was scheduled for, as a multiple of `clock_mhz`."""
         return float(self.figures.get("depth", 1))
 
     @property

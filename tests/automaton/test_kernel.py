@@ -74,7 +74,7 @@ def test_stalls_change_nothing():
     inputs = design._kernel_inputs(**job, ticks=None)
     expected, stalled = (
         design._engine("native")(inputs),
-        design._hardware.simulator(stalls=0.5, seed=1)(inputs),
+        design.hardware.simulator(stalls=0.5, seed=1)(inputs),
     )
     for name, fields in expected.streams.items():
         assert np.array_equal(stalled.streams[name], fields)

@@ -60,7 +60,7 @@ def test_what_software_finishes_hardware_finishes_alike(seed):
         others = [outcome(design._engine("native"), inputs)]
         assert (others[0] is None) == (expected is None), run
         if expected:
-            others.append(design._hardware.simulator(stalls=0.3 * (run % 2), seed=run)(inputs))
+            others.append(design.hardware.simulator(stalls=0.3 * (run % 2), seed=run)(inputs))
             assert [x for other in others for x in differences(expected, other)] == [], run
             finished += 1
     assert finished > 2

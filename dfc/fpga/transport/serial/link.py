@@ -91,12 +91,12 @@ class SerialLink(Transport):
     def connect(self, port: str, ports: Ports) -> Connection:
         try:
             line = self.open(port)
+            line.timeout, line.write_timeout = QUIET_SECONDS, TIMEOUT_SECONDS
         except (OSError, ValueError) as error:
             raise BoardError(
                 f"Cannot open {port}: {error}. Check the cable, that no other program has it open, "
                 "and that you may use serial ports."
             ) from error
-        line.timeout, line.write_timeout = QUIET_SECONDS, TIMEOUT_SECONDS
         return SerialConnection(line, port, ports, self.buffer_bytes)
 
     def open(self, port: str) -> serial.SerialBase:
