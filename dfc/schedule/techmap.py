@@ -11,7 +11,7 @@ from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int, select
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.ir import Fix, Graph, Level, Node, compiler_pass
-from dfc.schedule.products import Multiplier, product
+from dfc.schedule.products import DspModel, product
 from dfc.schedule.timing import TimingModel
 
 
@@ -20,13 +20,13 @@ def map_to_device(graph: Graph, clock: TimingModel, interval: int = 1) -> Graph:
     """Maps a Bits graph and every block that it calls. Only the graph's own DSPs are shared."""
     mapped: dict[Graph, Graph] = {}
     for each in (*graph.blocks(), graph):
-        dsp = Multiplier.of(clock.device, interval if each is graph else 1)
+        dsp = DspModel.of(clock.device, interval if each is graph else 1)
         mapped[each] = split_slow_operators(map_products_and_roms(each, dsp, mapped), clock)
     return mapped[graph]
 
 
 @compiler_pass(Level.BITS)
-def map_products_and_roms(graph: Graph, dsp: Multiplier, blocks: dict[Graph, Graph]) -> Graph:
+def map_products_and_roms(graph: Graph, dsp: DspModel, blocks: dict[Graph, Graph]) -> Graph:
     """Tiles one graph's products and merges its ROMs. `blocks` has each callee's mapped form."""
     return _Mapper(graph, dsp, blocks).run()
 
@@ -34,7 +34,7 @@ def map_products_and_roms(graph: Graph, dsp: Multiplier, blocks: dict[Graph, Gra
 class _Mapper:
     """The state of `map_products_and_roms`: the demanded bits, and the ROMs merged so far."""
 
-    def __init__(self, graph: Graph, dsp: Multiplier, blocks: dict[Graph, Graph]) -> None:
+    def __init__(self, graph: Graph, dsp: DspModel, blocks: dict[Graph, Graph]) -> None:
         self.graph, self.dsp, self.blocks = graph, dsp, blocks
         self.demanded = demanded_bits(graph)
         self.tables: dict[int, list[int]] = {}  # the `rom` nodes that read each address

@@ -18,6 +18,8 @@ LARGEST_ZEROED = 1024
 
 @dataclass(frozen=True)
 class _WritePort:
+    """The signals of one write port of a memory."""
+
     enable: Value
     address: Value
     data: Value
