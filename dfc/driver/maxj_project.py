@@ -35,7 +35,7 @@ def kernel_project(hardware: Hardware) -> dict[str, str]:
 
 def tissue_project(hardware: Hardware, setup: Setup, layout: Layout, cell: Graph) -> dict[str, str]:
     """The files of a tissue's project, whose job is a short run from rest."""
-    kind = PassHost if layout.chain else Host
+    kind = PassHost if layout.cascade else Host
     host = kind(cell, layout, hardware.graph, partial(golden.run, hardware.graph))
     ports, job = hardware.maxj_ports(), _first_job(setup, layout, host)
     states = options.first_state(setup, host.formats, None, None)

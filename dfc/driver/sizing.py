@@ -95,7 +95,7 @@ def fill_device(make: Maker[D], device: Device, budget: object = None) -> D:
     if one.hardware.interval > 1:
         return one
     room, layout = room_in(device, budget, WORTH_FILLING), one.layout
-    if layout.chain:
+    if layout.cascade:
         return make(_most_pipes(make, room, MOST_CASCADED), 1)
     # More pipes than this would wait for the pipeline.
     busy = -(-layout.grid.cells // one.hardware.figures["latency"]) + 1

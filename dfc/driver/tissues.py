@@ -79,7 +79,7 @@ class TissueDesign(Design, RunnableDesign):
         **options: Any,
     ) -> "TissueDesign":
         """Puts the sweep in its store. The options are those of `Hardware.of`."""
-        make = passes.make_passes if layout.chain else make_store
+        make = passes.make_passes if layout.cascade else make_store
         kernel = make(cell_of(sweep), layout, setup.voltage, "tissue")
         return TissueDesign(
             Hardware.of(kernel, **options), setup, layout, sweep, evidence, steps, tuned
@@ -111,7 +111,7 @@ class TissueDesign(Design, RunnableDesign):
     @property
     def pipes(self) -> int:
         """Cell updates in a tick: the parallel pipes, times a cascade's steps if it has one."""
-        return self._layout.pipes * max(self._layout.chain, 1)
+        return self._layout.pipes * max(self._layout.cascade, 1)
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -284,7 +284,7 @@ class TissueDesign(Design, RunnableDesign):
 
     def _field_names(self) -> Mapping[str, list[str]]:
         cell, layout = cell_of(self._sweep), self._layout
-        return passes.field_names(cell, layout) if layout.chain else field_names(cell, self.pipes)
+        return passes.field_names(cell, layout) if layout.cascade else field_names(cell, self.pipes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -330,7 +330,7 @@ class TissueDesign(Design, RunnableDesign):
     def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
         """The same tissue and cell block, with other pipes and another initiation interval."""
         hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
-        if layout.chain:
+        if layout.cascade:
             layout = passes.chained(layout, cell_of(self._sweep), pipes)
         kept: dict[str, Any] = {
             "name": self.name,
@@ -365,8 +365,8 @@ class TissueDesign(Design, RunnableDesign):
 
     def _figures(self) -> dict[str, Any]:
         hardware, cells = self.hardware, self._setup.grid.cells
-        queue, chain = hardware.ports.queue, self._layout.chain
-        cycles = (queue.tokens / chain if queue else self.autoloops[PASS]) * hardware.interval
+        queue, cascade = hardware.ports.queue, self._layout.cascade
+        cycles = (queue.tokens / cascade if queue else self.autoloops[PASS]) * hardware.interval
         steps_a_second = hardware.running_mhz * 1e6 / cycles
         return {
             "kind": "tissue",
@@ -376,7 +376,7 @@ class TissueDesign(Design, RunnableDesign):
             "precision": self.evidence.precision,
             "pipes": self.pipes,
             "memory": "external" if queue else "chip",
-            **({"steps_per_pass": chain, "ticks_per_pass": queue.tokens} if queue else {}),
+            **({"steps_per_pass": cascade, "ticks_per_pass": queue.tokens} if queue else {}),
             **({"external_bytes": queue.size} if queue else {}),
             "cycles_per_step": cycles,
             "updates_per_second": cells * steps_a_second,

@@ -60,7 +60,7 @@ class Layout:
     boxes: int  # how many stimulus boxes the host can set
     masks: tuple[Mask, ...] = ()  # compiled in, after the boxes
     electrodes: Electrodes | None = None
-    chain: int = 0  # sweeps in the cascade, with the state in external memory; else 0
+    cascade: int = 0  # sweeps in the cascade, with the state in external memory; else 0
 
     @staticmethod
     def of(grid: Grid, regions: Iterable[Region], boxes: int | None) -> "Layout":
@@ -81,7 +81,7 @@ class Layout:
     def to_json(self) -> dict[str, Any]:
         return {
             "pipes": self.pipes,
-            "chain": self.chain,
+            "chain": self.cascade,
             "boxes": self.boxes,
             "masks": [*map(_region_to_json, self.masks)],
             "electrodes": self.electrodes and self.electrodes.to_json(),
@@ -91,8 +91,8 @@ class Layout:
     def from_json(data: Mapping[str, Any], grid: Grid) -> "Layout":
         masks = tuple(map(_region_from_json, data["masks"]))
         electrodes = data["electrodes"] and Electrodes.from_json(data["electrodes"])
-        pipes, boxes, chain = (int(data[key]) for key in ("pipes", "boxes", "chain"))
-        return Layout(grid, pipes, boxes, masks, electrodes, chain)
+        pipes, boxes, cascade = (int(data[key]) for key in ("pipes", "boxes", "chain"))
+        return Layout(grid, pipes, boxes, masks, electrodes, cascade)
 
     @property
     def row(self) -> int:

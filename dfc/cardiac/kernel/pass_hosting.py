@@ -26,7 +26,7 @@ class PassHost(Host):
     def feed(self, states: States, job: Job) -> KernelInputs:
         """The kernel's inputs for a whole job."""
         layout = self._layout
-        starts = _pass_starts(job, layout.chain)
+        starts = _pass_starts(job, layout.cascade)
         rows = np.searchsorted(job.pacing.ends, starts, side="right")
         orders: dict[str, Patterns] = {
             "steps": np.diff(starts, append=job.steps).astype(np.uint64),
@@ -55,7 +55,7 @@ class PassHost(Host):
         Runs after the first leave out the inputs that stay as they are.
         """
         whole, probed = self.feed(states, job), len(self._sampled_slots(job))
-        for number, step in enumerate(_pass_starts(job, self._layout.chain).tolist()):
+        for number, step in enumerate(_pass_starts(job, self._layout.cascade).tolist()):
             orders = {ORDERS: [field[number : number + 1] for field in whole.streams[ORDERS]]}
             inputs = (
                 KernelInputs(orders)

@@ -50,7 +50,7 @@ def chained(layout: Layout, cell: Graph, pipes: int) -> Layout:
         n for n in range(2, min(pipes, layout.row) + 1) if pipes % n == 0 and has_bandwidth(n)
     )
     width = max(fitting, default=1)
-    return replace(layout, pipes=width, chain=pipes // width)
+    return replace(layout, pipes=width, cascade=pipes // width)
 
 
 def pass_ticks(cell: Graph, layout: Layout) -> int:
@@ -59,13 +59,13 @@ def pass_ticks(cell: Graph, layout: Layout) -> int:
     They make whole bursts, and are enough for a burst to be written before the next pass reads it.
     """
     unit = _packing(cell, layout.pipes).unit
-    least = max(layout.slots, layout.chain * layout.reach + 2 * unit)
+    least = max(layout.slots, layout.cascade * layout.reach + 2 * unit)
     return -(-least // unit) * unit
 
 
 def order_formats(cell: Graph, layout: Layout) -> dict[str, Format]:
     """The names and formats of the values in a token of the `passes` stream."""
-    formats: dict[str, Format] = {"steps": integer_format(0, layout.chain)}
+    formats: dict[str, Format] = {"steps": integer_format(0, layout.cascade)}
     formats |= dict.fromkeys(("loading", "sampling", "finishing"), BOOL)
     signature, regions = Signature.of(cell), layout.boxes + len(layout.masks)
     for stimulus in signature.of_kind(Kind.STIMULUS).values():
@@ -108,7 +108,7 @@ def make_passes(cell: Graph, layout: Layout, voltage: str | None, name: str) -> 
             port = Port.stimulus()
             external[port] = stimulus_at_levels(k, levels, layout, at).named(port.label)
         axes, flags = axes_of(layout, at), dict[Port, Vector]()
-        for depth in range(layout.chain):
+        for depth in range(layout.cascade):
             results = sweep(k, cell, signature.fields, stored | external, axes)
             if depth == 0 and signature.outputs:
                 outputs = by_pipe(results[x.port] for x in signature.outputs.values())

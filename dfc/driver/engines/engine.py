@@ -64,12 +64,12 @@ class TissueParts:
 
     def host(self, core: KernelEngine) -> Host:
         """The host that turns jobs into runs of the whole kernel on `core`."""
-        kind = PassHost if self.layout.chain else Host
+        kind = PassHost if self.layout.cascade else Host
         return kind(self.cell, self.layout, self.hardware.graph, core)
 
     def hosted(self, core: KernelEngine) -> TissueEngine:
         """The tissue engine that runs the whole kernel on `core`."""
-        return HostedTissue(self.host(core), JOB_PASSES * self.layout.chain or None)
+        return HostedTissue(self.host(core), JOB_PASSES * self.layout.cascade or None)
 
 
 class Engine:

@@ -173,7 +173,7 @@ def test_a_run_that_is_cut_short_leaves_nothing_for_the_next(passes, resets):
 
 
 @slow
-def test_memory_does_not_hold_the_chain_back():
+def test_memory_does_not_hold_the_cascade_back():
     design = dfc.compile(tissue((300, 200)), pipes=8, **SMALL, **EXTERNAL)
     short, long = (
         design.run(duration=ms, sample=None, stimuli=[], engine="verilator").clocks for ms in (1, 2)
