@@ -126,7 +126,7 @@ class Request:
         return [at_step(run, dt) if isinstance(run, Mapping) else run for run in self.calibrate]
 
     def layout_for(self, sweep: Graph, memory: str, pipes: int) -> Layout:
-        """Pipes stand side by side on the chip, and in a chain with external memory."""
+        """Pipes stand side by side on the chip, and in a cascade with external memory."""
         if memory == "chip":
             return replace(self._layout, pipes=pipes)
         return chained(self._layout, cell_of(sweep), pipes)

@@ -24,11 +24,6 @@ WALLS = "walls"
 WALLS_FORMAT = Raw(6)  # for each axis: whether the cell is its first, and whether its last
 
 
-def port_formats(block: Graph, op: str, prefix: str = "") -> dict[str, Format]:
-    """The formats of a step's or cell's arguments or results, by whole label."""
-    return {prefix + name: block[i].format for name, i in block.labelled(op, prefix).items()}
-
-
 def sweep(
     k: Scope,
     cell: Graph,

@@ -1,5 +1,6 @@
 import gc
 import pickle
+import re
 import weakref
 
 import pytest
@@ -8,6 +9,7 @@ import dfc
 from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
 from dfc.ir import REAL, Builder
+from tests.paths import ROOT
 
 
 def block(*labels):
@@ -84,3 +86,9 @@ def test_a_signature_is_read_once_and_keeps_no_graph_alive():
     del graph
     gc.collect()
     assert alive() is None
+
+
+def test_no_other_module_spells_a_label():
+    spelt = re.compile(rf"""["']({"|".join(kind.value for kind in Kind)}):(?! )""")
+    sources = (ROOT / "dfc").rglob("*.py")
+    assert [x.name for x in sources if spelt.search(x.read_text("utf-8"))] == ["signature.py"]

@@ -3,7 +3,6 @@
 import numpy as np
 
 import dfc
-from dfc.cardiac.model.step import COUPLING
 from dfc.cardiac.tuning.choose import Tuning
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.ir import rewrite
@@ -54,7 +53,7 @@ def in_fixed_point(tissue, step, setup, **_):
     def rule(builder, node, args):
         if node.op == "const":
             return builder.constant(node["value"], FIXED)
-        coupling = node.attrs.get("label", "").startswith(COUPLING)
+        coupling = node.attrs.get("label", "").startswith("coupling:")
         format = dfc.dfeFix(FIXED.integer + 2 * coupling, FIXED.fraction)
         return builder.add(node.op, args, format, **node.attrs)
 
