@@ -9,12 +9,12 @@ from dfc.cardiac.bench.bench import Bench, RunOptions, Trial, stimuli_of
 from dfc.cardiac.bench.physiology import Physiology, examine
 from dfc.cardiac.checking.report import Finding, findings
 from dfc.cardiac.checking.steps import ReferenceSteps
-from dfc.cardiac.model.signature import Port, history_owner
+from dfc.cardiac.model.signature import Port, Signature, history_owner
 from dfc.cardiac.model.step import TIMER, Step
 from dfc.cardiac.sim.derived import SCALE
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tissue.surroundings import INSIDE, LINK
+from dfc.cardiac.tissue.surroundings import INSIDE, directions_in
 from dfc.cardiac.tuning.coverage import is_fast
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
@@ -47,7 +47,9 @@ class Comparison:
         step = Step(steps.whole, setup.dt, setup.method, setup.voltage, steps.gates, steps.chains)
         return with_state_scales(self.reference, step, examine(self.reference, setup.stimuli))
 
-    def judge(self, setup: Setup, options: RunOptions, tolerance: Tolerance, strict: bool) -> Judge:
+    def judge(
+        self, setup: Setup, options: RunOptions, tolerance: Tolerance, strict: bool
+    ) -> Judge:
         """A scorer at the run's probes. Unless `strict`, fast pacing has stress bounds."""
         run = {
             name: options[name] for name in (*PROTOCOL_OPTIONS, "record_from") if name in options
@@ -65,23 +67,23 @@ class Comparison:
             Trial("", setup.grid, run), duration=0, sample=None
         )
 
-    def errors(self, setup: Setup, judge: Judge) -> Errors:
+    def errors(self, setup: Setup, scorer: Judge) -> Errors:
         """The errors of the design's cell block in the scorer's run."""
-        return judge.errors(self._actual.with_setup(setup))
+        return scorer.errors(self._actual.with_setup(setup))
 
 
 def _as_tuned(block: Graph) -> Graph:
     """A block without what a tissue adds: its timer, mask, links and the stimulus's scale."""
 
+    links = directions_in(Signature.of(block).arguments)
+    fixed = dict.fromkeys([Port.state(TIMER), *links], 0) | {INSIDE: 1, Port.parameter(SCALE): 1}
+
     def rule(builder: Builder, node: Node, args: list[int]) -> int | None:
-        label = node.attrs.get("label", "")
-        if label in (Port.next(TIMER), Port.overflow(TIMER)):
+        if node.op == "ret" and node["label"] in (Port.next(TIMER), Port.overflow(TIMER)):
             return args[0]
-        if label == Port.state(TIMER) or label.startswith(LINK):
-            return builder.constant(0, node.format)
-        return (
-            builder.constant(1, node.format) if label in (INSIDE, Port.parameter(SCALE)) else None
-        )
+        if node.op == "arg" and node["label"] in fixed:
+            return builder.constant(fixed[node["label"]], node.format)
+        return None
 
     return rewrite(block, rule)
 

@@ -113,9 +113,8 @@ class ErrorEstimator:
                 if compared - length < x < whole.duration
             }
         )
-        for index in np.unique(
-            np.linspace(0, len(starts) - 1, constants.MOST_LATER_PIECES).round()
-        ):
+        spread = np.linspace(0, len(starts) - 1, constants.MOST_LATER_PIECES)
+        for index in np.unique(spread.round()):
             start = whole.start + starts[int(index)]
             try:
                 result = self._runner.run(
@@ -164,6 +163,7 @@ class ErrorEstimator:
     def _compare_cells(
         self, group: CellGroup, coarse: Stepping, fine: Stepping
     ) -> list[Difference]:
+        """The differences between a group's runs at two steppings, but for those due to chaos."""
         these, those = self._cells(group, coarse), self._cells(group, fine)
         if len(these) != len(those):
             return [Difference(BEATS, math.inf, 1, group.start)]
@@ -181,13 +181,13 @@ class ErrorEstimator:
         return found
 
     def _run_cables(self, stepping: Stepping, size: float) -> NDArray[np.float64]:
+        """The transit times of a wave of height `size`, for each different set of parameters."""
         model, first = self._runner.model, self._groups[0]
         voltage, rest = str(model.voltage), tuple(model.initial.items())
 
         def resting(cell: RepresentativeCell) -> RepresentativeCell:
-            away = abs(
-                dict(cell.state)[voltage] - model.initial[voltage]
-            ) > constants.AT_REST * abs(size)
+            distance = abs(dict(cell.state)[voltage] - model.initial[voltage])
+            away = distance > constants.AT_REST * abs(size)
             return RepresentativeCell(cell.parameters, rest if away else cell.state, ())
 
         cells = {cell.parameters: resting(cell) for x in self._whole for cell in x.cells}
@@ -205,9 +205,8 @@ class ErrorEstimator:
 
 def _piece(group: CellGroup, longest: float) -> CellGroup:
     """As much of a group's run as can be compared at once, in whole samples."""
-    fitting = (
-        constants.MOST_RECORDED_VALUES * group.sample // (len(group.cells) * len(group.record))
-    )
+    columns = len(group.cells) * len(group.record)
+    fitting = constants.MOST_RECORDED_VALUES * group.sample // columns
     most = math.ceil(min(max(fitting, constants.HORIZON_MS), longest))
     duration = math.floor(group.duration / group.sample + 1e-6) * group.sample
     return replace(

@@ -80,18 +80,19 @@ class _StepSearch:
             return self._whole(shorter)
 
     def _whole(self, groups: Sequence[CellGroup]) -> Stepping:
+        """Searches on the first piece of each run, and then again with later pieces if any."""
         estimator = ErrorEstimator(self.runner, groups, self.couplings)
         found = self._cheapest(estimator, math.inf)
         return self._cheapest(estimator, found.dt) if estimator.add_later_pieces(found) else found
 
     def _cheapest(self, estimator: ErrorEstimator, longest: float) -> Stepping:
+        """The longest accurate step, or a first-order one that is accurate and takes less work."""
         candidates = {
             x: [dt for dt in steps if dt <= longest] for x, steps in self.candidates.items()
         }
         # The first-order method is judged by the second-order one, whose trials converge sooner.
-        rivals = (
-            candidates.pop(FIRST_ORDER, []) if len(candidates.get(SECOND_ORDER, ())) > 1 else []
-        )
+        has_judge = len(candidates.get(SECOND_ORDER, ())) > 1
+        rivals = candidates.pop(FIRST_ORDER, []) if has_judge else []
         found, coarse, fine = self._longest(estimator, candidates)
         best = found
         shortest = constants.RIVAL_STEP * found.dt

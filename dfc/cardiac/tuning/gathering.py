@@ -67,8 +67,8 @@ def glance(trials: Trials, cell: Graph, precision: str) -> Evidence:
             rows = constants.UNTUNED_ROWS
             visited = survey(trials.reference, step, physiology, trial, rows, strict=True)
             evidence = replace(evidence, values=_value_formats(cell, step, visited))
-            judge = Judge(trials.reference, trial, physiology, trials.tolerance)
-            errors = judge.errors(trials.bench(cell))
+            scorer = Judge(trials.reference, trial, physiology, trials.tolerance)
+            errors = scorer.errors(trials.bench(cell))
             example = _example(trials, cell, trial)
     except DivergenceError as error:
         return replace(evidence, note=f"There is no float64 run to compare with. {error}")

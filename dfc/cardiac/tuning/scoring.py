@@ -40,10 +40,11 @@ class Judge:
 
     def __init__(self, bench: Bench, trial: Trial, cell: Physiology, tolerance: Tolerance) -> None:
         setup = bench.setup
-        self.trial, self._reference, self._cell, self._tolerance = trial, bench, cell, tolerance
+        self.trial, self._float64, self._cell, self._tolerance = trial, bench, cell, tolerance
         self._stress = trial.kind == "stress"
+        # Whether RMS errors and states are scored, besides the times of the beats.
         self._shapes = trial.kind == "own" or not (self._stress or trial.is_cable)
-        self._names = [str(setup.voltage)]
+        self._names = [str(setup.voltage)]  # the variables whose RMS error is bounded
         if cell.kind == "passive":
             self._names = [name for name in setup.initial if name not in TIME_STATES]
         if not self._stress:
@@ -68,17 +69,21 @@ class Judge:
         expected = bench.run(trial, **self._options)
         cells = [(lane.name, lane.stimuli) for lane in lanes.values()]
         cells += [(trial.name, as_stimuli(trial.options["stimuli"]))] * len(trial.probes)
-        self.watches = [self._watch(expected, column, *each) for column, each in enumerate(cells)]
+        self.watches = [
+            self._reference_trace(expected, column, *each) for column, each in enumerate(cells)
+        ]
         self._responses = [[] for _ in self.watches]
         count = constants.STRESS_PERTURBATIONS if self._stress else constants.PERTURBATIONS
         self._perturbations = list(range(count))
 
     @property
-    def judges_something(self) -> bool:
+    def scores_something(self) -> bool:
         """Whether any beat or any stretch of time is left to score."""
         return any(
-            watch.judged_beats if watch.has_whole_beats else watch.until > watch.t[0]
-            for watch in self.watches
+            reference.judged_beats
+            if reference.has_whole_beats
+            else reference.until > reference.t[0]
+            for reference in self.watches
         )
 
     def most_sensitive(self, number: int) -> tuple[float, float]:
@@ -86,11 +91,11 @@ class Judge:
 
         Gives that move as a share of its limit, and the beat's activation time.
         """
-        watch = self.watches[number]
+        reference = self.watches[number]
         moved = {s.begin: s.error for s in self._responses[number] if s.measure == APD}
-        shares = ((moved.get(beat.t[0], 0.0), beat.activation) for beat in watch.judged_beats)
+        shares = ((moved.get(beat.t[0], 0.0), beat.activation) for beat in reference.judged_beats)
         error, when = max(shares, default=(0.0, 0.0))
-        return error / self._limit(watch, APD), when
+        return error / self._limit(reference, APD), when
 
     def perturb(self) -> None:
         """Makes the next perturbed run, and ends the scoring of each cell where that strays."""
@@ -98,10 +103,10 @@ class Judge:
         number = self._perturbations.pop(0)
         options = self._options | self._perturbed(number)
         options["record"] = self._options["record"] if number else self._names
-        found = self._scores(self._reference.run(self.trial, **options))
-        for number, (watch, scores) in enumerate(zip(self.watches, found, strict=True)):
-            left = (s.begin for s in scores if s.error > self._limit(watch, s.measure))
-            self.watches[number] = replace(watch, until=min([watch.until, *left]))
+        found = self._scores(self._float64.run(self.trial, **options))
+        for number, (reference, scores) in enumerate(zip(self.watches, found, strict=True)):
+            left = (s.begin for s in scores if s.error > self._limit(reference, s.measure))
+            self.watches[number] = replace(reference, until=min([reference.until, *left]))
             self._responses[number] += scores
 
     def errors(self, bench: Bench) -> Errors:
@@ -120,7 +125,7 @@ class Judge:
     def _leave_out_grazes(self) -> None:
         """Stops scoring states where a standard pulse happens to take one to a threshold's edge."""
         self._may_graze = False
-        run = self._reference.run(self.trial, **self._options, **self._perturbed_pacing(0))
+        run = self._float64.run(self.trial, **self._options, **self._perturbed_pacing(0))
         share = constants.STRESS_LIMIT
         for number, scores in enumerate(self._scores(run)):
             left = (
@@ -128,34 +133,32 @@ class Judge:
                 for begin, measure, error in scores
                 if state_of(measure) and error > share * self._tolerance.bound(measure)
             )
-            watch = self.watches[number]
-            self.watches[number] = replace(watch, states_until=min(left, default=np.inf))
+            reference = self.watches[number]
+            self.watches[number] = replace(reference, states_until=min(left, default=np.inf))
 
     def _rows(self, result: Result) -> tuple[Row, ...]:
         worst: dict[tuple[str, str], float] = {}
-        for watch, scores in zip(self.watches, self._scores(result), strict=True):
+        for reference, scores in zip(self.watches, self._scores(result), strict=True):
             for _, measure, error in scores:
-                worst[watch.name, measure] = max(error, worst.get((watch.name, measure), 0.0))
+                worst[reference.name, measure] = max(
+                    error, worst.get((reference.name, measure), 0.0)
+                )
         return tuple(
             Row(name, measure, error, self._tolerance.bound(measure, self._stress), self._stress)
             for (name, measure), error in worst.items()
         )
 
-    def _watch(
+    def _reference_trace(
         self, run: Result, column: int, name: str, stimuli: Sequence[Stimulus]
     ) -> ReferenceTrace:
         cell, t, traces = self._cell, run.t, _column(run, column)
         bounded = {name: np.array(traces[name]) for name in self._names}
         # A variable that hardly moves here is held to a share of what it does in the other cells.
-        scales = {
-            name: max(
-                np.ptp(x),
-                constants.OTHER_CELLS_SCALE * np.ptp(run[name]),
-                np.abs(x).max() / constants.SIZE_OVER_SCALE,
-            )
-            or 1.0
-            for name, x in bounded.items()
-        }
+        scales = {}
+        for variable, x in bounded.items():
+            elsewhere = constants.OTHER_CELLS_SCALE * np.ptp(run[variable])
+            least = np.abs(x).max() / constants.SIZE_OVER_SCALE
+            scales[variable] = max(np.ptp(x), elsewhere, least) or 1.0
         if cell.kind != "passive":
             voltage = str(run.voltage_name)
             scales[voltage] = max(scales[voltage], constants.VOLTAGE_SCALE * cell.span)
@@ -201,24 +204,24 @@ class Judge:
     def _scores(self, run: Result) -> list[list[Score]]:
         """The scores of each cell in a run. A cable's velocity goes with its far probe."""
         scores, pairs = [], []
-        for column, watch in enumerate(self.watches):
+        for column, reference in enumerate(self.watches):
             traces = _column(run, column)
             beats = self._beats(run, traces)
-            pairs.append(list(watch.pairs(beats)))
-            scores.append(list(watch.scores(traces, beats, pairs[-1], self._shapes)))
-            if not watch.has_whole_beats and (self._shapes or self._cell.kind == "passive"):
-                scores[-1] += watch.scores_without_beats(traces)
+            pairs.append(list(reference.pairs(beats)))
+            scores.append(list(reference.scores(traces, beats, pairs[-1], self._shapes)))
+            if not reference.has_whole_beats and (self._shapes or self._cell.kind == "passive"):
+                scores[-1] += reference.scores_without_beats(traces)
         if self.trial.is_cable and not self._stress:
             scores[-1] += velocities(*pairs, shortest=constants.SHORTEST_TRANSIT_STEPS * run.dt)
         return [[s._replace(error=float(np.fmin(s.error, LOST))) for s in each] for each in scores]
 
-    def _limit(self, watch: ReferenceTrace, measure: str) -> float:
+    def _limit(self, reference: ReferenceTrace, measure: str) -> float:
         """The error that a perturbation may cause by a measure before the scoring ends."""
         bound, limit = self._tolerance.bound(measure, self._stress), constants.PERTURBATION_LIMIT
         if self._stress:
             return max(constants.STRESS_LIMIT * bound, limit)
-        if (state := state_of(measure)) and watch.states:
-            return limit * watch.states.size(state)
+        if (state := state_of(measure)) and reference.states:
+            return limit * reference.states.size(state)
         if measure in (VELOCITY, TIMING):
             # A switch that comes one step sooner moves a wave by part of a step: that is not chaos.
             return max(limit, constants.TIMING_LIMIT * bound)
@@ -226,7 +229,7 @@ class Judge:
             return limit
         # A variable that moves little beside its size shows the perturbation itself as an error.
         name = measure.removeprefix(RMS)
-        return limit * max(np.abs(watch.traces[name]).max() / watch.scales[name], 1)
+        return limit * max(np.abs(reference.traces[name]).max() / reference.scales[name], 1)
 
     def _perturbed_pacing(self, number: int) -> dict[str, Any]:
         """Perturbed stimuli. Number 0 is slower, 1 is faster, and others jitter each pulse."""
@@ -254,7 +257,7 @@ class Judge:
             return self._perturbed_pacing(number)
         stimuli = as_stimuli(self.trial.options["stimuli"])
         inputs = first_inputs(self.trial.options)
-        start = self._reference.run(self.trial, duration=0, sample=None, inputs=inputs)
+        start = self._float64.run(self.trial, duration=0, sample=None, inputs=inputs)
         factor = 1 - (-1) ** number * constants.PERTURBATION
         return {
             "initial": scaled_state(start.final, factor),

@@ -85,26 +85,26 @@ class Trials:
     @property
     def validation(self) -> list[Trial]:
         """The current draw of trials that have steered nothing."""
-        return [judge.trial for judge in self._held_out()]
+        return [scorer.trial for scorer in self._held_out()]
 
     @cached_property
     def calibrators(self) -> list[Judge]:
         """A scorer for each calibration trial, and for each validation trial that has failed."""
-        judges = []
+        scorers = []
         with progress("Running the trials", len(self.calibration)) as advance:
             for trial in self.calibration:
-                judges.append(self._judge(trial))
+                scorers.append(self._scorer(trial))
                 # The adjoint needs to know how far its runs can be followed. Others ask later.
-                if judges[-1].watches and (trial.is_cable or not trial.grid.weights):
-                    judges[-1].perturb()
+                if scorers[-1].watches and (trial.is_cable or not trial.grid.weights):
+                    scorers[-1].perturb()
                 advance(1)
-        if not any(judge.judges_something for judge in judges):
+        if not any(scorer.scores_something for scorer in scorers):
             raise ToleranceError(
                 f"No tolerance can be checked for {self.setup.name}: even in float64 its runs blow "
                 "up, or part at once after the slightest change. Try a smaller dt, or choose a "
                 "format yourself with precision=dfc.dfeFloat(8, 24)."
             )
-        return judges
+        return scorers
 
     @cached_property
     def visited(self) -> Visited:
@@ -154,9 +154,9 @@ class Trials:
     def screen(self, graph: Graph) -> Errors:
         """The errors on the calibration, up to the first trial that fails."""
         found = Errors(())
-        for judge in self.calibrators:
+        for scorer in self.calibrators:
             if found.passed:
-                found = Errors.join([found, self._joined(graph, [judge])])
+                found = Errors.join([found, self._joined(graph, [scorer])])
         return found
 
     def validate(self, graph: Graph) -> Errors:
@@ -169,8 +169,8 @@ class Trials:
         Tells whether that has added to the points that were visited.
         """
         known = ((x, self._errors.get((graph, x))) for x in self._validators)
-        failed = {judge: errors for judge, errors in known if errors and not errors.passed}
-        overflowed = (judge.trial for judge, errors in failed.items() if errors.overflows)
+        failed = {scorer: errors for scorer, errors in known if errors and not errors.passed}
+        overflowed = (scorer.trial for scorer, errors in failed.items() if errors.overflows)
         further = [self._survey(trial, constants.FAILED_TRIAL_ROWS) for trial in overflowed]
         self.visited = Visited.join([self.visited, *filter(None, further)])
         self.calibrators.extend(failed)
@@ -199,7 +199,7 @@ class Trials:
                 *wave_trials(setup, cell, self.cables, list(waits), gain),
                 *self._stress(draws),
             ]
-            self._validators = [self._judge(trial) for trial in trials]
+            self._validators = [self._scorer(trial) for trial in trials]
         return self._validators
 
     def _stress(self, draws: np.random.Generator) -> list[Trial]:
@@ -213,11 +213,11 @@ class Trials:
         graph, strict = self.step.graph, trial.from_calibrate
         return survey(self.reference, graph, self.physiology, trial, rows, strict=strict)
 
-    def _judge(self, trial: Trial) -> Judge:
+    def _scorer(self, trial: Trial) -> Judge:
         return Judge(self.reference, trial, self.physiology, self.tolerance)
 
-    def _joined(self, graph: Graph, judges: Sequence[Judge]) -> Errors:
-        for judge in judges:
-            if (graph, judge) not in self._errors:
-                self._errors[graph, judge] = judge.errors(self.bench(graph))
-        return Errors.join([self._errors[graph, judge] for judge in judges])
+    def _joined(self, graph: Graph, scorers: Sequence[Judge]) -> Errors:
+        for scorer in scorers:
+            if (graph, scorer) not in self._errors:
+                self._errors[graph, scorer] = scorer.errors(self.bench(graph))
+        return Errors.join([self._errors[graph, scorer] for scorer in scorers])
