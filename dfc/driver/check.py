@@ -165,14 +165,14 @@ def _with_step(
 def _with_precision(
     found: Check, comparison: Comparison, run: RunOptions, tolerance: Tolerance, strict: bool
 ) -> Check:
-    judge = comparison.judge(comparison.setup, run, tolerance, strict)
-    errors, notes = comparison.errors(comparison.setup, judge), [*found.notes]
-    if judge.trial.kind == "stress":
+    scorer = comparison.scorer(comparison.setup, run, tolerance, strict)
+    errors, notes = comparison.errors(comparison.setup, scorer), [*found.notes]
+    if scorer.trial.kind == "stress":
         notes.append(
             "This pacing comes close to block, so only the times of its beats are bounded, to "
             f"{SLACK} times the tolerance. Give tolerance= to judge it in full."
         )
-    if ends := [watch.until for watch in judge.watches if watch.until < watch.t[-1]]:
+    if ends := [x.until for x in scorer.references if x.until < x.t[-1]]:
         notes.append(
             f"From {min(ends):.4g} ms on, the slightest change alters this run, so no precision "
             "would follow it. The precision is judged up to there."

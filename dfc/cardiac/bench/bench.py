@@ -22,7 +22,7 @@ from dfc.cardiac.sim.run import run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import times
 from dfc.cardiac.tissue.grid import Grid
-from dfc.ir import REAL, Builder, Graph, Node, rewrite
+from dfc.ir import REAL, Builder, Graph, Node, rewrite, verify
 from dfc.util.errors import DfcWarning
 
 LANES = 16  # isolated cells run this many at a time, which fills the widest vector registers
@@ -197,4 +197,4 @@ def _without_absent_axes(graph: Graph, grid: Grid, voltage: str | None) -> Graph
         unused = node.op == "arg" and node["label"] in absent
         return builder.constant(0, node.format) if unused else None
 
-    return rewrite(graph, rule)
+    return verify(rewrite(graph, rule), after="removing absent axes")

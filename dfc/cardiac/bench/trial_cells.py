@@ -28,7 +28,6 @@ from dfc.util.names import by_full_name
 # The options with which a run departs from what the model does by itself.
 OWN_OPTIONS = ("parameters", "initial", "inputs", "stimuli", "resume")
 
-Run = RunOptions
 Column = NDArray[Any]  # a value for each cell, or one for all
 
 

@@ -36,7 +36,7 @@ def miss(comparison: Comparison, given: RunOptions, options: RunOptions) -> str:
     try:
         with warnings.catch_warnings(action="ignore", category=DfcWarning):  # the run gave them
             run, part = _hardest_part(comparison, setup, run, longest)
-            scorer = comparison.judge(setup, run, comparison.tolerance, strict=False)
+            scorer = comparison.scorer(setup, run, comparison.tolerance, strict=False)
             errors = comparison.errors(setup, scorer)
     except DfcError:  # the run itself went well, so this is the copy's trouble
         return ""

@@ -21,7 +21,7 @@ from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
 from dfc.cardiac.tuning.scoring import Judge
 from dfc.cardiac.tuning.states import with_state_scales
 from dfc.cardiac.tuning.tolerance import Errors, Tolerance
-from dfc.ir import Builder, Graph, Node, rewrite
+from dfc.ir import Builder, Graph, Node, rewrite, verify
 
 
 class Comparison:
@@ -47,7 +47,7 @@ class Comparison:
         step = Step(steps.whole, setup.dt, setup.method, setup.voltage, steps.gates, steps.chains)
         return with_state_scales(self.reference, step, examine(self.reference, setup.stimuli))
 
-    def judge(
+    def scorer(
         self, setup: Setup, options: RunOptions, tolerance: Tolerance, strict: bool
     ) -> Judge:
         """A scorer at the run's probes. Unless `strict`, fast pacing has stress bounds."""
@@ -85,7 +85,7 @@ def _as_tuned(block: Graph) -> Graph:
             return builder.constant(fixed[node["label"]], node.format)
         return None
 
-    return rewrite(block, rule)
+    return verify(rewrite(block, rule), after="removing what a tissue adds")
 
 
 def with_model_states(options: RunOptions) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from dfc.cardiac.analysis.movie import Array
 from dfc.cardiac.bench.constants import SAMPLE_MS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.protocols import constants
+from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.protocols.trains import checked_intervals, checked_pulse
 from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.timing import times
@@ -22,6 +23,10 @@ from dfc.util.checks import count, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import check_keywords, suggests_keywords
 from dfc.util.progress import progress
+
+if TYPE_CHECKING:
+    from dfc.cardiac.model.model import Model
+    from dfc.cardiac.tissue.tissue import Tissue
 
 Row = tuple[float, float, float]  # the diastolic interval, the APD and the velocity
 BLOCKED: Row = (math.nan,) * 3
@@ -62,7 +67,7 @@ class Restitution:
 
 @suggests_keywords
 def restitution_s1_s2(
-    source: Any,
+    source: "Model | Tissue | RunnableDesign",
     couplings: Any,
     *,
     period: float = 1000.0,
@@ -94,7 +99,7 @@ def restitution_s1_s2(
 
 @suggests_keywords
 def restitution_dynamic(
-    source: Any,
+    source: "Model | Tissue | RunnableDesign",
     periods: Any,
     *,
     beats: int = 20,
@@ -133,7 +138,13 @@ def restitution_dynamic(
 class _PacedSource:
     """Runs a cell or a cable, and measures the beats in its middle."""
 
-    def __init__(self, source: Any, pulse: Any, percent: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        source: "Model | Tissue | RunnableDesign",
+        pulse: Any,
+        percent: Any,
+        options: dict[str, Any],
+    ) -> None:
         self._percent, initial = checked_percent(percent), options.pop("initial", None)
         self._run, self._pulse = _runner(source, pulse, options)
         self.intervals = partial(checked_intervals, checked_pulse(self._pulse))
@@ -212,8 +223,10 @@ class _PacedSource:
         return (self._probes[2] - self._probes[1]) * self.start.dx / (reached[0] - left[0])
 
 
-def _runner(source: Any, pulse: Any, options: dict[str, Any]) -> tuple[Callable[..., Result], Any]:
-    """A function that runs the source, and the pulse."""
+def _runner(
+    source: "Model | Tissue | RunnableDesign", pulse: Any, options: dict[str, Any]
+) -> tuple[Callable[..., Result], Any]:
+    """A function that runs the source, and the pulse: the user's, or else one that excites it."""
     # These import sympy, which `dfc.analysis` should not wait for.
     from dfc.cardiac.protocols import excitation
     from dfc.cardiac.simulation import simulator
@@ -226,10 +239,10 @@ def _runner(source: Any, pulse: Any, options: dict[str, Any]) -> tuple[Callable[
     own = ("period", "beats", "pulse", "percent", "initial")
     of_tissue, of_design = {"dt", "method"}, {"engine", "check"}
     check_keywords(options, (*own, "parameters", *sorted(of_tissue | of_design)), "restitution")
-    compiled = hasattr(source, "open")
+    compiled = isinstance(source, RunnableDesign)
     if odd := sorted(options.keys() & (of_tissue if compiled else of_design)):
         raise DfcError(f"{odd[0]}= is only for a {'model or tissue' if compiled else 'design'}.")
-    if compiled:
+    if isinstance(source, RunnableDesign):
         return partial(source.run, **options), pulse
     run = simulator(as_tissue(source), **options)
     if pulse is None:

@@ -36,7 +36,6 @@ from dfc.util.errors import DfcError, unknown_name
 if TYPE_CHECKING:  # a saved design checks its runs without sympy
     from dfc.cardiac.tissue.tissue import Tissue
 
-SMALL = constants.LARGEST_WHOLE_TISSUE
 # The options of a run that say what is simulated, and those that say only what is kept of it.
 PROTOCOL_OPTIONS = ("duration", "initial", "parameters", "inputs", "stimuli", "resume")
 RECORDING_OPTIONS = ("sample", "probes", "record_from", "record", "engine", "on_overflow")

@@ -44,15 +44,15 @@ class CellPath:
 
 def record_paths(trials: Trials) -> list[CellPath]:
     """A spread of the standard trials' cells, and the most sensitive cells of the others."""
-    judges = [judge for judge in trials.calibrators if judge.watches]
+    judges = [judge for judge in trials.calibrators if judge.references]
     standard = [judge for judge in judges if judge.trial.kind == "standard" and judge.trial.lanes]
     large = len(trials.step.graph.nodes) > constants.LARGE_STEP
     most = constants.MOST_CELLS_OF_LARGE if large else constants.MOST_CELLS
     most += min(constants.CELLS_PER_PARAMETER * len(trials.setup.ranges), constants.MOST_CELLS)
-    every = -(-sum(len(judge.watches) for judge in standard) // most) or 1
+    every = -(-sum(len(judge.references) for judge in standard) // most) or 1
     paths: list[CellPath] = []
     for judge in (judge for judge in judges if not judge.trial.grid.weights):
-        numbers = list(range(len(judge.watches)))
+        numbers = list(range(len(judge.references)))
         chosen = numbers[::-every] if judge in standard else _most_sensitive(judge)
         paths += _isolated(trials, judge, chosen) if chosen else ()
     cables = [judge for judge in judges if judge.trial.is_cable]
@@ -63,10 +63,10 @@ def record_paths(trials: Trials) -> list[CellPath]:
 
 def _most_sensitive(judge: Judge) -> list[int]:
     """The numbers of the cells of a trial that a small perturbation moves most."""
-    ranked = sorted(range(len(judge.watches)), key=lambda n: -judge.most_sensitive(n)[0])
+    ranked = sorted(range(len(judge.references)), key=lambda n: -judge.most_sensitive(n)[0])
     if judge.trial.kind == "own":
         return ranked[: constants.OWN_CELLS]
-    ranked = [number for number in ranked if judge.watches[number].judged_beats]
+    ranked = [number for number in ranked if judge.references[number].scored_beats]
     held = [number for number in ranked if judge.trial.lanes[number].holding]
     return [number for number in ranked if number not in held][: constants.FAST_CELLS] + held[
         : constants.HELD_CELLS
@@ -90,7 +90,7 @@ def _in_cable(trials: Trials, judge: Judge) -> CellPath:
     voltages = result[Port.state(str(trials.step.voltage))]
     coupling: Points = {Port.coupling(axis): np.diff(voltages, n=2, axis=1)[:, 0] * (weight / unit)}
     # Even where its velocity cannot be judged, a wave shows how large the coupling gets.
-    number = 1 if judge.watches[1].until >= judge.watches[0].until else 0
+    number = 1 if judge.references[1].until >= judge.references[0].until else 0
     path, skipped = _path(trials, result, 1, judge, number, coupling)
     before, after = (trials.physiology.beats(result.t, voltages[:, side]) for side in (0, 2))
     delays = [(b.activation - a.activation) / 2 for a, b in zip(before, after, strict=False)]
@@ -113,7 +113,7 @@ def _path(
     trials: Trials, result: Result, column: int, judge: Judge, number: int, coupling: Points
 ) -> tuple[CellPath, int]:
     """The path of a judge's watch, and how many beats came before it."""
-    step, t, until = trials.step, result.t, judge.watches[number].until
+    step, t, until = trials.step, result.t, judge.references[number].until
     traces: Points = {
         port: coupling.get(port, 0 * t) if port.kind is Kind.COUPLING else result[port][:, column]
         for port in step.signature.arguments

@@ -26,8 +26,6 @@ from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy import constants
 
-ONSET = FIRST_PULSE_MS
-
 
 def calibration_lanes(setup: Setup, cell: Physiology, own: Sequence[Stimulus]) -> Iterator[Lane]:
     """The fixed protocols that steer the search. `own` are the model's and the user's stimuli."""

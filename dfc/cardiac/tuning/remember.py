@@ -6,9 +6,10 @@ from typing import Any
 from dfc.cardiac.model.step import Step
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import Tissue
+from dfc.cardiac.tuning.accuracy.constants import LARGEST_WHOLE_TISSUE
 from dfc.cardiac.tuning.choose import Tuning, choose_precision
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.cardiac.tuning.own_runs import SMALL, extreme_cells
+from dfc.cardiac.tuning.own_runs import extreme_cells
 from dfc.ir.serial import graph_from_json, graph_to_json
 from dfc.util.cache import cached_json
 from dfc.util.errors import warn
@@ -33,7 +34,8 @@ def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any
         return {"cell": graph_to_json(tuning.cell), "evidence": tuning.evidence.to_json()}
 
     seen = replace(setup, stimuli=(*tissue.stimuli, *tissue.model.stimuli), source={})
-    if setup.grid.cells > SMALL:  # trials see the range of what varies by region, but not its map
+    # Trials see the range of what varies by region, but not its map.
+    if setup.grid.cells > LARGEST_WHOLE_TISSUE:
         medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
         seen = replace(seen, grid=replace(setup.grid, mask=None, medium=medium), regional={})
     inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), options]

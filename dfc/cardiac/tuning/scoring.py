@@ -35,7 +35,7 @@ from dfc.cardiac.tuning.watches import LOST, ReferenceTrace, Score, StateTraces,
 class Judge:
     """Holds a trial's float64 run, and scores other runs of the trial against it.
 
-    `watches` has the float64 run of each scored cell.
+    `references` has the float64 run of each scored cell.
     """
 
     def __init__(self, bench: Bench, trial: Trial, cell: Physiology, tolerance: Tolerance) -> None:
@@ -53,7 +53,7 @@ class Judge:
         self._options: dict[str, Any] = {"sample": None}
         self._perturbations: list[int] = []  # the numbers of the perturbed runs still to make
         self._may_graze = trial.kind == "standard" and cell.kind == "paced"
-        self.watches: list[ReferenceTrace] = []
+        self.references: list[ReferenceTrace] = []
         self._responses: list[list[Score]] = []  # the errors that perturbations have caused
         lanes = {index: lane for index, lane in enumerate(trial.lanes) if lane.scored}
         if not lanes and not trial.probes:
@@ -69,10 +69,10 @@ class Judge:
         expected = bench.run(trial, **self._options)
         cells = [(lane.name, lane.stimuli) for lane in lanes.values()]
         cells += [(trial.name, as_stimuli(trial.options["stimuli"]))] * len(trial.probes)
-        self.watches = [
+        self.references = [
             self._reference_trace(expected, column, *each) for column, each in enumerate(cells)
         ]
-        self._responses = [[] for _ in self.watches]
+        self._responses = [[] for _ in self.references]
         count = constants.STRESS_PERTURBATIONS if self._stress else constants.PERTURBATIONS
         self._perturbations = list(range(count))
 
@@ -80,10 +80,10 @@ class Judge:
     def scores_something(self) -> bool:
         """Whether any beat or any stretch of time is left to score."""
         return any(
-            reference.judged_beats
+            reference.scored_beats
             if reference.has_whole_beats
             else reference.until > reference.t[0]
-            for reference in self.watches
+            for reference in self.references
         )
 
     def most_sensitive(self, number: int) -> tuple[float, float]:
@@ -91,9 +91,9 @@ class Judge:
 
         Gives that move as a share of its limit, and the beat's activation time.
         """
-        reference = self.watches[number]
+        reference = self.references[number]
         moved = {s.begin: s.error for s in self._responses[number] if s.measure == APD}
-        shares = ((moved.get(beat.t[0], 0.0), beat.activation) for beat in reference.judged_beats)
+        shares = ((moved.get(beat.t[0], 0.0), beat.activation) for beat in reference.scored_beats)
         error, when = max(shares, default=(0.0, 0.0))
         return error / self._limit(reference, APD), when
 
@@ -104,9 +104,9 @@ class Judge:
         options = self._options | self._perturbed(number)
         options["record"] = self._options["record"] if number else self._names
         found = self._scores(self._float64.run(self.trial, **options))
-        for number, (reference, scores) in enumerate(zip(self.watches, found, strict=True)):
+        for number, (reference, scores) in enumerate(zip(self.references, found, strict=True)):
             left = (s.begin for s in scores if s.error > self._limit(reference, s.measure))
-            self.watches[number] = replace(reference, until=min([reference.until, *left]))
+            self.references[number] = replace(reference, until=min([reference.until, *left]))
             self._responses[number] += scores
 
     def errors(self, bench: Bench) -> Errors:
@@ -133,12 +133,12 @@ class Judge:
                 for begin, measure, error in scores
                 if state_of(measure) and error > share * self._tolerance.bound(measure)
             )
-            reference = self.watches[number]
-            self.watches[number] = replace(reference, states_until=min(left, default=np.inf))
+            reference = self.references[number]
+            self.references[number] = replace(reference, states_until=min(left, default=np.inf))
 
     def _rows(self, result: Result) -> tuple[Row, ...]:
         worst: dict[tuple[str, str], float] = {}
-        for reference, scores in zip(self.watches, self._scores(result), strict=True):
+        for reference, scores in zip(self.references, self._scores(result), strict=True):
             for _, measure, error in scores:
                 worst[reference.name, measure] = max(
                     error, worst.get((reference.name, measure), 0.0)
@@ -204,7 +204,7 @@ class Judge:
     def _scores(self, run: Result) -> list[list[Score]]:
         """The scores of each cell in a run. A cable's velocity goes with its far probe."""
         scores, pairs = [], []
-        for column, reference in enumerate(self.watches):
+        for column, reference in enumerate(self.references):
             traces = _column(run, column)
             beats = self._beats(run, traces)
             pairs.append(list(reference.pairs(beats)))

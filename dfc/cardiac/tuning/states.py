@@ -15,8 +15,6 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy import constants
 from dfc.ir.evaluate import ancestors, evaluate
 
-MOST_FALL = constants.MOST_FALL
-
 
 def with_state_scales(bench: Bench, step: Step, cell: Physiology) -> Physiology:
     """Adds each state's range and floor, the concentrations and the rheobase to a physiology.

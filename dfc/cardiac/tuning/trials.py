@@ -95,7 +95,7 @@ class Trials:
             for trial in self.calibration:
                 scorers.append(self._scorer(trial))
                 # The adjoint needs to know how far its runs can be followed. Others ask later.
-                if scorers[-1].watches and (trial.is_cable or not trial.grid.weights):
+                if scorers[-1].references and (trial.is_cable or not trial.grid.weights):
                     scorers[-1].perturb()
                 advance(1)
         if not any(scorer.scores_something for scorer in scorers):

@@ -106,7 +106,7 @@ class ReferenceTrace:
     states_until: float = math.inf  # the states are not scored in a beat that begins later
 
     @property
-    def judged_beats(self) -> list[Beat]:
+    def scored_beats(self) -> list[Beat]:
         """The beats that end before the scoring does."""
         apds = constants.WHOLE_BEAT_APDS
         return [beat for beat in self.beats if beat.activation + apds * beat.apd() < self.until]
@@ -117,7 +117,7 @@ class ReferenceTrace:
 
     def pairs(self, actual: Sequence[Beat]) -> Iterator[Pair]:
         """Each scored beat, with how much later the other run's beat of that number comes."""
-        judged = self.judged_beats
+        judged = self.scored_beats
         for index, beat in enumerate(self.beats):
             if beat in judged:
                 shift = actual[index].activation - beat.activation if actual[index:] else math.nan

@@ -116,11 +116,11 @@ def test_the_stress_trials_go_from_every_beat_to_block():
     followed = [
         len(watch.beats) / len(watch.onsets)
         for judge in trials.calibrators
-        for watch in judge.watches
+        for watch in judge.references
         if "sustained" in watch.name
     ]
     assert max(followed) > 0.9 and min(followed) < 0.6
-    names = [watch.name for judge in trials.calibrators for watch in judge.watches]
+    names = [watch.name for judge in trials.calibrators for watch in judge.references]
     assert any("holding" in name for name in names)
     assert any("cable" in name and "ever faster" in name for name in names)
 
@@ -177,4 +177,4 @@ def test_steady_fast_pacing_is_judged_to_its_last_beat(now):
     judge = Judge(trials.reference, trial, cell, trials.tolerance)
     judge.perturb()
     judge.perturb()
-    assert len(judge.watches[0].judged_beats) == 10
+    assert len(judge.references[0].scored_beats) == 10
