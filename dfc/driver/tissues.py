@@ -199,9 +199,9 @@ class TissueDesign(Design, RunnableDesign):
             return
         if is_like_the_trials(setup, run, cell) or was_judged(setup, run, self.evidence.judged):
             return
-        from dfc.cardiac.checking.itself import miss
+        from dfc.cardiac.checking.itself import self_check_warning
 
-        if message := miss(self.comparison, given, run):
+        if message := self_check_warning(self.comparison, given, run):
             warn(message)
 
     @cached_property

@@ -23,7 +23,7 @@ WORK_SHARE = 0.05  # or for this share of the run's own work, if that is more
 MOST_PARTS = 64  # how many parts of a long run are looked at for fast pacing
 
 
-def miss(comparison: Comparison, given: RunOptions, options: RunOptions) -> str:
+def self_check_warning(comparison: Comparison, given: RunOptions, options: RunOptions) -> str:
     """A warning with the errors and the remedy if the copy misses its bounds, or else "".
 
     `options` are those that the user has `given`, with what the run takes over from one it resumes.

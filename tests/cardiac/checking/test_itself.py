@@ -21,8 +21,10 @@ HELD = {"duration": 5000, "stimuli": [Stimulus(0.0703125, duration=5000)]}
 @pytest.fixture
 def checked(monkeypatch):
     """The runs that have checked themselves."""
-    runs, miss = [], itself.miss
-    monkeypatch.setattr(itself, "miss", lambda *args: runs.append(args[1]) or miss(*args))
+    runs, check = [], itself.self_check_warning
+    monkeypatch.setattr(
+        itself, "self_check_warning", lambda *args: runs.append(args[1]) or check(*args)
+    )
     return runs
 
 
@@ -84,7 +86,7 @@ def test_an_interrupted_check_keeps_the_run(cell, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(itself, "miss", interrupt)
+    monkeypatch.setattr(itself, "self_check_warning", interrupt)
     with pytest.raises(KeyboardInterrupt) as stop:
         cell.run(**HELD)
     assert stop.value.result.snapshot.time == 5000
