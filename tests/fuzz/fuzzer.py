@@ -48,7 +48,7 @@ class Compiled:
     graph: Graph
     pipeline: Pipeline
 
-    def feeds(self):
+    def inputs(self):
         for number, (tokens, ticks, _) in enumerate(RUNS):
             kernel_inputs = random_inputs(
                 self.graph, tokens, self.program.seed * len(RUNS) + number
@@ -80,7 +80,7 @@ def differences(expected, actual):
 def in_software(compiled):
     """Golden's answers, once native has given the same."""
     native, answers = NativeKernel(compiled.graph), []
-    for kernel_inputs in compiled.feeds():
+    for kernel_inputs in compiled.inputs():
         answers.append(golden.run(compiled.graph, kernel_inputs))
         for difference in differences(answers[-1], native.run(kernel_inputs)):
             raise AssertionError(f"native differs in {difference}")
@@ -93,18 +93,18 @@ def in_verilator(pack, answers):
     pipelines = [each.pipeline for each in pack]
     hardware = NetworkHardware.scheduled(network, pipelines, find_target("generic"), 100)
     faults = {}
-    for run, feeds in enumerate(zip(*(each.feeds() for each in pack), strict=True)):
+    for run, given in enumerate(zip(*(each.inputs() for each in pack), strict=True)):
         merged = {
             part: {
                 label: x
-                for kernel_inputs in feeds
+                for kernel_inputs in given
                 for label, x in getattr(kernel_inputs, part).items()
             }
             for part in ("streams", "scalars", "memories")
         }
         simulate = hardware.simulator(stalls=RUNS[run][2], seed=pack[0].program.seed + run)
         for _ in range(1 + (run == 0)):  # the second time, on what the first left behind
-            whole = simulate(replace(feeds[0], **merged))
+            whole = simulate(replace(given[0], **merged))
             for each, expected in zip(pack, answers, strict=True):
                 ticks = whole.status[ticks_label(each.graph.name)]
                 actual = KernelOutputs(whole.streams, whole.status, ticks, whole.taken)

@@ -110,7 +110,7 @@ class Writer:
         return f'rounding="{rounding}", overflow="{overflow}"'
 
     def pick(self, wanted=lambda value: True):
-        """Mostly a recent value, so that chains grow long."""
+        """Mostly a recent value, so that paths grow long."""
         found = [value for value in self.values if wanted(value)]
         return self.choice(found[-2:] if self.chance(0.5) else found)
 

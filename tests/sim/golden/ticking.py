@@ -1,4 +1,4 @@
-"""Random kernels, and their meaning worked out token by token, straight from `ops.py`."""
+"""Random kernels, and their meaning worked out token by token, from the operator table's rules."""
 
 import random
 from functools import cache
