@@ -186,13 +186,6 @@ class Design(ABC):
     def _what_would_fit(self) -> str:
         return "Share its operators with interval=, narrow its formats, or use a larger target."
 
-    # TRANSITION
-    @property
-    def _hardware(self) -> Hardware:
-        return self.hardware
-
-    # END TRANSITION
-
     @abstractmethod
     def _figures(self) -> dict[str, Any]:
         """The entries of the report that are particular to this kind of design."""

@@ -1,7 +1,6 @@
 """An FPGA as the scheduler and the tuner see it: its capacity, its hard blocks and its delays."""
 
 from dataclasses import dataclass
-from importlib.metadata import entry_points
 
 from dfc.ir.resources import Resources
 
@@ -76,16 +75,3 @@ class Device:
     def bram_worth(self) -> float:
         """The logic that is as large a share of the device as one block RAM."""
         return self.capacity.logic / max(self.capacity.bram, 1)
-
-
-# TRANSITION
-Target = Device
-
-
-def find_target(name: "str | Device") -> Device:
-    if isinstance(name, Device):
-        return name
-    return entry_points(group="dfc.targets")[name].load()
-
-
-# END TRANSITION
