@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.bench.bench import Lane, RunOptions, stimuli_of
 from dfc.cardiac.bench.constants import SAMPLE_MS
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import CELL_TYPE, DIFFUSION, TIMER
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim import options
@@ -21,7 +22,7 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import in_steps
 from dfc.cardiac.timestep import constants
 from dfc.cardiac.tissue.regions import place
-from dfc.ir import REAL
+from dfc.ir import REAL, Format
 from dfc.util.checks import not_negative, positive
 from dfc.util.names import by_full_name
 
@@ -124,7 +125,7 @@ def series_of(values: Any, start: float, duration: float, dt: float | None) -> I
 
 
 def _group_of(setup: Setup, run: RunOptions) -> CellGroup:
-    resume, formats = run.get("resume"), defaultdict[str, Any](lambda: REAL)
+    resume, formats = run.get("resume"), defaultdict[Port, Format](lambda: REAL)
     held = options.resumed(replace(setup, dt=getattr(resume, "dt", setup.dt)), resume)
     start, duration = held.time if held else 0.0, not_negative(run.get("duration", 0), "duration")
     initial = by_full_name(run.get("initial"), [*setup.initial, TIMER], "state", "initial")
