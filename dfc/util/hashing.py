@@ -74,10 +74,11 @@ def _contents(value: object) -> Iterable[object]:
             return [value.__module__, value.__qualname__]
         case FunctionType() | BuiltinFunctionType():
             return [cloudpickle.dumps(value)]  # by name if it can be imported, or else by its code
-    reduced: Any = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    reduced = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
     if isinstance(reduced, str):  # the name of a global
         return [reduced]
-    make, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+    padded: list[Any] = [*reduced, None, None, None]
+    make, arguments, state, items, pairs = padded[:5]
     if isinstance(state, dict):  # what it has cached follows from the rest
         state = {name: x for name, x in state.items() if not _is_cached(type(value), name)} or None
     return [make, *arguments, state, list(items or ()), list(pairs or ())]

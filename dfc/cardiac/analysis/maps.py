@@ -15,6 +15,7 @@ from dfc.cardiac.analysis.beats import checked_percent
 from dfc.cardiac.analysis.excitation import repolarised_level
 from dfc.cardiac.analysis.trace_sources import CompressedSource, Recording, TraceSource
 from dfc.cardiac.analysis.traces import Array, Flags, Indices
+from dfc.cardiac.sim import activation
 from dfc.cardiac.sim.result import Result
 from dfc.util.checks import is_whole, positive
 from dfc.util.errors import DfcError
@@ -67,8 +68,6 @@ def activation_times(
     A tissue with `activation=` has kept its first times itself, in hardware too.
     """
     if _is_timed(t, voltage, threshold, beat):
-        from dfc.cardiac.sim import activation
-
         return activation.activation_times(t)
     times, error = _each_cell(Recording(t, voltage), threshold, beat, _activation, "an upstroke")
     return times.view(SampledTimes).within(error) if error and times.ndim else times[()]
@@ -147,10 +146,8 @@ def conduction_velocity(
 
 def _is_timed(run: Any, voltage: Any, threshold: Any, beat: int) -> bool:
     """Whether the tissue's own timers hold the times that are asked for."""
-    from dfc.cardiac.sim.activation import has_timers
-
     usual = voltage is None and threshold is None and beat == 0
-    return isinstance(run, Result) and usual and has_timers(run)
+    return isinstance(run, Result) and usual and activation.has_timers(run)
 
 
 def _activation(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:

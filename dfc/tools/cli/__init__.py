@@ -17,6 +17,7 @@ from dfc.tools.cli.commands.models import info
 from dfc.tools.cli.commands.results import export, plot
 from dfc.tools.cli.commands.runs import check, run, simulate
 from dfc.tools.cli.commands.view import view
+from dfc.tools.cli.options import CommandWithEngines
 from dfc.util.errors import DfcError, MismatchError
 
 app = typer.Typer(
@@ -30,7 +31,7 @@ for command in (
     *(setup, info, simulate, compile, run, cosim, build, program),
     *(check, explore, plot, export, view, cache),
 ):
-    app.command()(command)
+    app.command(cls=CommandWithEngines)(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

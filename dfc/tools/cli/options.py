@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from dfc.util.errors import DfcError
 
@@ -117,6 +118,18 @@ def takes_source_options(command: Callable[..., None]) -> Callable[..., None]:
     gathered.__signature__ = inspect.Signature(required_first)  # type: ignore[attr-defined]
     gathered.__annotations__ = {x.name: x.annotation for x in required_first}
     return gathered
+
+
+class CommandWithEngines(TyperCommand):
+    """Fills in "{engines}" in its options' help from the registry, which is slow to import."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for each in self.params:
+            if isinstance(each, TyperOption) and each.help and "{engines}" in each.help:
+                from dfc.driver.engines.registry import engine_names
+
+                each.help = each.help.replace("{engines}", ", ".join(engine_names()))
+        super().format_help(ctx, formatter)
 
 
 def given(**values: Any) -> dict[str, Any]:

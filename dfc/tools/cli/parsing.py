@@ -112,6 +112,14 @@ def precision(text: str) -> Any:
     return _read(text, convert, "--precision", "auto, float or 8,24")
 
 
+def engine(text: str) -> str:
+    """The registered engine's name that is `text` in any case, or else `text`."""
+    from dfc.driver.engines.registry import engine_names  # slow, and only a design needs it
+
+    known = engine_names()
+    return text if text in known else {x.lower(): x for x in known}.get(text.lower(), text)
+
+
 def pipes(text: str) -> int | str:
     return _read(text.lower(), lambda x: x if x == "auto" else int(x), "--pipes", "8 or auto")
 

@@ -1,5 +1,7 @@
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,21 @@ def command(tmp_path, monkeypatch, capsys):
         return stop.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+def test_help_imports_nothing_slow():
+    line = [sys.executable, "-X", "importtime", "-m", "dfc", "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
+    assert "simulate" in done.stdout and "typer" in imported
+    assert not imported & {"numpy", "sympy", "amaranth"}
+
+
+def test_the_engines_come_from_the_registry(command, monkeypatch):
+    monkeypatch.setattr("dfc.driver.engines.registry.engine_names", lambda: ["native", "myGPU"])
+    for name in ("run", "view"):
+        assert "native, myGPU" in " ".join(command(f"{name} --help")[1].split())
+    assert [*map(parsing.engine, ["Native", "mygpu", "other"])] == ["native", "myGPU", "other"]
 
 
 def test_compile_cosimulate_and_run(command):

@@ -45,9 +45,7 @@ def simulate(
 def run(
     out: o.Out,
     folder: o.SavedFolder = None,
-    engine: Annotated[
-        str | None, option("Such as native (default), golden, verilator or board.", "NAME")
-    ] = None,
+    engine: Annotated[str | None, option("One of {engines}. Default: native.", "NAME")] = None,
     port: o.Port = None,
     cells: Annotated[int | None, option("Run a shorter cable than was compiled.", "N")] = None,
     duration: o.Duration = None,
@@ -76,7 +74,7 @@ def run(
 
     call = Invocation.of(resume, append, out)
     design = saved_design(call, folder)
-    running = given(engine=engine and engine.lower(), waveform=waveform, port=port)
+    running = given(engine=engine and parsing.engine(engine), waveform=waveform, port=port)
     running |= given(on_overflow=on_overflow and on_overflow.lower())
     if isinstance(design, TissueDesign):
         refuse("tissue", ticks=ticks, memory=memories)

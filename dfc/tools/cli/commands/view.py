@@ -32,7 +32,9 @@ def view(
     tags: Annotated[str | None, option("The mesh file's array of regions.", "NAME")] = None,
     span: Annotated[int | None, option("How long a point is excited. Default: 200.", "MS")] = None,
     delay_per_mm: Annotated[float | None, option("The automaton's -C. Default: 2.", "MS")] = None,
-    engine: Annotated[str | None, option("Runs a design, or a mesh's kernel.", "NAME")] = None,
+    engine: Annotated[
+        str | None, option("Runs a design, or a mesh's kernel: {engines}.", "NAME")
+    ] = None,
     port: o.Port = None,
     stimuli: o.Stimuli = None,
     settings: Annotated[
@@ -50,13 +52,14 @@ def view(
     import threading
     import webbrowser
 
+    from dfc.tools.cli import parsing
     from dfc.tools.viewer.server import Server
 
     of_mesh: dict[str, Any] = {"spacing": spacing, "scale": scale, "refine": refine, "tags": tags}
     of_mesh |= {"span": span, "delay_per_mm": delay_per_mm}
     of_design: dict[str, Any] = {"port": port, "on_overflow": on_overflow}
     of_design |= {"stimulus": stimuli, "set": settings}
-    engine = engine and engine.lower()
+    engine = engine and parsing.engine(engine)
     if what is not None and not what.exists():
         raise DfcError(f"There is no {what}. Name a mesh file, a design's folder or an .npz run.")
     if what is not None and (what.is_dir() or what.name == "design.json"):
