@@ -1,26 +1,44 @@
-"""Compiles model files with default settings, cosimulates each, and prints a Markdown table.
+"""Compiles the published model files with default settings, and cosimulates each.
 
-    python benchmarks/published.py [FILE ...]
+    python benchmarks/published.py [--no-cosim] [FILE ...]
 
-Each is one cell at interval 1. Sizes are estimated for the ECP5, and the time is the CPU's for
-loading, tuning and scheduling. Set DFC_CACHE to a new folder, or it leaves out a remembered tuning.
+Each is one cell at initiation interval 1. Sizes are estimated for the ECP5, and the time is the
+CPU's for loading, tuning and scheduling. Set DFC_CACHE to a new folder, or the time leaves out a
+remembered tuning. The rows go to benchmarks/results/published.json.
 """
 
-import sys
+import argparse
 import time
 from pathlib import Path
 
 import numpy as np
+from result_tables import Table
 
 import dfc
 
 FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
 COSIMULATED_STEPS = 200
 SEARCHED_MS = 2000
+TABLE = Table(
+    "published",
+    "python benchmarks/published.py",
+    "estimated",
+    {
+        "file": "File",
+        "states": "States",
+        "method": "Method",
+        "dt": "dt, ms",
+        "error_over_bound": "Error ÷ bound",
+        "logic": "Logic",
+        "dsp": "DSP",
+        "bram": "Block RAM",
+        "cpu_seconds": "CPU s",
+    },
+)
 
 
 def cosimulate_an_upstroke(design) -> None:
-    """Around the voltage's steepest rise."""
+    """Cosimulates the steps around the voltage's steepest rise."""
     whole = design.run(duration=SEARCHED_MS, sample=10 * design.dt, check=False)
     steepest = whole.t[np.argmax(np.diff(whole.voltage))]
     stretch = COSIMULATED_STEPS * design.dt
@@ -28,25 +46,40 @@ def cosimulate_an_upstroke(design) -> None:
     design.cosim(duration=stretch, resume=before)
 
 
-def row(path: Path) -> list[str]:
+def measure(path: Path, cosimulated: bool) -> None:
+    """Compiles one file, and records its row."""
     begun = time.process_time()
     model = dfc.load(path)
     design = dfc.compile(model, interval=1)
     seconds = time.process_time() - begun
-    cosimulate_an_upstroke(design)
-    size = design.report["estimate"]
-    share = max(row.error / row.bound for row in design.evidence.errors)
-    counts = (f"{size[kind]:,}" for kind in ("logic", "dsp", "bram"))
-    stepping = [str(len(model.initial)), design.method, f"{design.dt:g}"]
-    return [*stepping, f"{share:.2f}", *counts, f"{seconds:.0f}"]
+    if design.report["precision"] != "auto":
+        raise dfc.DfcError(design.evidence.note)
+    if cosimulated:
+        cosimulate_an_upstroke(design)
+    TABLE.record(
+        file=path.name,
+        states=len(model.initial),
+        method=design.method,
+        dt=design.dt,
+        error_over_bound=round(max(x.error / x.bound for x in design.evidence.errors), 2),
+        **{kind: design.report["estimate"][kind] for kind in ("logic", "dsp", "bram")},
+        cpu_seconds=round(seconds),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--no-cosim", action="store_true", help="skip the cosimulation")
+    asked, failures = parser.parse_args(), []
+    for path in asked.files or sorted(FILES.iterdir()):
+        try:
+            measure(path, not asked.no_cosim)
+        except dfc.DfcError as error:
+            failures.append(f"{path.name}: {error}")
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":
-    print("| File | States | Method | dt | Error ÷ bound | Logic | DSP | Block RAM | CPU s |")
-    print("|---|---:|---|" + "---:|" * 6)
-    for path in map(Path, sys.argv[1:] or sorted(FILES.iterdir())):
-        try:
-            cells = row(path)
-        except dfc.DfcError as error:
-            cells = [str(error)]
-        print(f"| {' | '.join([path.name, *cells])} |", flush=True)
+    main()

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dfc.ir.device import Device
+from dfc.schedule.cost_model import rom_logic
 from dfc.schedule.known_bits import HIGH, LOW, KnownBits
 from dfc.schedule.pipeline import Pipeline
-from dfc.schedule.storage import table_depth, table_logic
+from dfc.schedule.storage import table_depth
 
 
 def operator_logic(pipeline: Pipeline, known: KnownBits, device: Device) -> float:
     """The estimated LUTs of a pipeline's own operators, without its blocks and its storage."""
     graph = pipeline.graph
     tables = sum(
-        table_logic(table_depth(graph, node), known.computed[index], device)
+        rom_logic(table_depth(graph, node), known.computed[index], device)
         for index, node in graph.find("rom")
         if pipeline.ready[index] == pipeline.start[index]
     )

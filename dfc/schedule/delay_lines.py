@@ -8,14 +8,10 @@ from itertools import pairwise
 
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
+from dfc.schedule.cost_model import pointer_cost, ram_logic, weighted_area
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import DelaySegment, Pipeline, RamShiftRegister
-from dfc.schedule.storage import pointer_cost, ram_logic
 
-# In LUTs. Most flip-flops sit beside a LUT that is there anyway, and block RAM is better kept for
-# tables and line buffers.
-_FLIP_FLOP_AREA = 0.2
-_BRAM_SHARE = 0.5
 _SHORTEST_IN_RAM = 4
 SHORTEST_SHIFT_REGISTER = 3  # from here on, synthesis infers a LUT shift register (SRL) if it can
 
@@ -70,11 +66,11 @@ def plan_ram_shift_registers(
     for (length, _, _), members in alike.items():
         width = sum(pipeline.graph[segment.node].format.width for segment in members)
         areas = {
-            block: _area(ram_shift_register_cost(length, width, block, device), device)
+            block: weighted_area(ram_shift_register_cost(length, width, block, device), device)
             for block in (0, 1)
         }
         block = min(areas, key=areas.__getitem__)
-        if areas[block] < _area(registers_cost(length, device) * width, device):
+        if areas[block] < weighted_area(registers_cost(length, device) * width, device):
             chosen.append(RamShiftRegister(tuple(members), in_block_ram=bool(block)))
     return tuple(chosen)
 
@@ -96,8 +92,3 @@ def ram_shift_register_cost(
     else:
         ring = Resources(logic=ram_logic(depth, width, device))
     return ring + pointer_cost(depth) + Resources(ff=width)
-
-
-def _area(cost: Resources, device: Device) -> float:
-    """Resources as one figure, in LUTs."""
-    return cost.logic + cost.ff * _FLIP_FLOP_AREA + cost.bram * device.bram_worth * _BRAM_SHARE

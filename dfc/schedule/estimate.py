@@ -11,11 +11,12 @@ from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.schedule.area import operator_logic
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
+from dfc.schedule.cost_model import block_ram_cost, pointer_cost, ram_logic, rom_block_depth
 from dfc.schedule.delay_lines import delay_segments, ram_shift_register_cost, registers_cost
 from dfc.schedule.known_bits import HIGH, LOW, ArgumentBits, KnownBits
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.resource_sharing import unit_formats, unit_operands
-from dfc.schedule.storage import block_ram_cost, pointer_cost, ram_logic, table_depth
+from dfc.schedule.storage import table_depth
 
 __all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
 
@@ -39,7 +40,7 @@ def estimate(pipeline: Pipeline, device: Device) -> Resources:
 def ram_tables(pipeline: Pipeline) -> dict[int, int]:
     """The depth of each `rom` that is in block RAM."""
     return {
-        index: 1 << (table_depth(pipeline.graph, node) - 1).bit_length()
+        index: rom_block_depth(table_depth(pipeline.graph, node))
         for index, node in pipeline.graph.find("rom")
         if pipeline.ready[index] > pipeline.start[index] and index not in pipeline.static
     }

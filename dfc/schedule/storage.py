@@ -1,52 +1,14 @@
-"""Memory mapping: whether a table or a line buffer goes in block RAM, and the area either way."""
+"""Memory mapping: which tables, memories and line buffers go in block RAM."""
 
 from dfc.ir import Graph, Node
 from dfc.ir.dependence import cone, written_memories
 from dfc.ir.device import Device
-from dfc.ir.resources import Resources
+from dfc.schedule.cost_model import suits_block_ram
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
-
-# Logic spent to save a block RAM has to be well below that RAM's share of the device.
-_BRAM_SHARE = 0.25
-_BRAM_SLACK = 1.05  # synthesis spends up to this many times the fewest RAMs to stack fewer
-SHALLOW = 32  # entries; up to here, logic is always better
-
-
-def table_logic(depth: int, width: int, device: Device) -> int:
-    """The LUTs of a ROM in logic. The device's own wide multiplexers join them at no cost."""
-    return width * -(-depth // 2**device.lut_inputs)
-
-
-def ram_logic(depth: int, width: int, device: Device) -> int:
-    """The LUTs of a distributed RAM with one read port, or else of a multiplexer over registers."""
-    if device.lutram is None:
-        return depth * width
-    rows, bits, logic = device.lutram
-    banks = -(-depth // rows)
-    return banks * -(-width // bits) * logic + width * (banks - 1) * 2 // device.lut_inputs
-
-
-def block_ram_cost(depth: int, width: int, device: Device) -> Resources:
-    """The resources of block RAM. RAMs stacked for depth need write enables and a multiplexer."""
-    count = device.brams(depth, width)
-    stacks = ((-(-depth // rows), -(-width // bits)) for rows, bits in device.bram_shapes)
-    more = min(high for high, wide in stacks if high * wide <= count * _BRAM_SLACK) - 1
-    return Resources(logic=(width + 1) * more // (device.lut_inputs - 2), bram=count)
-
-
-def pointer_cost(depth: int) -> Resources:
-    """The resources of a circular buffer's address counter."""
-    bits = depth.bit_length()
-    return Resources(logic=bits + bits // 3 + 2, ff=bits)
 
 
 def _suits_bram(node: Node, depth: int, device: Device) -> bool:
-    """Whether a node's storage would take more logic than its block RAMs are worth."""
-    width, fixed = node.format.width, node.op == "rom"
-    if depth <= SHALLOW and (fixed or device.lutram is not None):
-        return False
-    logic = (table_logic if fixed else ram_logic)(depth, width, device)
-    return logic > device.brams(depth, width) * device.bram_worth * _BRAM_SHARE
+    return suits_block_ram(depth, node.format.width, device, rom=node.op == "rom")
 
 
 def _spare_entries(depth: int, width: int, device: Device) -> int:

@@ -11,7 +11,8 @@ from dfc.arith.demand import demanded_bits
 from dfc.arith.integers import Int, select
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.ir import Fix, Graph, Level, Node, compiler_pass
-from dfc.schedule.products import DspModel, product
+from dfc.schedule.cost_model import DspModel
+from dfc.schedule.products import product
 from dfc.schedule.timing import TimingModel
 
 

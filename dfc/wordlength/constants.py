@@ -204,7 +204,7 @@ MOST_ERROR_MULTIPLIER = 60.0
 MOST_BRAM_MULTIPLIER = 10.0
 # A squared budget is at least this many times the least squared error that any options give.
 NEAR_BEST = 1.25
-# The block's tables should take at most this share of the target's block RAMs.
+# The block's tables should take at most this share of the device's block RAMs.
 BRAM_SHARE = 0.4
 
 # ---- Building the fixed-point block
@@ -239,7 +239,7 @@ AIM = 0.4
 # The share of a bound that passes calibration, after each count of failures. It rises because some
 # errors do not shrink with more bits.
 ACCEPTED = (0.6, 0.6, 0.75, 0.9, 1)
-# A block whose area is over this share of the target's logic may use its bounds in full.
+# A block whose area is over this share of the device's logic may use its bounds in full.
 CROWDED = 0.75
 # One attempt loosens a budget by at most this factor, and tightens an erratic one by as much.
 MOST_LOOSENING = 2

@@ -18,7 +18,7 @@ _UNEVEN = (math.sqrt(5) - 1) / 2  # keeps samples off round numbers, where the 0
 
 
 @dataclass(frozen=True)
-class Curve:
+class UnaryFunction:
     """A node of a graph, or its negation, as a function of its base."""
 
     graph: Graph
@@ -50,7 +50,7 @@ def threshold(bases: Bases, op: str, left: int, right: int) -> tuple[float, bool
     return math.nextafter(point, math.inf) if (op == "lt") == rising else point, rising
 
 
-def changes(truth: Curve, span: Span) -> list[float]:
+def changes(truth: UnaryFunction, span: Span) -> list[float]:
     """The first numbers at which a condition has a new value."""
     x = abscissae(span)
     held = truth(x)
@@ -63,7 +63,7 @@ def changes(truth: Curve, span: Span) -> list[float]:
     return after.tolist()
 
 
-def breaks(curve: Curve, bases: Bases, span: Span) -> list[float]:
+def breaks(curve: UnaryFunction, bases: Bases, span: Span) -> list[float]:
     """Where a function jumps or has a corner. Tiny guards round a 0/0 point leave no trace."""
     found: set[float] = set()
     for index in bases.body(curve.node):
@@ -71,28 +71,30 @@ def breaks(curve: Curve, bases: Bases, span: Span) -> list[float]:
         if node.op in ("lt", "le"):
             exact = threshold(bases, node.op, *node.args)
             found.update(
-                [exact[0]] if exact else changes(Curve(curve.graph, curve.base, index), span)
+                [exact[0]]
+                if exact
+                else changes(UnaryFunction(curve.graph, curve.base, index), span)
             )
         elif node.op == "abs":
             found.update(changes(_IsNegative(curve.graph, curve.base, node.args[0]), span))
     return [x for x in sorted(found) if span.low < x < span.high and _is_rough(curve, x, span)]
 
 
-class _IsNegative(Curve):
+class _IsNegative(UnaryFunction):
     """The condition that a function is below zero."""
 
     def __call__(self, x: ArrayLike) -> Array:
         return (super().__call__(x) < 0).astype(np.float64)
 
 
-def _is_rough(curve: Curve, x: float, span: Span) -> bool:
+def _is_rough(curve: UnaryFunction, x: float, span: Span) -> bool:
     """Whether a function jumps or has a corner at x."""
     a, b, c, d = curve(x + span.length * constants.CORNER_DISTANCE * np.array([-3, -1, 1, 3]))
     slopes = np.array([b - a, c - b, d - c])
     return not np.ptp(slopes) <= constants.CORNER_CHANGE * np.abs(slopes).max() + 1e-9 * abs(b)
 
 
-def lines(curve: Curve, jumps: list[float], span: Span) -> list[Line] | None:
+def lines(curve: UnaryFunction, jumps: list[float], span: Span) -> list[Line] | None:
     """The slope and offset between each two breaks, if every piece is straight."""
     found = []
     for low, high in pairwise([span.low, *jumps, span.high]):
@@ -113,7 +115,7 @@ def _tidy(value: float) -> Fraction:
     return Fraction(f"{value:.11e}")
 
 
-def narrow_part(curve: Curve, span: Span) -> Span | None:
+def narrow_part(curve: UnaryFunction, span: Span) -> Span | None:
     """The small part of the span outside which a function is flat, as a switch is, if any."""
     part, y = span, curve(abscissae(span))
     ends, noise = (y[0], y[-1]), constants.FLAT * np.abs(y).max()
@@ -130,7 +132,7 @@ def narrow_part(curve: Curve, span: Span) -> Span | None:
     return part if part.length < constants.NARROW_PART * span.length else None
 
 
-def is_bounded(curve: Curve, span: Span, limit: float = math.inf) -> bool:
+def is_bounded(curve: UnaryFunction, span: Span, limit: float = math.inf) -> bool:
     """Whether a function has no pole in a span, and stays within `limit`."""
     x = abscissae(span)
     y = np.abs(curve(x))
@@ -147,7 +149,7 @@ def is_bounded(curve: Curve, span: Span, limit: float = math.inf) -> bool:
     return bool(y.max() <= constants.POLE_GROWTH * (limit if settled else first))
 
 
-def safe_span(curves: list[Curve], seen: Span, wanted: Span, widenings: int) -> Span:
+def safe_span(curves: list[UnaryFunction], seen: Span, wanted: Span, widenings: int) -> Span:
     """As much of `wanted` as the functions allow: none may have a pole in it or grow too large."""
     bounded = [curve for curve in curves if is_bounded(curve, seen)]
     growth = constants.FUNCTION_GROWTH * constants.WIDENING ** (2 * widenings)

@@ -61,7 +61,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Findings:
     """What bit-exact runs of a fixed-point block showed."""
 
     measurements: Sequence[Measurement]
@@ -88,11 +88,11 @@ class ErrorMeasure(ABC):
         """The goals on the trajectory of that number, given its (row, next, present) Jacobians."""
 
     @abstractmethod
-    def calibrate(self, block: Graph) -> Outcome:
+    def calibrate(self, block: Graph) -> Findings:
         """The errors of a fixed-point block on the runs that steer the search."""
 
     @abstractmethod
-    def validate(self, block: Graph) -> Outcome:
+    def validate(self, block: Graph) -> Findings:
         """The errors of a fixed-point block on runs that have steered nothing."""
 
     def learn_from(self, block: Graph) -> Problem | None:

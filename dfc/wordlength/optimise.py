@@ -10,7 +10,7 @@ from dfc.ir.evaluate import ancestors
 from dfc.wordlength import constants
 from dfc.wordlength.allocate import Allocation, Allocator
 from dfc.wordlength.circuit import RealCircuit
-from dfc.wordlength.measure import BACKGROUND, Budgets, ErrorMeasure, LocalConstraint, Outcome
+from dfc.wordlength.measure import BACKGROUND, Budgets, ErrorMeasure, Findings, LocalConstraint
 from dfc.wordlength.options import all_options
 from dfc.wordlength.problem import NoFixedPoint, Problem, UnboundedValue
 from dfc.wordlength.ranges import analyse_ranges
@@ -21,16 +21,16 @@ from dfc.wordlength.steering import Ratios, Steering, worst_ratios
 from dfc.wordlength.tabulate import tabulate
 
 
-def optimise(problem: Problem, measure: ErrorMeasure, target: Device) -> Graph:
+def optimise(problem: Problem, measure: ErrorMeasure, device: Device) -> Graph:
     """The cheapest fixed-point block found that passes the measure's calibration and validation.
 
     It has the problem's ports, and a flag for each variable that can saturate.
     """
-    return _BudgetSearch(problem, measure, target).run()
+    return _BudgetSearch(problem, measure, device).run()
 
 
 def analyse(
-    problem: Problem, measure: ErrorMeasure, target: Device, widenings: Mapping[str, int]
+    problem: Problem, measure: ErrorMeasure, device: Device, widenings: Mapping[str, int]
 ) -> tuple[RealCircuit, Allocator]:
     """The stages that do not depend on the budgets. `widenings` counts variables' overflows."""
     # 1. Restructuring: updates become increments, and functions of one value grow large.
@@ -46,8 +46,8 @@ def analyse(
     sensitivity = Sensitivity(circuit, problem.trajectories, measure)
 
     # 5. Word-length allocation by Lagrangian relaxation, among options of known area and error.
-    options = all_options(circuit, sensitivity, provable_ends(circuit), target, measure.tolerance)
-    most_brams = int(constants.BRAM_SHARE * target.capacity.bram)
+    options = all_options(circuit, sensitivity, provable_ends(circuit), device, measure.tolerance)
+    most_brams = int(constants.BRAM_SHARE * device.capacity.bram)
     return circuit, Allocator(options, sensitivity.groups, most_brams)
 
 
@@ -58,7 +58,7 @@ class _Design:
     budgets: Budgets
     allocation: Allocation
     block: Graph
-    outcome: Outcome
+    findings: Findings
 
 
 class _BudgetSearch:
@@ -68,13 +68,13 @@ class _BudgetSearch:
     saves area. The validation steers nothing: one that fails joins the calibration.
     """
 
-    def __init__(self, problem: Problem, measure: ErrorMeasure, target: Device) -> None:
-        self._problem, self._measure, self._target = problem, measure, target
+    def __init__(self, problem: Problem, measure: ErrorMeasure, device: Device) -> None:
+        self._problem, self._measure, self._device = problem, measure, device
         self._widenings: Counter[str] = Counter()
         self._steering = Steering(measure.budgets)
         self._local: set[LocalConstraint] = set()
         self._designs: list[_Design] = []  # those that were run on the present calibration
-        self._failures: list[Outcome] = []
+        self._failures: list[Findings] = []
         self._analyse()
 
     def run(self) -> Graph:
@@ -90,7 +90,7 @@ class _BudgetSearch:
                     self._analyse()
                 self._designs.clear()
                 design = self._attempt(design.budgets)
-            self._failures.append(validation if self._is_accepted(design) else design.outcome)
+            self._failures.append(validation if self._is_accepted(design) else design.findings)
             if self._steering.is_hopeless(design.budgets):
                 break
             budgets = self._tightened(design)
@@ -99,7 +99,7 @@ class _BudgetSearch:
     def _analyse(self) -> None:
         self._blocks: dict[object, Graph] = {}  # by their settings
         self._circuit, self._allocator = analyse(
-            self._problem, self._measure, self._target, self._widenings
+            self._problem, self._measure, self._device, self._widenings
         )
         for constraint in self._local:
             self._constrain(constraint)
@@ -126,7 +126,7 @@ class _BudgetSearch:
         return min(filter(self._is_accepted, self._designs), key=lambda x: x.allocation.area)
 
     def _is_accepted(self, design: _Design) -> bool:
-        return design.outcome.passed and not self._missed(design)
+        return design.findings.passed and not self._missed(design)
 
     def _with_one_suspect(self, best: _Design) -> _Design:
         """Where a stall tightened several budgets, tries each of them alone."""
@@ -146,7 +146,9 @@ class _BudgetSearch:
     def _refined(self, best: _Design) -> _Design:
         """Takes back the bits that were not needed, so that size follows the tolerance smoothly."""
         for _ in range(constants.MOST_REFINEMENTS + len(self._failures) // 2):
-            budgets = self._steering.loosened(best.budgets, worst_ratios(best.outcome.measurements))
+            budgets = self._steering.loosened(
+                best.budgets, worst_ratios(best.findings.measurements)
+            )
             area = self._allocator.allocate(budgets).area
             if area > constants.WORTH_TRYING * best.allocation.area:
                 break
@@ -159,17 +161,17 @@ class _BudgetSearch:
 
     def _missed(self, design: _Design) -> Ratios:
         """The constraints whose errors exceed their bounds, or leave too little room to spare."""
-        crowded = design.allocation.area > constants.CROWDED * self._target.capacity.logic
+        crowded = design.allocation.area > constants.CROWDED * self._device.capacity.logic
         accepted = 1 if crowded else constants.ACCEPTED[: len(self._failures) + 1][-1]
-        failed = worst_ratios(each for each in design.outcome.measurements if each.ratio > 1)
-        ratios = worst_ratios(design.outcome.measurements)
+        failed = worst_ratios(each for each in design.findings.measurements if each.ratio > 1)
+        ratios = worst_ratios(design.findings.measurements)
         return failed | {name: ratio for name, ratio in ratios.items() if ratio > accepted}
 
     def _tightened(self, design: _Design) -> Budgets:
         """Widens the ranges that overflowed, and gives the budgets to try next."""
-        outcome, missed = design.outcome, self._missed(design)
-        if outcome.overflows and (self._failures[1:] or outcome.worst < constants.FAR_OFF):
-            self._widenings.update(outcome.overflows)
+        findings, missed = design.findings, self._missed(design)
+        if findings.overflows and (self._failures[1:] or findings.worst < constants.FAR_OFF):
+            self._widenings.update(findings.overflows)
             self._analyse()
         for name in missed:
             if isinstance(name, LocalConstraint):
@@ -178,10 +180,10 @@ class _BudgetSearch:
         return self._steering.tightened(design.budgets, predicted, missed)
 
 
-def _failure(outcomes: list[Outcome]) -> NoFixedPoint:
-    """The error that reports the best of the failed outcomes."""
-    if not (sound := [each for each in reversed(outcomes) if not each.overflows]):
-        fault = outcomes[-1].summary or f"{', '.join(outcomes[-1].overflows)} overflowed"
+def _failure(failures: list[Findings]) -> NoFixedPoint:
+    """The error that reports the best of the failures."""
+    if not (sound := [each for each in reversed(failures) if not each.overflows]):
+        fault = failures[-1].summary or f"{', '.join(failures[-1].overflows)} overflowed"
         return UnboundedValue(
             f"No fixed-point design was found: {fault}, even with wider ranges. A value there may "
             "be unbounded, as at a pole."

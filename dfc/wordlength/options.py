@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.ir.device import Device
-from dfc.wordlength import constants, prices
+from dfc.wordlength import constants
 from dfc.wordlength.allocate import Options
+from dfc.wordlength.areas import BitAreas
 from dfc.wordlength.circuit import RealCircuit
 from dfc.wordlength.error_model import BACKGROUND_COLUMN, Effects, squared_errors
 from dfc.wordlength.fixed import signed_digits
@@ -37,10 +38,10 @@ _JUST_BELOW = 1 - 1e-9  # an end that is a power of two is not itself held
 
 
 def all_options(
-    circuit: RealCircuit, sensitivity: Sensitivity, ends: Ends, target: Device, tolerance: float
+    circuit: RealCircuit, sensitivity: Sensitivity, ends: Ends, device: Device, tolerance: float
 ) -> dict[Key, Options]:
     """The options of every setting of a circuit."""
-    return _OptionLister(circuit, sensitivity, ends, target, tolerance).options()
+    return _OptionLister(circuit, sensitivity, ends, device, tolerance).options()
 
 
 class _OptionLister:
@@ -51,11 +52,11 @@ class _OptionLister:
         circuit: RealCircuit,
         sensitivity: Sensitivity,
         ends: Ends,
-        target: Device,
+        device: Device,
         tolerance: float,
     ) -> None:
         self._circuit, self._sensitivity, self._ends = circuit, sensitivity, ends
-        self._target = target
+        self._device, self._areas = device, BitAreas(device)
         self._background = constants.BACKGROUND_SLACK * tolerance  # the relative error that is 1
         self._roundings, self._reads = roundings(circuit), reads(circuit)
         self._values = sensitivity.derivatives.values
@@ -101,7 +102,7 @@ class _OptionLister:
             self._values[argument],
             effects,
             self._options.pop(key),
-            self._target,
+            self._areas,
             self._background,
         )
 
@@ -120,7 +121,9 @@ class _OptionLister:
         if key.node == index:
             self._charge_multipliers(self._open(key), index)
         adders = constants.ADDERS_IN_A_SCALING if op == "scale" else 1
-        self._charge(key, prices.WIRE if op == "mul" else adders * prices.BIT)
+        self._charge(
+            key, self._areas.register_bit if op == "mul" else adders * self._areas.adder_bit
+        )
         if op in ADDITIVE:
             for operand, partial in partials:
                 if self._roundings.get(operand) != key:
@@ -135,7 +138,7 @@ class _OptionLister:
                 # A square reads its operand twice, but is one multiplier.
                 self._options[self._open(read, node=operand)].areas[:] = 0
                 self._charge_multiplier(read, operand, index)
-                self._charge(read, prices.WIRE)
+                self._charge(read, self._areas.register_bit)
                 self._truncate(read, effects.through(partial), operand)
 
     def _factor(self, index: int, effects: Effects) -> None:
@@ -146,8 +149,14 @@ class _OptionLister:
         errors = effects.bias(self._values[index][None]) * relative[:, None]
         errors[:, BACKGROUND_COLUMN] += relative / (self._background / constants.FACTOR_STRICTNESS)
         adders = np.arange(len(sums))
-        areas = prices.BIT * self._target.dsp_shape[1] * adders.clip(max=constants.MOST_SHIFTS)
-        self._options[Key("factor", index)] = Options(sums, areas + prices.WIRE * adders, errors**2)
+        areas = (
+            self._areas.adder_bit
+            * self._device.dsp_shape[1]
+            * adders.clip(max=constants.MOST_SHIFTS)
+        )
+        self._options[Key("factor", index)] = Options(
+            sums, areas + self._areas.register_bit * adders, errors**2
+        )
 
     def _open(self, key: Key, fewest: int | None = None, node: int | None = None) -> Key:
         """Starts a setting for a node's fraction bits, with at least `fewest` significant ones."""
@@ -162,7 +171,7 @@ class _OptionLister:
             first = max(first, constants.FEWEST_BITS_OF_LEAST - exponent(domain.low))
         port = circuit.port(index) if circuit.op(index) == "arg" else None
         if domain and isinstance(port, InputPort):
-            widest = max(bits for _, bits in self._target.bram_shapes)
+            widest = max(bits for _, bits in self._device.bram_shapes)
             bits = min(constants.FEWEST_INPUT_BITS, widest)
             first = max(first, bits - exponent(domain.length * _JUST_BELOW))
             first = max(first, 1 - exponent(min(port.coarsest_ulp, domain.length)))
@@ -214,15 +223,15 @@ class _OptionLister:
     def _charge_storage(self, key: Key) -> None:
         """Adds the area and the block RAMs that it takes to keep an argument."""
         storage, options = self._circuit.port(key.node).storage, self._options[key]
-        self._charge(key, prices.BIT if storage.bit_area is None else storage.bit_area)
+        self._charge(key, self._areas.adder_bit if storage.bit_area is None else storage.bit_area)
         low, high = self._ends[key.node]
         widths = self._fractions(key) + exponent(max(-low, high)) + (low < 0)
         for width, penalty in storage.width_penalties.items():
             options.areas[:] += penalty * (widths > width)
         if storage.memories:
-            more = [self._target.brams(storage.memory_depth, max(x, 1)) - 1 for x in widths]
+            more = [self._device.brams(storage.memory_depth, max(x, 1)) - 1 for x in widths]
             brams = storage.memories * np.array(more)
-            options.areas[:] += brams * self._target.bram_worth
+            options.areas[:] += brams * self._device.bram_worth
             self._options[key] = replace(options, brams=brams)
 
     def _charge_multipliers(self, key: Key, index: int) -> None:
@@ -233,11 +242,11 @@ class _OptionLister:
 
     def _charge_multiplier(self, key: Key, index: int, reader: int) -> None:
         """Adds the area of one multiplier of a node, if its other operand just fits a DSP."""
-        target, (low, high) = self._target, self._ends[index]
+        device, (low, high) = self._device, self._ends[index]
         signed = any(self._ends[x][0] < 0 for x in self._circuit.operands(reader))
         top = exponent(max(-low * _JUST_BELOW, high) or 2.0**-1000)
-        widths = np.maximum(self._fractions(key) + top, 0) + (signed or not target.dsp_unsigned)
-        self._options[key].areas[:] += prices.product(widths, target.dsp_shape[1], target)
+        widths = np.maximum(self._fractions(key) + top, 0) + (signed or not device.dsp_unsigned)
+        self._options[key].areas[:] += self._areas.products(widths, device.dsp_shape[1])
 
 
 def _nearest(effects: Effects, x: Array, ulps: Array, most: Array) -> Array:

@@ -21,7 +21,7 @@ from dfc.wordlength.spans import Array, Points, Span, exponent
 
 @dataclass(frozen=True)
 class Ranges:
-    """The outcome of range analysis."""
+    """The result of range analysis."""
 
     domains: Mapping[int, Span]  # of each argument and each base, by node
     perturbed: Points  # samples that cover the arguments' domains

@@ -10,7 +10,7 @@ from dfc.ir import REAL, Builder, Graph, Level, Node, compiler_pass, rewrite
 from dfc.ir.evaluate import evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.conservation import ConservedSum, conserved_sums
-from dfc.wordlength.curves import Curve
+from dfc.wordlength.curves import UnaryFunction
 from dfc.wordlength.increments import as_increments
 from dfc.wordlength.problem import BlockPorts, Problem
 from dfc.wordlength.reassociate import reassociate
@@ -24,7 +24,7 @@ class Restructured:
 
     graph: Graph
     bases: Bases
-    functions: Mapping[int, list[Curve]]  # by base, the largest that may be worth a table
+    functions: Mapping[int, list[UnaryFunction]]  # by base, the largest that may be worth a table
     conserved: list[ConservedSum]
     seen: Points  # a subset of all the samples
     usual: Points  # a subset of those at which accuracy counts
@@ -76,7 +76,7 @@ def _with_positive_bases(graph: Graph, ports: BlockPorts, seen: Points) -> Graph
     return rewrite(graph, rule)
 
 
-def _functions(graph: Graph, bases: Bases) -> dict[int, list[Curve]]:
+def _functions(graph: Graph, bases: Bases) -> dict[int, list[UnaryFunction]]:
     """By base, the largest functions of it that may be worth a table."""
     largest: dict[int, set[int]] = {}
     for index, node in enumerate(graph.nodes):
@@ -89,5 +89,5 @@ def _functions(graph: Graph, bases: Bases) -> dict[int, list[Curve]]:
         enough = 1 if any(map(bases.is_hard, nodes)) else constants.TABLE_PRODUCTS
         worthy = [n for n in sorted(nodes) if bases.is_hard(n) or bases.products(n) >= enough]
         if worthy:
-            found[base] = [Curve(graph, base, node) for node in worthy]
+            found[base] = [UnaryFunction(graph, base, node) for node in worthy]
     return found

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfc.ir.device import Device
-from dfc.wordlength import constants, prices
+from dfc.wordlength import constants
 from dfc.wordlength.allocate import Options
+from dfc.wordlength.areas import BitAreas
 from dfc.wordlength.error_model import BACKGROUND_COLUMN, Effects, Noise, squared_errors
 from dfc.wordlength.settings import TableShape
 from dfc.wordlength.spans import Array
@@ -30,7 +30,7 @@ def table_options(
     x: Array,
     effects: Effects,
     results: Options,
-    target: Device,
+    costs: BitAreas,
     background: float,
 ) -> Options:
     """The options for a table whose argument is x. `results` are those for its fraction bits.
@@ -56,7 +56,7 @@ def table_options(
         apt = (ratios < balance) & (np.roll(ratios, 1) > 1 / balance)
         apt[np.argmin(np.abs(np.log(ratios + 1e-300)))] = True
         shapes += [TableShape(degree, level, bits, each) for each in fractions[apt].tolist()]
-        areas, brams = _areas(table, degree, level, bits, ulps[apt], target)
+        areas, brams = _areas(table, degree, level, bits, ulps[apt], costs)
         columns.append((results.areas[apt] + areas, rounding[apt] + error, brams))
     return Options(shapes, *map(np.concatenate, zip(*columns, strict=True)))
 
@@ -100,15 +100,15 @@ def _approximations(
 
 
 def _areas(
-    table: FunctionTable, degree: int, level: int, bits: int, ulps: Array, target: Device
+    table: FunctionTable, degree: int, level: int, bits: int, ulps: Array, costs: BitAreas
 ) -> tuple[Array, Array]:
     """The area of the ROM and of Horner's rule, and the block RAMs, for each last bit."""
     coefficients = table.fit(max(degree, 1), level).coefficients[:, : degree + 1]
     sizes = np.abs(coefficients).max(axis=0)
     signed = (coefficients.min(axis=0) < 0)[:, None]
     widths = np.ceil(np.log2(sizes[:, None] / ulps + 1)).astype(int) + signed
-    areas, brams = prices.table(len(coefficients), widths.sum(axis=0), target)
-    areas += prices.WIRE * widths[0]
+    areas, brams = costs.roms(len(coefficients), widths.sum(axis=0))
+    areas += costs.register_bit * widths[0]
     for lower, upper in pairwise(widths):
-        areas += prices.product(upper, bits, target) + prices.BIT * lower + prices.WIRE * bits
+        areas += costs.products(upper, bits) + costs.adder_bit * lower + costs.register_bit * bits
     return areas, brams

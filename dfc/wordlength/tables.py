@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from dfc.wordlength import constants
-from dfc.wordlength.curves import Curve, abscissae
+from dfc.wordlength.curves import UnaryFunction, abscissae
 from dfc.wordlength.spans import Array, Span, exponent
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
@@ -96,7 +96,7 @@ class Fit:
 class FunctionTable:
     """A function to tabulate. It can be fitted with any degree and any width of segment."""
 
-    curve: Curve
+    curve: UnaryFunction
     axis: TableAxis
     seen: Span  # of the argument, on the runs that count
     _fits: dict[tuple[int, int], Fit] = field(default_factory=dict, init=False)
@@ -165,7 +165,9 @@ def _projection(degree: int) -> Array:
     ).T
 
 
-def choose_axis(curves: list[Curve], span: Span, breaks: list[float], seen: Span) -> TableAxis:
+def choose_axis(
+    curves: list[UnaryFunction], span: Span, breaks: list[float], seen: Span
+) -> TableAxis:
     """Uniform segmentation, unless logarithmic segmentation serves the functions far better."""
     uniform = TableAxis(span, tuple(breaks))
     if span.high < constants.LOGARITHMIC_RATIO * seen.low:

@@ -12,7 +12,7 @@ from dfc.ir.algebra import Algebra
 from dfc.ir.ops import FUNCTIONS
 from dfc.wordlength import constants, curves
 from dfc.wordlength.circuit import RealCircuit
-from dfc.wordlength.curves import Curve
+from dfc.wordlength.curves import UnaryFunction
 from dfc.wordlength.derivatives import sizes
 from dfc.wordlength.names import names_in
 from dfc.wordlength.problem import Problem
@@ -69,9 +69,9 @@ class _Tabulator:
             if node.op == "arg":
                 self.domains[new] = self._domains[index]
 
-    def _plan(self, functions: list[Curve], span: Span, usual: Span) -> None:
+    def _plan(self, functions: list[UnaryFunction], span: Span, usual: Span) -> None:
         """Chooses comparisons, straight pieces, a table or a divider for a base's functions."""
-        curved: list[Curve] = []
+        curved: list[UnaryFunction] = []
         all_breaks: set[float] = set()
         for curve in functions:
             if self._graph[curve.node].format == BOOL:

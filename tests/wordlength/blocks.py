@@ -8,7 +8,7 @@ from dfc.ir.algebra import Algebra
 from dfc.ir.evaluate import evaluate
 from dfc.ir.values import decode, encode
 from dfc.sim import golden
-from dfc.wordlength.measure import ErrorMeasure, Goals, Group, Measurement, Outcome
+from dfc.wordlength.measure import ErrorMeasure, Findings, Goals, Group, Measurement
 from dfc.wordlength.problem import (
     BlockPorts,
     FeedbackPort,
@@ -109,15 +109,15 @@ class OutputError(ErrorMeasure):
         return Goals([OUTPUT] * self.weights.shape[1], {"y": self.weights})
 
     def calibrate(self, block):
-        return self.outcome(block, drive(1, [16]))
+        return self.findings(block, drive(1, [16]))
 
     def validate(self, block):
-        return self.outcome(block, drive(2, [16]))
+        return self.findings(block, drive(2, [16]))
 
-    def outcome(self, block, inputs):
+    def findings(self, block, inputs):
         ports = self.problem.ports
         actual = in_golden(block, ports, inputs)
         error = np.abs(actual["y"] - simulate(self.problem.block, ports, inputs)["y"]).max()
         flags = [x for x in actual if x.endswith(" saturated") and actual[x].any()]
         overflows = [label.removesuffix(" saturated") for label in flags]
-        return Outcome([Measurement((OUTPUT,), error / self.tolerance)], overflows)
+        return Findings([Measurement((OUTPUT,), error / self.tolerance)], overflows)

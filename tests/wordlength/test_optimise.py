@@ -8,7 +8,7 @@ import pytest
 from dfc.ir import REAL, Fix
 from dfc.targets import find_target
 from dfc.util.errors import DfcError
-from dfc.wordlength.measure import Measurement, Outcome
+from dfc.wordlength.measure import Findings, Measurement
 from dfc.wordlength.optimise import optimise
 from dfc.wordlength.problem import BlockPorts, InputPort, NoFixedPoint, UnboundedValue
 from tests.wordlength import blocks
@@ -64,17 +64,17 @@ def test_an_imposed_format_is_kept_and_a_tighter_tolerance_buys_bits():
 
 
 @pytest.mark.parametrize(
-    ("outcome", "error", "message"),
+    ("findings", "error", "message"),
     [
-        (Outcome([Measurement((blocks.OUTPUT,), 3)]), NoFixedPoint, "3 times its bound"),
-        (Outcome([], ["s1"]), UnboundedValue, "s1 overflowed"),
+        (Findings([Measurement((blocks.OUTPUT,), 3)]), NoFixedPoint, "3 times its bound"),
+        (Findings([], ["s1"]), UnboundedValue, "s1 overflowed"),
     ],
 )
-def test_a_search_that_cannot_succeed_says_why(outcome, error, message, monkeypatch):
+def test_a_search_that_cannot_succeed_says_why(findings, error, message, monkeypatch):
     monkeypatch.setattr("dfc.wordlength.constants.MOST_FAILURES", 3)
     problem = problem_of(*blocks.biquad())
     measure = OutputError(problem, 1e-3)
-    measure.calibrate = lambda block: outcome
+    measure.calibrate = lambda block: findings
     with pytest.raises(error, match=message):
         optimise(problem, measure, find_target("ulx3s-85f"))
 

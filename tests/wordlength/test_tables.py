@@ -7,7 +7,7 @@ import pytest
 from dfc.ir.algebra import Algebra
 from dfc.ir.values import decode, encode, pattern_dtype
 from dfc.sim import golden
-from dfc.wordlength.curves import Curve, breaks, lines, safe_span
+from dfc.wordlength.curves import UnaryFunction, breaks, lines, safe_span
 from dfc.wordlength.fixed import FixedBuilder, FixedValue, holding, ulp
 from dfc.wordlength.lookup import look_up
 from dfc.wordlength.settings import TableShape
@@ -20,7 +20,7 @@ def curve_of(build):
     a = Algebra("f")
     x = a.argument("x")
     y = build(a, x)
-    return Curve(a.snapshot(), x, y)
+    return UnaryFunction(a.snapshot(), x, y)
 
 
 def table_of(build, span):

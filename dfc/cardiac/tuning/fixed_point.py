@@ -21,10 +21,10 @@ from dfc.wordlength.adjoint import Adjoint
 from dfc.wordlength.measure import (
     Constraint,
     ErrorMeasure,
+    Findings,
     Goals,
     LocalConstraint,
     Measurement,
-    Outcome,
 )
 from dfc.wordlength.optimise import optimise
 from dfc.wordlength.problem import (
@@ -96,20 +96,20 @@ class CellMeasure(ErrorMeasure):
     def importances(self, weights: Sequence[Mapping[str, Array]]) -> Sequence[float]:
         return goals.stress_discounts(self._trials, self._paths, weights)
 
-    def calibrate(self, block: Graph) -> Outcome:
-        return outcome_of(self._trials.calibrate(self.cell_block(block)))
+    def calibrate(self, block: Graph) -> Findings:
+        return findings_of(self._trials.calibrate(self.cell_block(block)))
 
-    def validate(self, block: Graph) -> Outcome:
-        return outcome_of(self._trials.validate(self.cell_block(block)))
+    def validate(self, block: Graph) -> Findings:
+        return findings_of(self._trials.validate(self.cell_block(block)))
 
     def learn_from(self, block: Graph) -> Problem | None:
         return self.problem() if self._trials.learn_from(self.cell_block(block)) else None
 
 
-def outcome_of(errors: Errors) -> Outcome:
+def findings_of(errors: Errors) -> Findings:
     """The errors of some trials, each with the budgets that it steers."""
     summary = str(errors) if errors.rows or errors.overflows else ""
-    return Outcome([_measurement(row) for row in errors.rows], errors.overflows, summary)
+    return Findings([_measurement(row) for row in errors.rows], errors.overflows, summary)
 
 
 def _measurement(row: Row) -> Measurement:

@@ -12,7 +12,7 @@ from dfc.cardiac.model.integrators.integrate import make_step
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tissue.tissue import as_tissue
 from dfc.cardiac.tuning import goals
-from dfc.cardiac.tuning.fixed_point import CellMeasure, outcome_of, tune
+from dfc.cardiac.tuning.fixed_point import CellMeasure, findings_of, tune
 from dfc.cardiac.tuning.paths import record_paths
 from dfc.cardiac.tuning.tolerance import APD, VELOCITY, Errors, Row
 from dfc.cardiac.tuning.trials import Trials
@@ -95,8 +95,8 @@ def test_no_value_wraps_anywhere_in_the_ranges(name, request):
 
 def test_each_measure_steers_its_own_budget():
     rows = [Row("", APD, 1, 4), Row("", VELOCITY, 0.1, 1), Row("", APD, 0.3, 1, stress=True)]
-    outcome = outcome_of(Errors((*rows, Row("", "resting calcium", 0.2, 1))))
-    ratios = worst_ratios(outcome.measurements)
+    findings = findings_of(Errors((*rows, Row("", "resting calcium", 0.2, 1))))
+    ratios = worst_ratios(findings.measurements)
     assert (ratios[goals.SPEED], ratios[goals.STRESS]) == (0.1, 0.3)
     calcium = LocalConstraint(goals.STATES, Port.next("calcium"))
     assert ratios.keys() == {goals.SHAPE, goals.SPEED, goals.STRESS, goals.STATES, calcium}
