@@ -11,7 +11,7 @@ import numpy as np
 from dfc.cardiac.analysis.beats import Beat, beats, checked_percent
 from dfc.cardiac.analysis.drawing import axes_for
 from dfc.cardiac.analysis.excitation import repolarised_level
-from dfc.cardiac.analysis.movie import Array
+from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.bench.constants import SAMPLE_MS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.protocols import constants

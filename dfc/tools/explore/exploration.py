@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dfc.driver.summary import RESOURCES
+from dfc.fpga.target import Target
 from dfc.tools.explore.plot import draw
 from dfc.tools.explore.points import Point, pareto_front
 from dfc.util.files import replacing
@@ -120,4 +121,6 @@ def _remarks_on(point: Point) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(getattr(value, "name", value))
+    if isinstance(value, Target):
+        return value.name
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -4,7 +4,7 @@ import numpy as np
 
 from dfc.driver.automaton import Automaton
 from dfc.tools.viewer import colours
-from dfc.tools.viewer.scene import Curve, RecentValues, Scene, Slider
+from dfc.tools.viewer.scene import PlottedTrace, RecentValues, Scene, Slider
 from dfc.tools.viewer.solids import Tetrahedra
 
 FRONT_MS = 8  # how long an excited point is white, where regions are shown
@@ -79,7 +79,7 @@ class HeartScene(Scene):
         ages = np.where(timers < 0, span + 1, timers)  # a point that waits still looks at rest
         return colours.ramp(ages, 0, span + 1, ("just excited", "at rest"), colours.WAVE)
 
-    def trace(self) -> Curve:
+    def trace(self) -> PlottedTrace:
         return self._history.trace(f"Excited points: {self._excited:,}", self.time)
 
     def marker(self) -> list[float]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.sim.result import Result
 from dfc.tools.viewer.grid_scene import GridScene, extent
-from dfc.tools.viewer.scene import Curve, Slider
+from dfc.tools.viewer.scene import PlottedTrace, Slider
 from dfc.tools.viewer.solids import Voxels
 from dfc.util.errors import DfcError
 
@@ -66,10 +66,10 @@ class PlaybackScene(GridScene):
     def values(self) -> Any:
         return self._result.traces[self.colouring][self._sample]
 
-    def trace(self) -> Curve:
+    def trace(self) -> PlottedTrace:
         t = self._result.t
         window = float(t[0]), float(max(t[-1], t[0] + self.step_ms))
-        return Curve(self.probed(), *self._outline, window)
+        return PlottedTrace(self.probed(), *self._outline, window)
 
     def _name_of_probe(self) -> tuple[int, ...]:
         probes, shape = self._result.probes, self._result.snapshot.shape

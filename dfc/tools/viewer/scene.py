@@ -30,7 +30,7 @@ class Slider:
 
 
 @dataclass(frozen=True)
-class Curve:
+class PlottedTrace:
     """The curve that is plotted below the 3D view."""
 
     title: str
@@ -54,10 +54,10 @@ class RecentValues:
         self._t = np.append(self._t[kept], t)
         self._values = np.append(self._values[kept], values)
 
-    def trace(self, title: str, now: float) -> Curve:
+    def trace(self, title: str, now: float) -> PlottedTrace:
         """The samples as a plot whose window follows the present time."""
         end = max(now, TRACE_MS)
-        return Curve(title, self._t, self._values, (end - TRACE_MS, end))
+        return PlottedTrace(title, self._t, self._values, (end - TRACE_MS, end))
 
 
 class Scene(ABC):
@@ -99,7 +99,7 @@ class Scene(ABC):
         """The present colour of each point."""
 
     @abstractmethod
-    def trace(self) -> Curve:
+    def trace(self) -> PlottedTrace:
         """The curve to plot."""
 
     @abstractmethod

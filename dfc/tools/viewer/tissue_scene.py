@@ -9,7 +9,7 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.timing import times
 from dfc.driver.tissues import TissueDesign
 from dfc.tools.viewer.grid_scene import GridScene, extent
-from dfc.tools.viewer.scene import Curve, RecentValues, Slider
+from dfc.tools.viewer.scene import PlottedTrace, RecentValues, Slider
 from dfc.tools.viewer.solids import Voxels
 from dfc.util.errors import RunError
 from dfc.util.names import by_full_name
@@ -109,7 +109,7 @@ class TissueScene(GridScene):
     def values(self) -> Any:
         return self.live.state[self.colouring]
 
-    def trace(self) -> Curve:
+    def trace(self) -> PlottedTrace:
         return self._history.trace(self.probed(), self.time)
 
     def _start_trace(self) -> None:
