@@ -84,7 +84,7 @@ class NetworkHardware(Hardware):
     def maxj_ports(self) -> maxj.Ports:
         kernels = [*map(self._with_open_autoloops, self.network.kernels)]
         depths = {label: link.depth for label, link in self.network.links.items()}
-        return maxj.Ports(kernels, depths, self.network.paced)
+        return maxj.Ports(kernels, depths, self.network.tick_limited)
 
     def simulator(self, **options: Any) -> KernelEngine:
         from dfc.sim.network.verilator import NetworkSimulator

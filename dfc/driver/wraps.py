@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
-from dfc.ir import BOOL, VOID, Builder, Fix, Format, Graph, Node, Origin
+from dfc.ir import BOOL, VOID, Builder, Fix, Format, Graph, Level, Node, Origin, compiler_pass
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.ops import ARITHMETIC, PURE
 from dfc.ir.values import as_fix
@@ -32,6 +32,7 @@ class Wrap(NamedTuple):
         )
 
 
+@compiler_pass(Level.EXPANDED)
 def with_wrap_flags(kernel: Graph) -> Graph:
     """The kernel with a status for each line that can wrap: 1 + the first tick on which it did."""
     builder = Builder(kernel.name)

@@ -31,7 +31,7 @@ class Network:
     links: Mapping[str, Link]
 
     @cached_property
-    def paced(self) -> list[int]:
+    def tick_limited(self) -> list[int]:
         """The kernels that the host's `ticks` limits. The others stop when their inputs do."""
         return [n for n, graph in enumerate(self.kernels) if n == 0 or not graph.labelled("input")]
 

@@ -55,7 +55,7 @@ class NetworkCore(wiring.Component):
         flows, ended = [], []
         for number, pipeline in enumerate(self._pipelines):
             own = _PrefixedBuilder(rtl, network.kernels[number].name)
-            ports, tick_limited = self._ports_of(number), number in network.paced
+            ports, tick_limited = self._ports_of(number), number in network.tick_limited
             flows.append(
                 build_kernel(
                     own, self._factory, host, pipeline, ports, streams, tick_limited=tick_limited

@@ -16,7 +16,7 @@ from dfc.cardiac.sim.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.timing import times, whole_steps
 from dfc.cardiac.tissue.blocks import Opened
-from dfc.ir import BOOL, REAL, Fix, Graph, Origin
+from dfc.ir import BOOL, REAL, Fix, Graph, Origin, verify
 from dfc.util.errors import DfcError, FormatError
 
 TIMER_FORMAT = Fix(27, 0, signed=False)  # three 9-bit columns of block RAM
@@ -47,7 +47,9 @@ def timed(setup: Setup, block: Graph, threshold: float | None) -> tuple[Setup, G
         running = b.add("and", [running, b.add("not", [full], BOOL)], BOOL)
     increment = b.add("select", [running, one, zero], format)
     cell.results[Port.next(TIMER)] = b.add("add", [timer, increment], format)
-    return replace(setup, initial={**setup.initial, TIMER: 0.0}), cell.finish()
+    return replace(setup, initial={**setup.initial, TIMER: 0.0}), verify(
+        cell.finish(), after="timed"
+    )
 
 
 def has_timers(result: Result) -> bool:

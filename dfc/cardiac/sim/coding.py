@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dfc.cardiac.jobs.job import Values
 from dfc.ir import REAL, Float, Format
-from dfc.ir.values import decode, encode
+from dfc.ir.values import Patterns, decode, encode
 from dfc.util.errors import FormatError
 
 
@@ -41,5 +41,6 @@ def not_finite(values: Values, format: Format) -> NDArray[np.bool_]:
     if format == REAL:
         return ~np.isfinite(values)
     if isinstance(format, Float):
-        return np.asarray(values & format.infinity == format.infinity, bool)
+        patterns: Patterns = values
+        return np.asarray(patterns & format.infinity == format.infinity, np.bool_)
     return np.zeros(values.shape, bool)

@@ -14,7 +14,7 @@ from dfc.cardiac.sim.coding import to_engine
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.own_pacing import OwnPacing, by_type
 from dfc.cardiac.tissue.regions import place
-from dfc.ir import Builder, Fix, Format, Graph, Node, Origin, rewrite
+from dfc.ir import Builder, Fix, Format, Graph, Node, Origin, rewrite, verify
 from dfc.util.errors import warn
 from dfc.util.names import by_full_name
 
@@ -85,7 +85,7 @@ def _scaled(block: Graph) -> Graph:
         scale = b.add("arg", [], SCALE_FORMAT if fixed else node.format, label=SCALE_PORT.label)
         return b.add("mul", [stimulus, scale], node.format)
 
-    return rewrite(block, rule)
+    return verify(rewrite(block, rule), after="with_stimulus_scale")
 
 
 def _followed(setup: Setup, parameters: Any) -> OwnPacing | None:

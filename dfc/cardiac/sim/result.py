@@ -123,8 +123,8 @@ class Result:
         cells = np.arange(inside.size) if self.probes is None else self.probes
 
         def legend(columns: NDArray[np.int64]) -> list[str]:
-            places = np.transpose(np.unravel_index(cells[columns], shape)) if shape else []
-            return [str(place.tolist()) for place in places]
+            places = np.transpose(np.unravel_index(cells[columns], shape or (1,))).tolist()
+            return [str(place) for place in places] if shape else []
 
         if self.saturated:
             html += html_text(f"Out of range: {', '.join(self.saturated)}")
@@ -262,7 +262,7 @@ def _conditions(archive: Archive, about: dict[str, Any]) -> Conditions:
     )
 
 
-def _to_words(values: Values, format: Format) -> NDArray[Any]:
+def _to_words(values: NDArray[Any], format: Format) -> NDArray[Any]:
     """A state as an array that NumPy can save. A pattern of over 64 bits becomes a row of words."""
     if format.width <= 64:
         return np.asarray(values, np.float64 if format == REAL else np.uint64)

@@ -22,7 +22,7 @@ class GoldenEngine(Engine):
     def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
         if parts.network is None:
             return partial(golden.run, parts.graphs[0])
-        starters = [partial(golden.Process, graph) for graph in parts.graphs]
+        starters = [partial(golden.GoldenProcess, graph) for graph in parts.graphs]
         return partial(run_network, parts.network, starters=starters)
 
     def tissue(self, parts: TissueParts, options: EngineOptions) -> TissueEngine:

@@ -4,7 +4,7 @@ It implements each basic operator by itself from the rules that the operator tab
 shares no code with the circuits that it checks.
 """
 
-from dfc.sim.golden.process import Process, run
+from dfc.sim.golden.process import GoldenProcess, run
 from dfc.sim.golden.program import apply, evaluate
 
-__all__ = ["Process", "apply", "evaluate", "run"]
+__all__ = ["GoldenProcess", "apply", "evaluate", "run"]

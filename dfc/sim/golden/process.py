@@ -28,14 +28,14 @@ _FIRST_BATCH = 64
 
 def run(graph: Graph, inputs: KernelInputs) -> KernelOutputs:
     """Runs a kernel once."""
-    process = Process(graph, inputs)
+    process = GoldenProcess(graph, inputs)
     for label in graph.labelled("input"):
         process.close(label)
     process.advance()
-    return process.harvest()
+    return process.take_outputs()
 
 
-class Process:
+class GoldenProcess:
     """A run that can wait for tokens. Its inputs start with those given, and stay open."""
 
     def __init__(self, graph: Graph, inputs: KernelInputs) -> None:
@@ -92,8 +92,8 @@ class Process:
                 max(extent.horizon, queued, _FIRST_BATCH), BATCH, stop - extent.alive
             )
 
-    def harvest(self) -> KernelOutputs:
-        """The output tokens since the last harvest, and the state of the run so far."""
+    def take_outputs(self) -> KernelOutputs:
+        """The output tokens since the last call, and the state of the run so far."""
         return KernelOutputs(
             {label: self._outputs[label].take() for label in self._graph.labelled("output")},
             {label: self._statuses[label].value for label in self._graph.labelled("status")},

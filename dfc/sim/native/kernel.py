@@ -87,7 +87,7 @@ class NativeProcess:
             self.ended = True
             self._sent += self._kernel.flush(run)
 
-    def harvest(self) -> KernelOutputs:
+    def take_outputs(self) -> KernelOutputs:
         streams = _joined(self._sent)
         self._sent = [{x: [field[:0] for field in fields] for x, fields in streams.items()}]
         return KernelOutputs(streams, self._state.status, self._ticks, self._state.taken)

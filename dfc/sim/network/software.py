@@ -17,7 +17,7 @@ TURN_COST = 256
 
 
 class KernelProcess(Protocol):
-    """A kernel's run that can wait for tokens, as `golden.Process` describes."""
+    """A kernel's run that can wait for tokens, as `golden.GoldenProcess` describes."""
 
     @property
     def ended(self) -> bool: ...
@@ -26,7 +26,7 @@ class KernelProcess(Protocol):
     def give(self, label: str, fields: Sequence[Patterns]) -> None: ...
     def close(self, label: str) -> None: ...
     def advance(self, ticks: int) -> None: ...
-    def harvest(self) -> KernelOutputs: ...
+    def take_outputs(self) -> KernelOutputs: ...
 
 
 Starter = Callable[[KernelInputs], KernelProcess]
@@ -59,7 +59,7 @@ class _NetworkRun:
     def __init__(self, network: Network, inputs: KernelInputs, starters: Sequence[Starter]) -> None:
         self.network, self.inputs = network, inputs
         self.processes = [start(self._inputs_of(n)) for n, start in enumerate(starters)]
-        self.latest = [process.harvest() for process in self.processes]
+        self.latest = [process.take_outputs() for process in self.processes]
         self.sent = dict.fromkeys(network.links, 0)
         self.offered = dict.fromkeys(network.links, 0)  # also after the sink has ended
         self.results: dict[str, list[Sequence[Patterns]]] = {}
@@ -76,15 +76,15 @@ class _NetworkRun:
         return replace(
             self.inputs,
             streams={x: fields for x, fields in self.inputs.streams.items() if x in labels},
-            ticks=self.inputs.ticks if number in self.network.paced else None,
+            ticks=self.inputs.ticks if number in self.network.tick_limited else None,
             idle_timeout_ticks=1 << 62,  # the network as a whole is watched instead
         )
 
     def progress(self) -> int:
         """A count of what cannot go on for ever: the host's tokens, and ticks towards a limit."""
-        paced = self.network.paced if self.inputs.ticks is not None else []
+        limited = self.network.tick_limited if self.inputs.ticks is not None else []
         taken = sum(n for o in self.latest for x, n in o.taken.items() if x in self.inputs.streams)
-        return taken + sum(self.latest[number].ticks for number in paced)
+        return taken + sum(self.latest[number].ticks for number in limited)
 
     def _room(self, label: str) -> int:
         """For how many ticks the link is sure to let its source run. An ended sink drops tokens."""
@@ -100,7 +100,7 @@ class _NetworkRun:
         if room <= 0:
             return 0
         process.advance(room)
-        self.latest[number] = process.harvest()
+        self.latest[number] = process.take_outputs()
         self._pass_on(number)
         return self.latest[number].ticks - before + process.ended
 

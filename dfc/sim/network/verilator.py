@@ -22,8 +22,8 @@ class NetworkSimulator(Simulator):
     def _tick_counters(self) -> list[Register]:
         return [self.ports.status[ticks_label(graph.name)] for graph in self._network.kernels]
 
-    def _paced(self) -> list[int]:
-        return self._network.paced
+    def _tick_limited(self) -> list[int]:
+        return self._network.tick_limited
 
     def _stuck(self, ticks: list[int]) -> KernelError:
         waits = {x: self._read(self.ports.status[waits_label(x)]) for x in self._network.links}

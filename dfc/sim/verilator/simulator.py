@@ -107,7 +107,7 @@ class Simulator:
 
     def _wait(self, inputs: KernelInputs) -> None:
         """Waits for the end of the run. All progress is bounded, so no Verilog can hang this."""
-        ports, paced = self.ports, [] if inputs.ticks is None else self._paced()
+        ports, limited = self.ports, [] if inputs.ticks is None else self._tick_limited()
         tokens = sum(len(inputs.streams[label][0]) for label in ports.inputs)
         now = _Counts([0] * len(self._tick_counters()), 0, [0] * len(ports.outputs))
         quiet = 0  # clocks in which nothing has moved
@@ -118,13 +118,13 @@ class Simulator:
                 gains = [new - old for new, old in zip(now.ticks, before.ticks, strict=True)]
                 advance(gains[0] if inputs.ticks else now.sent - before.sent)
                 quiet = quiet + SLICE if now == before else 0
-                progressed = now.sent > before.sent or any(gains[n] for n in paced)
+                progressed = now.sent > before.sent or any(gains[n] for n in limited)
                 idle = 0 if progressed else idle + max(gains)
                 if quiet > ports.pause + DEEPEST:
                     raise self._stuck(now.ticks)
                 if max(now.received, default=0) > max(now.ticks) + DEEPEST:
                     raise self._fault("it gives more tokens than it has ticks")
-                if any(now.ticks[n] > (inputs.ticks or 0) for n in paced):
+                if any(now.ticks[n] > (inputs.ticks or 0) for n in limited):
                     raise self._fault(f"it runs on past its limit of {inputs.ticks} ticks")
                 if idle > inputs.idle_timeout_ticks:
                     raise self._endless(inputs)
@@ -143,7 +143,7 @@ class Simulator:
     def _tick_counters(self) -> list[Register]:
         return [self.ports.system["ticks"]]
 
-    def _paced(self) -> list[int]:
+    def _tick_limited(self) -> list[int]:
         """Which of those counters a run's `ticks` limits."""
         return [0]
 

@@ -8,7 +8,7 @@ import pytest
 from dfc.ir import BOOL, VOID, Affine, Builder, Fix, Float, Length, Memory
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.values import decode, encode
-from dfc.sim.golden import Process, run
+from dfc.sim.golden import GoldenProcess, run
 from dfc.sim.golden.program import BlockProgram
 from dfc.util.errors import KernelError
 from tests.sim.golden.ticking import BYTE, Sketch, random_kernel, run_by_definition
@@ -41,10 +41,14 @@ def test_many_random_kernels():
 @pytest.mark.parametrize("seed", range(10))
 def test_tokens_given_a_few_at_a_time_change_nothing(seed):
     (graph, inputs), rng = random_kernel(seed), random.Random(seed)
-    process, left, harvests = Process(graph, replace(inputs, streams={})), dict(inputs.streams), []
-    while not (harvests and process.ended):
+    process, left, parts = (
+        GoldenProcess(graph, replace(inputs, streams={})),
+        dict(inputs.streams),
+        [],
+    )
+    while not (parts and process.ended):
         process.advance()
-        harvests.append(process.harvest())
+        parts.append(process.take_outputs())
         for label in process.waiting:
             count = rng.randint(1, 9)
             process.give(label, [left[label][0][:count]])
@@ -52,9 +56,9 @@ def test_tokens_given_a_few_at_a_time_change_nothing(seed):
                 process.close(label)
             left[label] = [left[label][0][count:]]
     whole = run(graph, inputs)
-    assert replace(harvests[-1], streams={}) == replace(whole, streams={})
+    assert replace(parts[-1], streams={}) == replace(whole, streams={})
     for label, (expected,) in whole.streams.items():
-        assert np.array_equal(np.concatenate([h.streams[label][0] for h in harvests]), expected)
+        assert np.array_equal(np.concatenate([h.streams[label][0] for h in parts]), expected)
 
 
 def test_a_moving_average():

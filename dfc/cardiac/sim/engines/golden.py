@@ -30,7 +30,7 @@ class GoldenTissue(StatelessEngine):
         grid, stimulus = self._grid, Port.stimulus()
         tokens = self._constants(job) | {Port.state(name): x for name, x in states.items()}
         probes = np.arange(grid.cells) if job.probes is None else job.probes
-        samples = {
+        samples: dict[Port, Patterns] = {
             port: np.zeros((len(job.samples), len(probes)), pattern_dtype(self.formats[port]))
             for port in job.record
         }
@@ -78,11 +78,11 @@ class GoldenTissue(StatelessEngine):
             chosen = {label: values[steps].ravel() for label, values in tokens.items()}
             outputs = self._sweep_over(chosen, job, steps[0], len(steps) * grid.cells)
             for label, (values,) in outputs.streams.items():
-                port, rows = Port(label), values.reshape(-1, grid.cells)
+                port, by_step = Port(label), values.reshape(-1, grid.cells)
                 if port.kind is Kind.OUTPUT and port in samples:
-                    samples[port][steps] = rows
+                    samples[port][steps] = by_step
                 elif port.kind is Kind.NEXT and steps[0] < job.steps:
-                    samples[Port.state(port.name)][1:][steps] = rows
+                    samples[Port.state(port.name)][1:][steps] = by_step
             if steps[0] < job.steps:
                 raised |= _raised(outputs)
         last = {name: samples[Port.state(name)][-1] for name in states}

@@ -13,7 +13,7 @@ from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, ma
 from dfc.cardiac.sim.engines.compiled.session import CompiledEngine
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.surroundings import INSIDE
-from dfc.ir import Affine, Builder, Float, Graph
+from dfc.ir import Affine, Builder, Float, Graph, Level, compiler_pass
 from dfc.sim.jit.machine import Stored, vector_bits
 from dfc.sim.native.blocks import BlockCaller, NodeWriter, cost
 from dfc.sim.native.integers import Integer, from_storage, stored_element, to_storage
@@ -62,6 +62,7 @@ class NativeTissue(CompiledEngine):
         return to_storage(np.array([summed[levels] for levels in rows]), format)
 
 
+@compiler_pass(Level.EXPANDED)
 def _offsets_at_inputs(sweep: Graph) -> Graph:
     """Moves a sweep's stream offsets to its inputs, where an offset is only another address.
 

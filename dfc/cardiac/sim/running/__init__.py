@@ -1,0 +1,1 @@
+"""How a run goes: its options, its jobs, its pacing and recording, resuming and steering."""
