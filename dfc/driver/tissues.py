@@ -125,7 +125,7 @@ class TissueDesign(Design, RunnableDesign):
         )
 
     def resized(self, cells: int) -> "TissueDesign":
-        """The same hardware, running a shorter cable. A step takes as many clocks as before."""
+        """A design that runs a shorter cable on this hardware. A step takes as many clocks."""
         if not self._layout.resizable or self._layout.electrodes:
             raise DfcError(
                 "Only a tissue with one axis, even diffusion, two ends and no mask or pins can be "
@@ -328,7 +328,7 @@ class TissueDesign(Design, RunnableDesign):
         return WithinLayout(self.parts.hosted(core), self._layout)
 
     def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
-        """The same tissue and cell block, with other pipes and another initiation interval."""
+        """Builds the hardware again for that many pipes and that initiation interval."""
         hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
         if layout.cascade:
             layout = passes.chained(layout, cell_of(self._sweep), pipes)

@@ -54,7 +54,7 @@ class CheckpointedSession:
         return Advanced(end, outcome, faults)
 
     def read(self, point: Checkpoint) -> Checkpoint:
-        """The same point with no jobs left to replay, so that its `states` are those there."""
+        """Reads the states at a point, and gives a checkpoint of it that has no jobs to replay."""
         if not point.jobs:
             return point
         self._go_to(point)

@@ -130,6 +130,7 @@ class _NetworkRun:
         return {x: EMPTY * is_empty(x) | FULL * (self._room(x) <= 0) for x in self.network.links}
 
     def outputs(self) -> KernelOutputs:
+        """What the whole network has given the host."""
         status = dict.fromkeys(map(waits_label, self.network.links), 0)
         for graph, outputs in zip(self.network.kernels, self.latest, strict=True):
             status |= {**outputs.status, ticks_label(graph.name): outputs.ticks}

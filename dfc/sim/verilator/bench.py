@@ -74,7 +74,9 @@ class Harness:
             for stream in streams.values():
                 self._call(f"add_{kind}", stream.prefix.encode(), c_uint64(stream.size))
         if ports.queue:
-            require_memory(ports.queue.size, "The design's external memory", "Use fewer cells.")
+            require_memory(
+                ports.queue.size, "The design's external memory", "Compile a smaller design."
+            )
             self._call("add_memory", c_uint64(MEMORY_BASE), c_uint64(ports.queue.size))
 
     def _call(self, name: str, *arguments: object, first: object = None) -> None:

@@ -32,6 +32,8 @@ class WithinLayout(TissueEngine):
 
 
 class _ArrangingSession:
+    """A session that puts each job's pacing into the layout's regions, and passes it on."""
+
     def __init__(self, engine: TissueEngine, layout: Layout) -> None:
         self._session, self._formats, self._layout = engine.open(), engine.formats, layout
 

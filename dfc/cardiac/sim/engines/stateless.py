@@ -21,6 +21,8 @@ class StatelessEngine(TissueEngine):
 
 
 class _ArraySession:
+    """A session that holds the states on the host, and gives them to its engine with each job."""
+
     def __init__(self, engine: StatelessEngine) -> None:
         self._engine = engine
         self._states: States = {}

@@ -128,6 +128,7 @@ class _CellBatch:
         self._far, self._count = code.reserve(4 * (BATCH + LISTED)), code.variable(column.like(0))
 
     def test(self, voltages: Value, size: Value, format: Format, element: str) -> None:
+        """Writes the test of each cell's tolerance, which lists the cells that fail it."""
         code, done = self._code, self._code.variable(size.like(0))
         for lanes in LANES:
             with code.repeat() as go_on_if:
@@ -140,6 +141,7 @@ class _CellBatch:
                 done.store(first + lanes)
 
     def keep(self, step: Value) -> None:
+        """Writes the loop in which each listed cell keeps a point."""
         with self._code.count(step.like(0), self._count.load()) as index:
             cell = self._far.at(index, 4).load(COUNT).resize(64)
             _keep(self._given, step, self._column + cell, self._before.at(cell, 4).load(FLOAT))

@@ -48,6 +48,8 @@ class CompiledEngine(TissueEngine):
 
 
 class _ColumnSession:
+    """A session whose states stay in `Columns` from one job to the next."""
+
     def __init__(self, engine: CompiledEngine) -> None:
         self._engine = engine
         self._columns: Columns | None = None  # made for the first job, whose program shapes them
