@@ -10,7 +10,7 @@ from peers import HOLOSO
 
 import dfc
 from dfc.cardiac.model.expressions import symbol
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.fpga.synthesis import synthesise
 
 TARGET = "ulx3s-85f"
 STEPPING = {"dt": 0.02, "method": "euler"}

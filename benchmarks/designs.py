@@ -10,8 +10,8 @@ import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import verilog
+from dfc.backends.verilog.emit import verilog
+from dfc.backends.verilog.ports import CorePorts
 from dfc.ir import Fix, Float, Graph
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import Kernel
@@ -70,4 +70,4 @@ def build(graph: Graph, target: str, mhz: float | None, interval: int) -> tuple[
     """The pipeline, its Verilog and the name of its top module."""
     graph = expand_functions(graph)
     pipeline = schedule(lower(graph), find_target(target), mhz, interval)
-    return pipeline, verilog(pipeline, Ports.of(graph), "design"), top_name("design")
+    return pipeline, verilog(pipeline, CorePorts.of(graph), "design"), top_name("design")

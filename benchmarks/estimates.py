@@ -12,7 +12,7 @@ from dataclasses import asdict
 from designs import build, cable, example, formula
 
 import dfc
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.fpga.synthesis import synthesise
 from dfc.ir import Float
 from dfc.schedule.estimate import estimate
 from dfc.targets import find_target

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import dfc
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.fpga.synthesis import synthesise
 
 ROOT = Path(__file__).resolve().parents[1]
 COUNTED_STEPS = 8

@@ -12,11 +12,11 @@ import dfc
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import verilog
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.backends.verilog.emit import verilog
+from dfc.backends.verilog.ports import CorePorts
+from dfc.fpga.synthesis import synthesise
 from dfc.ir import BOOL, VOID, Builder, Float, Graph
-from dfc.ir.ops import OPERATORS
+from dfc.ir.operator_table import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.schedule.scheduler import schedule
 from dfc.targets import Target, find_target
@@ -47,7 +47,7 @@ def measure(op: str, target: Target) -> tuple[Resources, int]:
     kernel = kernel_of(op)
     pipeline = schedule(lower(kernel), target, target.clock_mhz)
     [block] = pipeline.blocks.values()
-    text = verilog(pipeline, Ports.of(kernel), kernel.name)
+    text = verilog(pipeline, CorePorts.of(kernel), kernel.name)
     return synthesise(text, f"{top_name(kernel.name)}__{block.graph.name}", target), block.latency
 
 

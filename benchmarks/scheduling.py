@@ -12,8 +12,8 @@ from dfc import models
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.store import make_store
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.kernel.on_chip import make_on_chip_kernel
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
@@ -35,7 +35,7 @@ if __name__ == "__main__":
         step = make_step(model(), dt=0.01, method="euler", weights=GRID.weights, runtime=())
         cell = expand_functions(uniform_cell(step.graph, format))
         layout = replace(Layout.of(GRID, [], None), pipes=pipes)
-        bits = lower(make_store(cell, layout, step.voltage, "tissue"))
+        bits = lower(make_on_chip_kernel(cell, layout, step.voltage, "tissue"))
         began = time.process_time()
         pipeline = schedule(bits, target, interval=interval)
         scheduled = time.process_time()

@@ -11,7 +11,7 @@ _listed, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def __getattr__(name: str) -> Any:
     """A listed name, or else the stream function for an elementary function of one operand."""
     if name not in __all__ and not name.startswith("_"):
-        from dfc.ir.ops import FUNCTIONS
+        from dfc.ir.operator_table import FUNCTIONS
 
         if name in FUNCTIONS and FUNCTIONS[name].most == 1:
             from dfc.lang.stream.functions import stream_function

@@ -6,7 +6,7 @@ from . import protocols as protocols
 from .cardiac.model.importing.loading import load as load
 from .cardiac.model.model import Model as Model
 from .cardiac.model.stimulus import Stimulus as Stimulus
-from .cardiac.sim.result import load_result as load_result
+from .cardiac.sim.results.result import load_result as load_result
 from .cardiac.simulation import simulate as simulate
 from .cardiac.tissue.meshes.mesh import Mesh as Mesh
 from .cardiac.tissue.tissue import Tissue as Tissue

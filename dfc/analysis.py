@@ -9,7 +9,7 @@ from dfc.cardiac.analysis.maps import (
     conduction_velocity,
     repolarisation_times,
 )
-from dfc.cardiac.analysis.pictures import plot_frame, plot_map, plot_traces
+from dfc.cardiac.analysis.plots import plot_frame, plot_map, plot_traces
 from dfc.cardiac.analysis.spiral_tips import spiral_tips
 from dfc.cardiac.analysis.velocity import velocities
 from dfc.cardiac.analysis.wavefronts import wavefronts

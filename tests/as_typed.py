@@ -6,10 +6,10 @@ An ignore that is not needed is an error, so each one asserts that the mistake i
 from typing import assert_type
 
 import dfc
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
+from dfc.driver.kernel_result import KernelResult
 from dfc.driver.kernels import KernelDesign
 from dfc.driver.managers import ManagerDesign
-from dfc.driver.results import KernelResult
 from dfc.driver.tissues import TissueDesign
 
 

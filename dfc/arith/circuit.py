@@ -38,7 +38,7 @@ def wrapped(low: int, high: int, format: Fix) -> Range:
     return (start, end) if end <= format.max_int else (format.min_int, format.max_int)
 
 
-class Circuit(Builder):
+class IntegerCircuit(Builder):
     """A builder whose every value has the narrowest format for its range, until `fit` pads it."""
 
     def __init__(self, name: str, *, short_adders: bool = True) -> None:

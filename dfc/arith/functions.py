@@ -4,7 +4,7 @@ from functools import cache
 from weakref import WeakKeyDictionary
 
 from dfc.ir import BOOL, Builder, Fix, Float, Graph, Level, Node, compiler_pass, rewrite
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.ir.values import as_fix
 from dfc.util.errors import FormatError
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from dfc.arith.circuit import Circuit, unsigned, wrapped
+from dfc.arith.circuit import IntegerCircuit, unsigned, wrapped
 from dfc.ir import BOOL, Fix, Node
 from dfc.ir.formats import integer_format
 from dfc.ir.values import as_fix
@@ -20,7 +20,7 @@ from dfc.ir.values import as_fix
 class Int:
     """An exact integer in a circuit. `==` asks whether two are one node; `equals` compares them."""
 
-    circuit: Circuit
+    circuit: IntegerCircuit
     index: int
 
     @property

@@ -6,15 +6,15 @@ from fractions import Fraction
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from dfc.arith import fixed, floats, operators
-from dfc.arith.circuit import Circuit, as_integer
+from dfc.arith import fixed, floats, operator_blocks
+from dfc.arith.circuit import IntegerCircuit, as_integer
 from dfc.arith.fixed import Fixed, Quantiser
 from dfc.arith.float_packing import FloatBits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.arith.simplify import simplify
 from dfc.ir import Fix, Float, Format, Graph, Level, Node, compiler_pass
-from dfc.ir.ops import ARITHMETIC, BITWISE, CHOICES, COMPARISONS, FUNCTIONS
+from dfc.ir.operator_table import ARITHMETIC, BITWISE, CHOICES, COMPARISONS, FUNCTIONS
 from dfc.ir.values import as_fix, decode_number, encode_number
 
 # A float factor with so few ones in its fraction gets a block of its own, made of adders.
@@ -50,7 +50,7 @@ def lower_plainly(graph: Graph) -> Graph:
 def _node(
     lower_block: Callable[[Graph], Graph],
     graph: Graph,
-    circuit: Circuit,
+    circuit: IntegerCircuit,
     index: int,
     operands: list[Int],
 ) -> Int | None:
@@ -73,7 +73,7 @@ def _node(
 
 def _fixed(node: Node, operands: list[Int], formats: list[Format]) -> Int:
     if isinstance(node.format, Float):
-        return _call(operators.cast_block(formats[0], node.format), operands)[0]
+        return _call(operator_blocks.cast_block(formats[0], node.format), operands)[0]
     fixes = tuple(map(as_fix, formats))
     numbers = [Fixed(x, fix.fraction) for x, fix in zip(operands, fixes, strict=True)]
     nearest = node.attrs.get("rounding") != "floor"
@@ -85,7 +85,7 @@ def _fixed(node: Node, operands: list[Int], formats: list[Format]) -> Int:
     if node.op == "div" and operands[1].constant is not None:
         return fixed.divide(numbers[0], numbers[1], result)
     if node.op in ("div", "sqrt"):
-        return _call(operators.fixed_block(node.op, fixes, result), operands)[0]
+        return _call(operator_blocks.fixed_block(node.op, fixes, result), operands)[0]
     return result.of(fixed.exact(node.op, numbers))
 
 
@@ -99,12 +99,12 @@ def _float(node: Node, operands: list[FloatBits]) -> Int:
         case "eq" | "lt" | "le":
             return floats.compare(node.op, *operands)
         case "cast":
-            return _call(operators.cast_block(x.format, node.format), bits)[0]
+            return _call(operator_blocks.cast_block(x.format, node.format), bits)[0]
         case "overflows":
-            return _call(operators.cast_block(x.format, node["to"]), bits)[1]
+            return _call(operator_blocks.cast_block(x.format, node["to"]), bits)[1]
         case "mul" | "div" if scaling := _scaling(node.op, *operands):
-            return _call(operators.scaling_block(x.format, scaling[1]), [scaling[0]])[0]
-    return _call(operators.float_block(node.op, x.format), bits)[0]
+            return _call(operator_blocks.scaling_block(x.format, scaling[1]), [scaling[0]])[0]
+    return _call(operator_blocks.float_block(node.op, x.format), bits)[0]
 
 
 def _scaling(op: str, x: FloatBits, y: FloatBits) -> tuple[Int, int] | None:

@@ -6,12 +6,12 @@ take that last bit as its carry-in, or the one as part of its constant.
 
 from collections import Counter
 
-from dfc.arith.circuit import Circuit, holds, scaled
-from dfc.arith.demand import demanded_bits
+from dfc.arith.circuit import IntegerCircuit, holds, scaled
+from dfc.arith.demanded_bits import demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.rebuild import integer_of, primitive, rebuild
 from dfc.ir import BOOL, Fix, Graph, Level, compiler_pass
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 
 
 @compiler_pass(Level.BITS)
@@ -27,7 +27,7 @@ class _Merger:
         self.readers = Counter(arg for node in graph.nodes for arg in node.args)
         self.shared: set[Int] = set()  # the new values that more than one node reads
 
-    def rule(self, circuit: Circuit, index: int, operands: list[Int]) -> Int | None:
+    def rule(self, circuit: IntegerCircuit, index: int, operands: list[Int]) -> Int | None:
         node = self.graph[index]
         if node.op not in PRIMITIVES:
             return None

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from dfc.arith.circuit import Circuit, as_integer
+from dfc.arith.circuit import IntegerCircuit, as_integer
 from dfc.arith.integers import Int, look_up, select
 from dfc.ir import Fix, Graph, Node
 from dfc.ir.values import as_fix, to_int
 
 # Gets a node's index and its new operands. Gives its value, or None to keep the operation.
-Rule = Callable[[Circuit, int, list[Int]], Int | None]
+Rule = Callable[[IntegerCircuit, int, list[Int]], Int | None]
 
 
 def rebuild(graph: Graph, rule: Rule, *, short_adders: bool = True) -> Graph:
     """Rebuilds a graph as `rewrite` does, but a value may take any format that holds it."""
-    circuit = Circuit(graph.name, short_adders=short_adders)
+    circuit = IntegerCircuit(graph.name, short_adders=short_adders)
     circuit.lengths.update(graph.lengths)
     for label, memory in graph.memories.items():
         circuit.memories[label] = replace(memory, format=as_integer(memory.format))
@@ -40,7 +40,7 @@ def integer_of(node: Node) -> Fix:
     return as_fix(as_integer(node.format))
 
 
-def keep(circuit: Circuit, graph: Graph, node: Node, operands: list[Int]) -> Int:
+def keep(circuit: IntegerCircuit, graph: Graph, node: Node, operands: list[Int]) -> Int:
     """Copies a node unchanged, with operands and a result as wide as they were."""
     if node.op == "const":
         return Int(circuit, circuit.literal(to_int(node["value"], node.format)))
@@ -51,7 +51,9 @@ def keep(circuit: Circuit, graph: Graph, node: Node, operands: list[Int]) -> Int
     return Int(circuit, circuit.add(node.op, args, as_integer(node.format), **node.attrs))
 
 
-def primitive(circuit: Circuit, graph: Graph, node: Node, operands: list[Int], format: Fix) -> Int:
+def primitive(
+    circuit: IntegerCircuit, graph: Graph, node: Node, operands: list[Int], format: Fix
+) -> Int:
     """A primitive's result, wrapped to a format."""
     match node.op, operands:
         case "const", []:

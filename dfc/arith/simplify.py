@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from dfc.arith.circuit import Circuit
-from dfc.arith.demand import BY_BIT, MODULAR, demanded_bits
+from dfc.arith.circuit import IntegerCircuit
+from dfc.arith.demanded_bits import BY_BIT, MODULAR, demanded_bits
 from dfc.arith.integers import Int
 from dfc.arith.merge_adders import merge_adders
 from dfc.arith.rebuild import integer_of, primitive, rebuild
 from dfc.ir import Builder, Fix, Graph, Level, Node, compiler_pass, rewrite
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 
 _WRAPPING = (MODULAR | BY_BIT | {"shr"}) - {"select"}
 
@@ -26,7 +26,7 @@ def _fold(graph: Graph) -> Graph:
     """Makes each primitive again as an `Int`, from only the bits that matter."""
     spans = demanded_bits(graph)
 
-    def rule(circuit: Circuit, index: int, operands: list[Int]) -> Int | None:
+    def rule(circuit: IntegerCircuit, index: int, operands: list[Int]) -> Int | None:
         node = graph[index]
         if node.op not in PRIMITIVES:
             return None

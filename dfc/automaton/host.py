@@ -9,7 +9,7 @@ from dfc.automaton.kernel import EXCITE, REPORT, STEP, AutomatonCapacity, automa
 from dfc.automaton.rules import LONGEST_DELAY, REST, AutomatonJob, Rules
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.ir import Graph
-from dfc.lang.stream.checks import MAX_DEPTH
+from dfc.lang.stream.argument_checks import MAX_DEPTH
 from dfc.lang.stream.kernel import Kernel
 from dfc.util.checks import count, is_whole
 from dfc.util.errors import DfcError

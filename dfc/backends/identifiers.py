@@ -57,7 +57,7 @@ def top_name(name: str) -> str:
     return f"dfc_{word}" if word in _RESERVED or _PORT.match(word) else word
 
 
-class Names:
+class UniqueNames:
     """Gives out unique identifiers, which differ from one another in more than case."""
 
     def __init__(self) -> None:

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from dfc.cardiac.bench.bench import RunOptions
-from dfc.cardiac.bench.trial_runs import Stepping
-from dfc.cardiac.model.integrators.integrate import known_method, make_step
+from dfc.cardiac.bench.runner import RunOptions
+from dfc.cardiac.model.integrators.methods import known_method, make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.sim.activation import timed
-from dfc.cardiac.sim.derived import with_stimulus_scale
 from dfc.cardiac.sim.engines.reference import Reference
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.resuming import continued
-from dfc.cardiac.sim.run import REFERENCE, run
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running.activation_timers import timed
+from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
+from dfc.cardiac.sim.running.resuming import continued
+from dfc.cardiac.sim.running.run import REFERENCE, run
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.timestep.restepping import at_step, is_covered, left_to_dfc
-from dfc.cardiac.timestep.search import SECOND_ORDER
-from dfc.cardiac.timestep.stepping import choose_stepping, parameter_ranges
-from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+from dfc.cardiac.timestep.choose import choose_stepping, parameter_ranges
+from dfc.cardiac.timestep.refinement import SECOND_ORDER
+from dfc.cardiac.timestep.resumed_runs import at_step, is_covered, left_to_dfc
+from dfc.cardiac.timestep.trial_runs import Stepping
+from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import Bench, RunOptions, Trial, probes_at
-from dfc.cardiac.checking.precision import Comparison, precision_findings, with_model_states
+from dfc.cardiac.bench.runner import Bench, RunOptions, Trial, probes_at
+from dfc.cardiac.checking.precision_error import Comparison, precision_findings, with_model_states
 from dfc.cardiac.checking.reduced_run import representative_probes
 from dfc.cardiac.checking.remedies import calibration_run, how_to_compile, shorter_step
 from dfc.cardiac.checking.report import Check
 from dfc.cardiac.checking.step_error import Runner, step_findings
 from dfc.cardiac.model.stimulus import as_stimuli
-from dfc.cardiac.sim.options import probe_cells
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.resuming import continued
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running.options import probe_cells
+from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
-from dfc.cardiac.tuning.coverage import was_judged
-from dfc.cardiac.tuning.tolerance import SLACK, Tolerance
-from dfc.driver.base import Design
+from dfc.cardiac.tuning.accuracy.coverage import was_judged
+from dfc.cardiac.tuning.accuracy.tolerance import SLACK, Tolerance
+from dfc.driver.design import Design
 from dfc.driver.engines.registry import find_engine
 from dfc.driver.tissues import TissueDesign
 from dfc.util.checks import positive
@@ -89,8 +89,8 @@ def check(
 def _of_tissue(source: "Model | Tissue", run: RunOptions, dt: Any, method: Any) -> Check:
     # These import sympy, which the check of a saved design does without.
     from dfc.cardiac.simulation import simulate, stepping_for
-    from dfc.cardiac.timestep.restepping import at_step
-    from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+    from dfc.cardiac.timestep.resumed_runs import at_step
+    from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
     from dfc.cardiac.tissue.tissue import as_tissue
 
     tissue = as_tissue(source)

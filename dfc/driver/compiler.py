@@ -6,17 +6,17 @@ from typing import Any, Unpack, overload
 
 from dfc.arith.functions import expand_functions
 from dfc.automaton.automaton import MeshAutomaton
-from dfc.cardiac.checking.steps import ReferenceSteps
+from dfc.cardiac.checking.reference_steps import ReferenceSteps
 from dfc.cardiac.kernel.sweep import make_sweep
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.sim.activation import timed
-from dfc.cardiac.sim.derived import with_stimulus_scale
+from dfc.cardiac.sim.running.activation_timers import timed
+from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.cardiac.tuning.accuracy.tolerance import Tolerance
 from dfc.cardiac.tuning.remember import remembered_precision
-from dfc.cardiac.tuning.tolerance import Tolerance
-from dfc.driver.base import Design
+from dfc.driver.design import Design
 from dfc.driver.hardware import Hardware
 from dfc.driver.kernels import KernelDesign
 from dfc.driver.managers import ManagerDesign, NetworkHardware

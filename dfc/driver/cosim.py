@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Job, Outcome, States, TissueEngine
+from dfc.cardiac.jobs.interface import Job, Outcome, States, TissueEngine
 from dfc.cardiac.model.signature import Kind, Port
-from dfc.cardiac.sim.checkpoints import some_steps
 from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
+from dfc.cardiac.sim.running.checkpoints import some_steps
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
 from dfc.driver.engines.software import GoldenEngine
-from dfc.driver.exercise import random_bits
+from dfc.driver.random_data import random_bits
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns, decode
 from dfc.util.errors import MismatchError

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.base import Design
+from dfc.driver.design import Design
 from dfc.driver.kernels import KernelDesign
 from dfc.driver.listing import (
     BITSTREAM,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dfc.arith.lower import lower
 from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.driver.saved_target import SavedTarget
 from dfc.fpga.board.board import Board
 from dfc.fpga.core import host_ports
@@ -43,7 +43,7 @@ class Hardware:
     top: str  # the Verilog module
     target_name: str
     clock_mhz: float
-    ports: Ports
+    ports: CorePorts
     figures: dict[str, Any]  # of the pipeline: see `_figures`
     # The lengths as they were before scheduling. MaxCompiler settles its own autoloops.
     declared: Mapping[str, Length] = field(default_factory=dict, kw_only=True)
@@ -65,7 +65,7 @@ class Hardware:
         settled = replace(graph, lengths=pipeline.graph.lengths)
         figures = _figures(pipeline, target) | ({"depth": depth} if depth != 1 else {})
         hardware = Hardware(
-            settled, name, top_name(name), target.name, clock_mhz, Ports.of(settled), figures
+            settled, name, top_name(name), target.name, clock_mhz, CorePorts.of(settled), figures
         )
         hardware.target, hardware.pipeline, hardware.declared = target, pipeline, graph.lengths
         return hardware
@@ -89,7 +89,7 @@ class Hardware:
         *others, graph = graphs_from_json(saved["graphs"])
         names = (saved[key] for key in ("name", "top", "target"))
         name, top, target = map(str, names)
-        ports = Ports.from_json(saved["ports"])
+        ports = CorePorts.from_json(saved["ports"])
         clock = float(saved["clock_mhz"])
         hardware = Hardware(graph, name, top, target, clock, ports, dict(saved["figures"]))
         hardware.verilog, hardware.declared = verilog, lengths_from_json(saved["declared"])
@@ -111,18 +111,18 @@ class Hardware:
 
         `fields` gives names to the fields of its streams.
         """
-        from dfc.backends.verilog.extras import extra_files
+        from dfc.backends.verilog.companion_files import companion_files
 
-        files = extra_files(self.ports, self.top, self.name, fields)
+        files = companion_files(self.ports, self.top, self.name, fields)
         if self.realtime_plan:
             from dfc.fpga.realtime.rig import rig_verilog
 
             files["realtime.v"] = rig_verilog(self.top, self.realtime_plan, self.clock_mhz)
         return files
 
-    def maxj_ports(self) -> maxj.Ports:
+    def maxj_ports(self) -> maxj.MaxjPorts:
         """Its ports on Maxeler's card."""
-        return maxj.Ports([self._with_open_autoloops(self.graph)])
+        return maxj.MaxjPorts([self._with_open_autoloops(self.graph)])
 
     def _with_open_autoloops(self, graph: Graph) -> Graph:
         """A kernel with its lengths as they were declared, for MaxCompiler to settle."""
@@ -199,7 +199,7 @@ class Hardware:
 
     @cached_property
     def verilog(self) -> str:
-        from dfc.backends.verilog.verilog import verilog
+        from dfc.backends.verilog.emit import verilog
 
         return verilog(self.pipeline, self.ports, self.name)
 

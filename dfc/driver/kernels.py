@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, compare_outputs
+from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
-from dfc.driver.exercise import random_inputs
-from dfc.driver.feeding import check_ending, make_inputs
-from dfc.driver.results import KernelResult
-from dfc.driver.wraps import with_wrap_flags, wraps_in
+from dfc.driver.kernel_inputs import check_ending, make_inputs
+from dfc.driver.kernel_result import KernelResult
+from dfc.driver.random_data import random_inputs
+from dfc.driver.wrap_detection import with_wrap_flags, wraps_in
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.sim.network.deadlock import DeadlockError
 from dfc.util.checks import count

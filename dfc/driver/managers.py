@@ -11,7 +11,7 @@ from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.driver.engines.engine import Capability, KernelParts
 from dfc.driver.hardware import Hardware, lengths_from_json, lengths_to_json
 from dfc.driver.kernels import KernelDesign
@@ -58,7 +58,7 @@ class NetworkHardware(Hardware):
             top_name(name),
             target.name,
             clock_mhz,
-            Ports.of(outline),
+            CorePorts.of(outline),
             figures,
             network,
             declared=declared,
@@ -72,7 +72,7 @@ class NetworkHardware(Hardware):
 
     @cached_property
     def verilog(self) -> str:
-        from dfc.backends.verilog.verilog import component_verilog
+        from dfc.backends.verilog.emit import component_verilog
 
         return component_verilog(self.component, self.name)
 
@@ -81,10 +81,10 @@ class NetworkHardware(Hardware):
 
         return NetworkCore(self.network, self.pipelines, self.ports, self.name, parts)
 
-    def maxj_ports(self) -> maxj.Ports:
+    def maxj_ports(self) -> maxj.MaxjPorts:
         kernels = [*map(self._with_open_autoloops, self.network.kernels)]
         depths = {label: link.depth for label, link in self.network.links.items()}
-        return maxj.Ports(kernels, depths, self.network.tick_limited)
+        return maxj.MaxjPorts(kernels, depths, self.network.tick_limited)
 
     def simulator(self, **options: Any) -> KernelEngine:
         from dfc.sim.network.verilator import NetworkSimulator
@@ -123,7 +123,7 @@ class ManagerDesign(KernelDesign):
     def from_json(saved: Mapping[str, Any], verilog: str) -> "ManagerDesign":
         network = Network.from_json(saved["network"])
         name, top, target = map(str, (network.name, saved["top"], saved["target"]))
-        clock, ports = float(saved["clock_mhz"]), Ports.from_json(saved["ports"])
+        clock, ports = float(saved["clock_mhz"]), CorePorts.from_json(saved["ports"])
         figures = dict(saved["figures"])
         hardware = NetworkHardware(
             network.outline, name, top, target, clock, ports, figures, network

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 
 from dfc.backends import maxj
-from dfc.cardiac.jobs.job import Job, States
-from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.jobs.interface import Job, States
+from dfc.cardiac.kernel.external_memory_host import ExternalMemoryHost
+from dfc.cardiac.kernel.host import TissueHost
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.pass_hosting import PassHost
-from dfc.cardiac.kernel.store import PASS
+from dfc.cardiac.kernel.on_chip import PASS
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim import options
-from dfc.cardiac.sim.derived import scaled_pacing
-from dfc.cardiac.sim.pacing import Pacer
+from dfc.cardiac.sim.running import options
+from dfc.cardiac.sim.running.own_conditions import scaled_pacing
+from dfc.cardiac.sim.running.pacing import Pacer
 from dfc.cardiac.sim.setup import Setup
-from dfc.driver.exercise import random_inputs
 from dfc.driver.hardware import Hardware
+from dfc.driver.random_data import random_inputs
 from dfc.ir import REAL, Graph
 from dfc.sim import golden
 
@@ -35,7 +35,7 @@ def kernel_project(hardware: Hardware) -> dict[str, str]:
 
 def tissue_project(hardware: Hardware, setup: Setup, layout: Layout, cell: Graph) -> dict[str, str]:
     """The files of a tissue's project, whose job is a short run from rest."""
-    kind = PassHost if layout.cascade else Host
+    kind = ExternalMemoryHost if layout.cascade else TissueHost
     host = kind(cell, layout, hardware.graph, partial(golden.run, hardware.graph))
     ports, job = hardware.maxj_ports(), _first_job(setup, layout, host)
     states = options.first_state(setup, host.formats, None, None)
@@ -43,9 +43,11 @@ def tissue_project(hardware: Hardware, setup: Setup, layout: Layout, cell: Graph
     return _project(hardware, ports, heading + tissue_job_text(ports, layout, host, states, job))
 
 
-def tissue_job_text(ports: maxj.Ports, layout: Layout, host: Host, states: States, job: Job) -> str:
+def tissue_job_text(
+    ports: maxj.MaxjPorts, layout: Layout, host: TissueHost, states: States, job: Job
+) -> str:
     """A tissue's job, in the text form that the project's host program reads."""
-    if isinstance(host, PassHost):
+    if isinstance(host, ExternalMemoryHost):
         # LMem does not order a read after a write, so each memory pass is a run of its own.
         runs = (
             maxj.job_text(ports, inputs, rooms=rooms)
@@ -58,7 +60,7 @@ def tissue_job_text(ports: maxj.Ports, layout: Layout, host: Host, states: State
     return maxj.job_text(ports, inputs, laps={PASS: job.steps}, rooms=rooms)
 
 
-def _first_job(setup: Setup, layout: Layout, host: Host) -> Job:
+def _first_job(setup: Setup, layout: Layout, host: TissueHost) -> Job:
     formats, stimulus = host.formats, Port.stimulus()
     stimuli, scale = scaled_pacing(setup, formats, None)
     pacer = Pacer(stimuli, setup.grid, setup.dt, formats.get(stimulus, REAL), 0)
@@ -73,5 +75,5 @@ def _first_job(setup: Setup, layout: Layout, host: Host) -> Job:
     )
 
 
-def _project(hardware: Hardware, ports: maxj.Ports, job: str) -> dict[str, str]:
+def _project(hardware: Hardware, ports: maxj.MaxjPorts, job: str) -> dict[str, str]:
     return maxj.project_files(hardware.name, ports, hardware.clock_mhz, job)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.base import Design
+from dfc.driver.design import Design
 from dfc.driver.listing import BITSTREAM, DESIGN, VERILOG, Listing, digest, is_built, keep_copy
 from dfc.driver.staging import latest
 from dfc.util.errors import DfcError, DfcWarning

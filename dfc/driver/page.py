@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from dfc.driver.base import Design
+from dfc.driver.design import Design
 from dfc.driver.summary import RESOURCES, SOURCES, facts
 from dfc.driver.tissues import TissueDesign
 

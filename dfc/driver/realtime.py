@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job, Outcome, States
-from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.jobs.interface import Job, Outcome, States
+from dfc.cardiac.kernel.counters import REALTIME_STEP_FORMAT
+from dfc.cardiac.kernel.host import TissueHost
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.position import REALTIME_STEP_FORMAT
-from dfc.cardiac.kernel.stimulation import PACING_ROWS
+from dfc.cardiac.kernel.stimulus_table import PACING_ROWS
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
-from dfc.cardiac.sim.jobs import JOB_VALUES
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running import run as driver
+from dfc.cardiac.sim.running.job_cutting import JOB_VALUES
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.sim.timing import in_steps
+from dfc.cardiac.sim.time_points import in_steps
 from dfc.driver.hardware import Hardware
 from dfc.fpga.realtime.plan import RIG_CLOCKS, SENSED, RealtimePlan
 from dfc.ir.kernel_io import KernelEngine
@@ -56,7 +56,12 @@ def pin_figures(layout: Layout, hardware: Hardware) -> dict[str, object]:
 
 
 def run_in_real_time(
-    setup: Setup, layout: Layout, host: Host, plan: RealtimePlan, run: KernelEngine, **options: Any
+    setup: Setup,
+    layout: Layout,
+    host: TissueHost,
+    plan: RealtimePlan,
+    run: KernelEngine,
+    **options: Any,
 ) -> RealtimeResult:
     """Runs a tissue by the wall clock on `run`, an engine for the ports that the host drives."""
     assert layout.electrodes
@@ -89,7 +94,7 @@ class _RealtimeEngine(StatelessEngine):
         self,
         setup: Setup,
         layout: Layout,
-        host: Host,
+        host: TissueHost,
         plan: RealtimePlan,
         run: KernelEngine,
         steps: Fraction,

@@ -9,7 +9,7 @@ import numpy as np
 
 from dfc.cardiac.kernel.layout import Electrodes
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.sim.options import probe_cells
+from dfc.cardiac.sim.running.options import probe_cells
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import finite

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 from dfc.automaton.automaton import MeshAutomaton
-from dfc.cardiac.bench.trial_runs import Stepping
+from dfc.cardiac.kernel.external_memory import cascaded
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.passes import chained
 from dfc.cardiac.kernel.sweep import cell_of
-from dfc.cardiac.timestep.restepping import at_step
-from dfc.cardiac.timestep.stepping import choose_stepping
-from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+from dfc.cardiac.timestep.choose import choose_stepping
+from dfc.cardiac.timestep.resumed_runs import at_step
+from dfc.cardiac.timestep.trial_runs import Stepping
 from dfc.cardiac.tissue.regions import place
+from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.realtime_option import Realtime
 from dfc.driver.sizing import Sizing
@@ -129,7 +129,7 @@ class Request:
         """Pipes stand side by side on the chip, and in a cascade with external memory."""
         if memory == "chip":
             return replace(self._layout, pipes=pipes)
-        return chained(self._layout, cell_of(sweep), pipes)
+        return cascaded(self._layout, cell_of(sweep), pipes)
 
     def choose(self, make: Callable[[str, int, int], TissueDesign]) -> TissueDesign:
         """`make` gives a design from its memory, its pipes and its interval."""

@@ -7,32 +7,32 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dfc.cardiac.checking.steps import ReferenceSteps
-from dfc.cardiac.jobs.job import TissueEngine
-from dfc.cardiac.kernel import passes
+from dfc.cardiac.checking.reference_steps import ReferenceSteps
+from dfc.cardiac.jobs.interface import TissueEngine
+from dfc.cardiac.kernel import external_memory
 from dfc.cardiac.kernel.electrodes import realtime_plan
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.store import PASS, field_names, make_store
+from dfc.cardiac.kernel.on_chip import PASS, field_names, make_on_chip_kernel
 from dfc.cardiac.kernel.sweep import cell_of
 from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.stimulus import as_stimuli
 from dfc.cardiac.protocols.runnable import RunnableDesign
-from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.hosted import WithinLayout
-from dfc.cardiac.sim.live import LiveRun
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.resuming import continued
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running import run as driver
+from dfc.cardiac.sim.running.live import LiveRun
+from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tuning.coverage import is_like_the_trials, was_judged
+from dfc.cardiac.tuning.accuracy.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.driver.base import Design
 from dfc.driver.cosim import STALLS, Lockstep
+from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
 from dfc.driver.maxj_project import tissue_project
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
-from dfc.driver.shortening import shortened
+from dfc.driver.shorter_cable import shortened
 from dfc.driver.sizing import fill_device
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine
@@ -41,7 +41,7 @@ from dfc.util.errors import BuildError, DfcError, warn
 from dfc.util.keywords import suggests_keywords
 
 if TYPE_CHECKING:
-    from dfc.cardiac.checking.precision import Comparison
+    from dfc.cardiac.checking.precision_error import Comparison
 
 
 @suggests_keywords
@@ -79,7 +79,9 @@ class TissueDesign(Design, RunnableDesign):
         **options: Any,
     ) -> "TissueDesign":
         """Puts the sweep in its store. The options are those of `Hardware.of`."""
-        make = passes.make_passes if layout.cascade else make_store
+        make = (
+            external_memory.make_external_memory_kernel if layout.cascade else make_on_chip_kernel
+        )
         kernel = make(cell_of(sweep), layout, setup.voltage, "tissue")
         return TissueDesign(
             Hardware.of(kernel, **options), setup, layout, sweep, evidence, steps, tuned
@@ -199,7 +201,7 @@ class TissueDesign(Design, RunnableDesign):
             return
         if is_like_the_trials(setup, run, cell) or was_judged(setup, run, self.evidence.judged):
             return
-        from dfc.cardiac.checking.itself import self_check_warning
+        from dfc.cardiac.checking.self_check import self_check_warning
 
         if message := self_check_warning(self.comparison, given, run):
             warn(message)
@@ -207,7 +209,7 @@ class TissueDesign(Design, RunnableDesign):
     @cached_property
     def comparison(self) -> "Comparison":
         """What compares a small copy of a run with float64."""
-        from dfc.cardiac.checking.precision import Comparison
+        from dfc.cardiac.checking.precision_error import Comparison
 
         if self._steps is None:
             raise DfcError(
@@ -284,7 +286,11 @@ class TissueDesign(Design, RunnableDesign):
 
     def _field_names(self) -> Mapping[str, list[str]]:
         cell, layout = cell_of(self._sweep), self._layout
-        return passes.field_names(cell, layout) if layout.cascade else field_names(cell, self.pipes)
+        return (
+            external_memory.field_names(cell, layout)
+            if layout.cascade
+            else field_names(cell, self.pipes)
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -331,7 +337,7 @@ class TissueDesign(Design, RunnableDesign):
         """Builds the hardware again for that many pipes and that initiation interval."""
         hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
         if layout.cascade:
-            layout = passes.chained(layout, cell_of(self._sweep), pipes)
+            layout = external_memory.cascaded(layout, cell_of(self._sweep), pipes)
         kept: dict[str, Any] = {
             "name": self.name,
             "target": hardware.target,

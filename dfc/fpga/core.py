@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.realtime.plan import RealtimePlan
 
 
@@ -11,13 +11,13 @@ class CompiledCore(Protocol):
 
     top: str  # the module's name
     clock_mhz: float  # that it was scheduled for
-    ports: Ports
+    ports: CorePorts
     realtime_plan: RealtimePlan | None  # if it follows the wall clock
 
     @property
     def verilog(self) -> str: ...
 
 
-def host_ports(core: CompiledCore) -> Ports:
+def host_ports(core: CompiledCore) -> CorePorts:
     """The ports that a host drives. In real time, pins drive the others."""
     return core.realtime_plan.host_ports if core.realtime_plan else core.ports

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from itertools import islice
 
-from dfc.backends.verilog.ports import Ports, Register, words
+from dfc.backends.verilog.ports import CorePorts, Register, words
 from dfc.fpga.board.board import Board
 from dfc.fpga.realtime.plan import LOAD
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection
@@ -29,7 +29,7 @@ class BoardEngine:
 
     def __init__(
         self,
-        ports: Ports,
+        ports: CorePorts,
         board: Board,
         ticks_a_second: float,
         port: str | os.PathLike[str] | None,

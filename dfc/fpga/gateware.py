@@ -7,16 +7,16 @@ from amaranth.hdl import ClockSignal, Instance, Module, Mux, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from dfc.backends.verilog.bus import bus_signature
-from dfc.backends.verilog.ports import WORD, Ports
-from dfc.backends.verilog.streams import stream_signature
-from dfc.backends.verilog.verilog import plain_verilog
+from dfc.backends.verilog.axi_lite import bus_signature
+from dfc.backends.verilog.axi_stream import stream_signature
+from dfc.backends.verilog.emit import plain_verilog
+from dfc.backends.verilog.ports import WORD, CorePorts
 from dfc.fpga.pins import Pin
 
 BYTES = stream.Signature(8)
 
 
-def axi_members(ports: Ports) -> dict[str, wiring.Member]:
+def axi_members(ports: CorePorts) -> dict[str, wiring.Member]:
     """A core's bus and streams, as the core sees them."""
     return {
         "s_axil": In(bus_signature(ports.address_width)),
@@ -30,7 +30,9 @@ def pin_members(pins: Sequence[Pin], init: int = 0) -> dict[str, wiring.Member]:
     return {pin.name: (In if pin.inward else Out)(pin.width, init=init) for pin in pins}
 
 
-def transport_members(ports: Ports, pins: Sequence[Pin], init: int = 0) -> dict[str, wiring.Member]:
+def transport_members(
+    ports: CorePorts, pins: Sequence[Pin], init: int = 0
+) -> dict[str, wiring.Member]:
     """The members of a transport's gateware, whose pins start at `init`.
 
     `reference` is the timebase's pulse, and `dropped` counts the real-time samples that were lost.
@@ -62,7 +64,7 @@ def fractional_divider(
 class CoreInstance(wiring.Component):
     """Instantiates design.v, so that what is built is what was cosimulated."""
 
-    def __init__(self, top: str, ports: Ports) -> None:
+    def __init__(self, top: str, ports: CorePorts) -> None:
         self._top = top
         super().__init__({**axi_members(ports), "irq": Out(1)})
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.metadata import EntryPoint, entry_points
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.board.board import Board
 from dfc.fpga.flow.base import Flow
 from dfc.fpga.flow.maxcompiler import MaxCompiler
@@ -30,7 +30,7 @@ class Target(Device):
     flow: Flow = field(repr=False, compare=False)
     board: Board | None = field(default=None, repr=False, compare=False)
 
-    def total_area(self, core: Resources, ports: Ports) -> Resources:
+    def total_area(self, core: Resources, ports: CorePorts) -> Resources:
         """An estimate of all that the device will hold, for a core with that area and ports."""
         return self.flow.placed_area(core + self.board.area(ports)) if self.board else core
 

@@ -7,7 +7,7 @@ from typing import Any
 from dfc.ir.affine import Length
 from dfc.ir.formats import REAL, VOID, Format
 from dfc.ir.nodes import Graph, Memory, Node, Origin
-from dfc.ir.ops import EFFECTS
+from dfc.ir.operator_table import EFFECTS
 from dfc.ir.values import Number, encode_number
 
 UNCONNECTED = -1

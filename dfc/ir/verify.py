@@ -12,7 +12,7 @@ from dfc.ir.affine import Affine
 from dfc.ir.formats import BOOL, REAL, VOID, Fix, Format
 from dfc.ir.nodes import Graph, Node
 from dfc.ir.operator import Level, Operator
-from dfc.ir.ops import OPERATORS
+from dfc.ir.operator_table import OPERATORS
 from dfc.ir.text import node_text
 
 Arguments = ParamSpec("Arguments")

@@ -13,10 +13,18 @@ from typing import NamedTuple
 import networkx as nx
 
 from dfc.ir import BOOL, VOID, Affine, Builder, Graph, Level, Node, verify
-from dfc.ir.dependence import enable_cone, static_nodes
+from dfc.ir.analysis.dependence import enable_cone, static_nodes
+from dfc.ir.analysis.lags import (
+    NONE,
+    SINKS,
+    behind_wires,
+    causal_lengths,
+    find_lags,
+    latest_of,
+    reach,
+)
+from dfc.ir.analysis.loops import listing
 from dfc.ir.formats import integer_format
-from dfc.ir.lags import NONE, SINKS, behind_wires, causal_lengths, find_lags, latest_of, reach
-from dfc.ir.loops import listing
 from dfc.util.errors import KernelError
 
 LONGEST_FLAG_DELAY = 16  # beyond this, two counters are smaller than a shift register of flags

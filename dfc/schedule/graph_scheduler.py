@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import chain
 
 from dfc.ir import Affine, Graph, Length
-from dfc.ir.dependence import cone, static_nodes
-from dfc.ir.loops import describe, lengthened, shortest
+from dfc.ir.analysis.dependence import cone, static_nodes
+from dfc.ir.analysis.loops import describe, lengthened, shortest
 from dfc.schedule.delay_lines import plan_ram_shift_registers
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.loop_errors import loop_delays, short_loop_error

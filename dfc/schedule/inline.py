@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from dfc.ir import Builder, Graph, Level, Node, Origin, compiler_pass
-from dfc.ir.dependence import static_nodes
+from dfc.ir.analysis.dependence import static_nodes
 
 TINY = 6  # operations. A Verilog module for so small a block would be longer than its contents
 

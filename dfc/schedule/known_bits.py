@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from dfc.arith.demand import demanded_bits
+from dfc.arith.demanded_bits import demanded_bits
 from dfc.ir import Graph, Node
 from dfc.ir.values import as_fix, to_int
 

@@ -8,7 +8,7 @@ import itertools
 from collections import deque
 
 from dfc.ir import Affine, Graph
-from dfc.ir.loops import counted, listing
+from dfc.ir.analysis.loops import counted, listing
 from dfc.schedule.sdc import SdcProblem
 from dfc.schedule.timing import TimingModel
 from dfc.util.difference_constraints import Conflict

@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from dfc.ir import Fix, Graph
-from dfc.ir.dependence import enable_cone
+from dfc.ir.analysis.dependence import enable_cone
 from dfc.ir.device import Device
 from dfc.ir.formats import integer_format
 from dfc.ir.values import as_fix
-from dfc.util.difference_constraints import System
+from dfc.util.difference_constraints import DifferenceSystem
 
 MAX_INTERVAL = 64
 PRODUCT_STAGES = 2  # a register after the multiplexers, and one after the multiplier
@@ -73,7 +73,7 @@ def unit_formats(graph: Graph, members: Sequence[int]) -> list[Fix]:
 
 
 def modulo_schedule(
-    system: System, values: Sequence[int], pools: Sequence[Sequence[int]], interval: int
+    system: DifferenceSystem, values: Sequence[int], pools: Sequence[Sequence[int]], interval: int
 ) -> list[int]:
     """Raises a solution until each pool of variables is spread evenly over the slots.
 

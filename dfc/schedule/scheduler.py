@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dfc.ir import Affine, Graph, Length
+from dfc.ir.analysis.lags import causal_lengths, waits
+from dfc.ir.analysis.loops import lengthened, shortest
 from dfc.ir.device import Device
-from dfc.ir.lags import causal_lengths, waits
-from dfc.ir.loops import lengthened, shortest
 from dfc.schedule.causal import make_causal
 from dfc.schedule.graph_scheduler import GraphScheduler
 from dfc.schedule.inline import inline_blocks

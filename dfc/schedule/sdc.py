@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from itertools import chain
 
 from dfc.ir import Graph, Node
-from dfc.ir.dependence import cone, enable_cone, written_memories
+from dfc.ir.analysis.dependence import cone, enable_cone, written_memories
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 from dfc.schedule.resource_sharing import modulo_schedule
 from dfc.schedule.timing import NodeTiming
-from dfc.util.difference_constraints import ZERO, Moment, System
+from dfc.util.difference_constraints import ZERO, DifferenceSystem, Moment
 
 # The combinational paths to a value: the stage at which each begins, and its delay in picoseconds.
 Paths = dict[Moment, int]
@@ -96,7 +96,7 @@ class SdcProblem:
     ) -> None:
         self.graph, self.timings, self.budget, self.in_ram = graph, timings, budget, in_ram
         self.interval = interval
-        self.system = System()
+        self.system = DifferenceSystem()
         self.dynamic = [index for index in range(len(graph.nodes)) if index not in static]
         self.input_order = order_inputs(graph)
         is_block = any(graph.find("arg", "ret"))

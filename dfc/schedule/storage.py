@@ -1,7 +1,7 @@
 """Memory mapping: which tables, memories and line buffers go in block RAM."""
 
 from dfc.ir import Graph, Node
-from dfc.ir.dependence import cone, written_memories
+from dfc.ir.analysis.dependence import cone, written_memories
 from dfc.ir.device import Device
 from dfc.schedule.cost_model import suits_block_ram
 from dfc.schedule.pipeline import RAM_DELAY_STAGES

@@ -6,8 +6,8 @@ too slow for one clock are split, so that pipeline registers can go inside them.
 
 from dataclasses import replace
 
-from dfc.arith.circuit import Circuit, unsigned
-from dfc.arith.demand import demanded_bits
+from dfc.arith.circuit import IntegerCircuit, unsigned
+from dfc.arith.demanded_bits import demanded_bits
 from dfc.arith.integers import Int, select
 from dfc.arith.rebuild import integer_of, keep, primitive, rebuild
 from dfc.ir import Fix, Graph, Level, Node, compiler_pass
@@ -46,7 +46,7 @@ class _Mapper:
     def run(self) -> Graph:
         return rebuild(self.graph, self._rule)
 
-    def _rule(self, circuit: Circuit, index: int, operands: list[Int]) -> Int | None:
+    def _rule(self, circuit: IntegerCircuit, index: int, operands: list[Int]) -> Int | None:
         graph, node = self.graph, self.graph[index]
         if node.op in ("const", "slice"):  # so that products see their operands' true widths
             return primitive(circuit, graph, node, operands, integer_of(node))
@@ -86,7 +86,7 @@ def split_slow_operators(graph: Graph, clock: TimingModel) -> Graph:
         index: bits for index, node in candidates if (bits := _bits_per_clock(graph, node, clock))
     }
 
-    def rule(circuit: Circuit, index: int, operands: list[Int]) -> Int | None:
+    def rule(circuit: IntegerCircuit, index: int, operands: list[Int]) -> Int | None:
         if index not in pieces:
             return None
         return _in_pieces(graph[index], operands, pieces[index]).wrap(integer_of(graph[index]))

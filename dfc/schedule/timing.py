@@ -6,7 +6,7 @@ from numbers import Real
 from typing import NamedTuple
 
 from dfc.ir import Graph, Node
-from dfc.ir.dependence import written_memories
+from dfc.ir.analysis.dependence import written_memories
 from dfc.ir.device import Device
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.storage import table_depth

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from dfc.backends.verilog.ports import LIMITED, START, WORD, Ports, Register, Window, words
+from dfc.backends.verilog.ports import (
+    LIMITED,
+    START,
+    WORD,
+    CorePorts,
+    MemoryWindow,
+    Register,
+    words,
+)
 from dfc.ir.kernel_io import KernelInputs
 from dfc.util.errors import KernelError
 
@@ -19,7 +27,7 @@ def set_register(register: Register, pattern: int) -> Writes:
     return _set(register.address, words(register.format), pattern)
 
 
-def set_entry(window: Window, number: int, pattern: int) -> Writes:
+def set_entry(window: MemoryWindow, number: int, pattern: int) -> Writes:
     """The writes that set one entry of a memory."""
     return _set(window.address + number * window.stride, words(window.format), pattern)
 
@@ -28,14 +36,14 @@ def _set(address: int, count: int, pattern: int) -> Writes:
     return ((address + 4 * n, word) for n, word in enumerate(split_words(pattern, count)))
 
 
-def entries(window: Window, inputs: KernelInputs, label: str) -> list[int]:
+def entries(window: MemoryWindow, inputs: KernelInputs, label: str) -> list[int]:
     """All that a memory holds as a run starts: the run's entries, then its own, then zeros."""
     given = [int(pattern) for pattern in inputs.memories.get(label, ())]
     known = [*given, *window.contents[len(given) :]]
     return known + [0] * (window.depth - len(known))
 
 
-def settings(ports: Ports, inputs: KernelInputs) -> Writes:
+def settings(ports: CorePorts, inputs: KernelInputs) -> Writes:
     """The writes of the scalars and of the limit on the ticks."""
     limit = ports.system["limit"]
     if inputs.ticks is not None and inputs.ticks >> limit.format.width:
@@ -48,7 +56,7 @@ def settings(ports: Ports, inputs: KernelInputs) -> Writes:
     yield from set_register(limit, inputs.ticks or 0)
 
 
-def start(ports: Ports, inputs: KernelInputs) -> Writes:
+def start(ports: CorePorts, inputs: KernelInputs) -> Writes:
     """The write that starts a run."""
     return set_register(ports.system["control"], START | (0 if inputs.ticks is None else LIMITED))
 

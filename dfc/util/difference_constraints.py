@@ -42,7 +42,7 @@ class Conflict(Exception):
         self.excess = sum(gap for _, gap in cycle)
 
 
-class System:
+class DifferenceSystem:
     """A system of difference constraints with a linear cost, whose variables are at least 0.
 
     It solves fastest when constraints are stated in forward order.

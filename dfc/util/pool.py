@@ -34,13 +34,13 @@ Outcomes = Generator[tuple[int, Any], None, None]
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedItem:
     """Stands in for the result of an item that raised an error, or whose workers died."""
 
     message: str
 
 
-_LOST = Failure("Each worker that tried it died. It may need more memory than a worker has.")
+_LOST = FailedItem("Each worker that tried it died. It may need more memory than a worker has.")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Pool:
         return Pool(scheduler=scheduler.strip())
 
     def completed(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Outcomes:
-        """Yields each item's index, with `function(item)` or a `Failure`, as they finish.
+        """Yields each item's index, with `function(item)` or a `FailedItem`, as they finish.
 
         Closing the generator stops the work.
         """
@@ -93,10 +93,10 @@ def _tried(function: Callable[[Any], Any], item: Any) -> Any:
     try:
         return function(item)
     except DfcError as error:
-        return Failure(str(error))
+        return FailedItem(str(error))
     except Exception as error:  # the function may be the user's
         place = traceback.extract_tb(error.__traceback__)[-1]
-        return Failure(f"{Path(place.filename).name}:{place.lineno}: {error!r}")
+        return FailedItem(f"{Path(place.filename).name}:{place.lineno}: {error!r}")
 
 
 def _packed(function: Callable[[Any], Any]) -> bytes:
@@ -225,7 +225,7 @@ class _DaskWorkers:
     def outcome(self, future: Future[Any]) -> Any:
         from distributed import KilledWorker
 
-        with self._explaining_failure():  # what an item raises is a `Failure` already
+        with self._explaining_failure():  # what an item raises is a `FailedItem` already
             return _LOST if isinstance(future.exception(), KilledWorker) else future.result()
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfc.ir import Graph
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.problem import BlockPorts
 from dfc.wordlength.spans import Points

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfc.ir import Graph
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.spans import Array, Span, exponent
 from dfc.wordlength.univariate import Bases, Line

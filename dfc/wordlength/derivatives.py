@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from dfc.ir import REAL
-from dfc.ir.calculus import partial_derivatives
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.calculus import partial_derivatives
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength.circuit import RealCircuit
 from dfc.wordlength.spans import Array, Points
 

@@ -7,8 +7,8 @@ goal however coarse its rate is.
 import numpy as np
 
 from dfc.ir import REAL, Graph, Level, Origin, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.evaluate import ancestors, evaluate
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.evaluate import ancestors, evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.conservation import ConservedSum
 from dfc.wordlength.problem import BlockPorts, Update

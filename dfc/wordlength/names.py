@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfc.ir import REAL, Graph
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength.circuit import RealCircuit
 from dfc.wordlength.spans import Points
 

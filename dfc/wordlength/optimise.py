@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dfc.ir import Graph
 from dfc.ir.device import Device
-from dfc.ir.evaluate import ancestors
+from dfc.ir.reals.evaluate import ancestors
 from dfc.wordlength import constants
 from dfc.wordlength.allocate import Allocation, Allocator
 from dfc.wordlength.circuit import RealCircuit

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfc.ir import Fix, Graph
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.conservation import ConservedSum
 from dfc.wordlength.curves import safe_span

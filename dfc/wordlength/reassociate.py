@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import zip_longest
 
 from dfc.ir import BOOL, REAL, Graph, Level, Node, compiler_pass
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.wordlength.problem import BlockPorts
 from dfc.wordlength.terms import Sum, Terms
 from dfc.wordlength.univariate import Bases

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.ir import REAL, Builder, Graph, Level, Node, compiler_pass, rewrite
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength import constants
 from dfc.wordlength.conservation import ConservedSum, conserved_sums
 from dfc.wordlength.curves import UnaryFunction

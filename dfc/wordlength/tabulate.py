@@ -8,8 +8,8 @@ from fractions import Fraction
 import numpy as np
 
 from dfc.ir import BOOL, REAL, Level, Node, verify
-from dfc.ir.algebra import Algebra
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
+from dfc.ir.reals.algebra import Algebra
 from dfc.wordlength import constants, curves
 from dfc.wordlength.circuit import RealCircuit
 from dfc.wordlength.curves import UnaryFunction

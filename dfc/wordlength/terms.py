@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.wordlength import constants
 from dfc.wordlength.univariate import Bases
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 
 from dfc.ir import BOOL, Node
-from dfc.ir.evaluate import ancestors
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
+from dfc.ir.reals.evaluate import ancestors
 
 Line = tuple[Fraction, Fraction]  # slope and offset
 _ITSELF: Line = (Fraction(1), Fraction(0))

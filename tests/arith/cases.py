@@ -6,7 +6,7 @@ import numpy as np
 
 from dfc.arith.lower import lower
 from dfc.ir import BOOL, Builder, Fix, Level, verify
-from dfc.ir.ops import COMPARISONS, FUNCTIONS, OPERATORS
+from dfc.ir.operator_table import COMPARISONS, FUNCTIONS, OPERATORS
 from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands

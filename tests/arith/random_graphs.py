@@ -1,7 +1,7 @@
 """Random blocks of integer primitives or of fixed-point arithmetic."""
 
 from dfc.ir import BOOL, Builder, Fix
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 from tests import oracle
 from tests.arith.cases import random_fix
 

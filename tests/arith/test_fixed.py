@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from dfc.ir.ops import ARITHMETIC, COMPARISONS
+from dfc.ir.operator_table import ARITHMETIC, COMPARISONS
 from tests import oracle
 from tests.arith.cases import check, random_fixed_case
 

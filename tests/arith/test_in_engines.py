@@ -8,11 +8,11 @@ import pytest
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import verilog
+from dfc.backends.verilog.emit import verilog
+from dfc.backends.verilog.ports import CorePorts
 from dfc.ir import BOOL, VOID, Builder, Fix, Float
 from dfc.ir.kernel_io import KernelInputs
-from dfc.ir.ops import ARITHMETIC, COMPARISONS, FUNCTIONS
+from dfc.ir.operator_table import ARITHMETIC, COMPARISONS, FUNCTIONS
 from dfc.schedule.scheduler import schedule
 from dfc.sim.native import NativeKernel
 from dfc.sim.verilator import Simulator
@@ -49,7 +49,7 @@ def kernel_of(cases):
 
 
 def in_verilog(kernel):
-    ports, target = Ports.of(kernel), find_target("ulx3s-85f")
+    ports, target = CorePorts.of(kernel), find_target("ulx3s-85f")
     text = verilog(schedule(lower(kernel), target, target.clock_mhz), ports, kernel.name)
     return Simulator(text, top_name(kernel.name), ports)
 

@@ -5,7 +5,7 @@ from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.ir import BOOL, VOID, Affine, Builder, Fix, Float, Memory, Origin
 from dfc.ir.kernel_io import KernelInputs
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.sim import golden
 from tests import oracle
 from tests.arith.cases import Case, bits_of, block_of, float_case

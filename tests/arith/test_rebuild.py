@@ -4,7 +4,7 @@ import numpy as np
 
 from dfc.arith.rebuild import integer_of, primitive, rebuild
 from dfc.ir import verify
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.random_graphs import RandomBlock

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.fpga.synthesis import synthesise
 from tests.examples.twelve import CASES, FOLDER
 
 AT_FULL_RATE = ["2", "7", "8", "10"]

@@ -15,8 +15,8 @@ import numpy as np
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.driver.exercise import random_inputs
 from dfc.driver.managers import NetworkHardware
+from dfc.driver.random_data import random_inputs
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.network import Network, ticks_label

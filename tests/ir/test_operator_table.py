@@ -9,11 +9,19 @@ import pytest
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.ir import BOOL, REAL, Builder, Fix, Float, Level
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import derivatives, partial_derivatives
-from dfc.ir.evaluate import evaluate
 from dfc.ir.interval import Interval
-from dfc.ir.ops import BITWISE, COMPARISONS, OPERATORS, PURE, legal_at, real_meaning, register
+from dfc.ir.operator_table import (
+    BITWISE,
+    COMPARISONS,
+    OPERATORS,
+    PURE,
+    legal_at,
+    real_meaning,
+    register,
+)
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import derivatives, partial_derivatives
+from dfc.ir.reals.evaluate import evaluate
 from dfc.sim import golden
 from tests import oracle
 from tests.cardiac.sim.engines.jobs import apply_real

@@ -4,7 +4,7 @@ It shares the delay of each operator with the scheduler, and nothing else.
 """
 
 from dfc.ir import Level, verify
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 from dfc.schedule.known_bits import KnownBits
 from dfc.schedule.pipeline import RAM_DELAY_STAGES
 from dfc.schedule.timing import TimingModel, node_timing

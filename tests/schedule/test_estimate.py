@@ -5,9 +5,9 @@ import pytest
 import dfc
 from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import verilog
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.backends.verilog.emit import verilog
+from dfc.backends.verilog.ports import CorePorts
+from dfc.fpga.synthesis import synthesise
 from dfc.ir import Fix, Float
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import kernel
@@ -82,7 +82,7 @@ def test_a_pipeline_is_the_same_every_time():
 def test_the_estimate_is_close_to_yosys(target, interval):
     graph = echo.trace()
     pipeline = schedule(lower(graph), find_target(target), interval=interval)
-    real = synthesise(verilog(pipeline, Ports.of(graph), "echo"), top_name("echo"), target)
+    real = synthesise(verilog(pipeline, CorePorts.of(graph), "echo"), top_name("echo"), target)
     estimated = estimate(pipeline, find_target(target))
     assert estimated.logic == pytest.approx(real.logic, rel=0.2)
     assert (estimated.dsp, estimated.bram) == pytest.approx((real.dsp, real.bram), rel=0.1)

@@ -8,11 +8,11 @@ import pytest
 import dfc
 from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
-from dfc.backends.verilog.ports import Ports
-from dfc.backends.verilog.verilog import verilog
-from dfc.driver.exercise import random_inputs
+from dfc.backends.verilog.emit import verilog
+from dfc.backends.verilog.ports import CorePorts
+from dfc.driver.random_data import random_inputs
 from dfc.ir import Fix, Float
-from dfc.ir.lags import causal_lengths
+from dfc.ir.analysis.lags import causal_lengths
 from dfc.lang.stream.kernel import kernel
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
@@ -32,7 +32,7 @@ def same_as_golden(graph, target, interval, *, mhz=None, ticks=300):
     """Gives the pipeline, and the clocks that a further tick takes."""
     pipeline = check(schedule(lower(graph), target, mhz, interval), target, mhz)
     graph = replace(graph, lengths=pipeline.graph.lengths)
-    ports = Ports.of(graph)
+    ports = CorePorts.of(graph)
     text, clocks = verilog(pipeline, ports, "shared"), []
     for stalls, count in ((0.0, ticks), (0.0, 2 * ticks), (0.3, ticks), (0.85, ticks)):
         inputs = random_inputs(graph, count, seed=interval)

@@ -3,7 +3,7 @@
 import pytest
 
 import dfc
-from dfc.fpga.flow.synthesis import synthesise
+from dfc.fpga.synthesis import synthesise
 from tests.designs import cable, stepping
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dfc.arith.lower import lower
-from dfc.arith.operators import float_block
+from dfc.arith.operator_blocks import float_block
 from dfc.ir import Float
 from dfc.ir.verify import MalformedGraph
 from dfc.schedule.scheduler import schedule

@@ -8,8 +8,8 @@ from dfc import models
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.store import PASS, make_store
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.kernel.on_chip import PASS, make_on_chip_kernel
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
@@ -31,7 +31,7 @@ def cell(model, format):
 def cable(cells, pipes, model="minimal", format=Float(8, 24)):  # noqa: B008
     graph, voltage = cell(model, format)
     layout = Layout(Grid((cells,), WEIGHTS), pipes, 4 if cells > 1 else 1)
-    return lower(make_store(graph, layout, voltage, "tissue"))
+    return lower(make_on_chip_kernel(graph, layout, voltage, "tissue"))
 
 
 def pass_ticks(pipeline):

@@ -14,7 +14,7 @@ import dfc
 from dfc.tools.explore import search
 from dfc.tools.explore.points import figures_of
 from dfc.util import pool
-from dfc.util.pool import Failure, Pool
+from dfc.util.pool import FailedItem, Pool
 from tests.designs import SMALL, plain_cell
 from tests.tools.explore.test_population import decay
 
@@ -95,7 +95,7 @@ def test_dask_outlives_a_worker(cluster, tmp_path):
     (tries := tmp_path / "tries").mkdir()
     outcomes = Pool(scheduler=cluster.scheduler_address).in_order(risky(tries), [2, 3, 5, 6])
     two, three, five, six = (outcome for _, outcome in outcomes)
-    assert (two, three, six) == (4, 9, 36) and isinstance(five, Failure)
+    assert (two, three, six) == (4, 9, 36) and isinstance(five, FailedItem)
     assert len(list(tries.glob("3 in *"))) == 2
 
 

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from dfc.ir.algebra import Algebra
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.evaluate import evaluate
 from dfc.ir.values import decode, encode
 from dfc.sim import golden
 from dfc.wordlength.measure import ErrorMeasure, Findings, Goals, Group, Measurement

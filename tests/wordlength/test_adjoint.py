@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength.adjoint import Adjoint
 from dfc.wordlength.ranges import analyse_ranges
 from dfc.wordlength.restructure import restructure

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.wordlength.problem import (
     BlockPorts,
     FeedbackPort,

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.ir.values import decode, encode, pattern_dtype
 from dfc.sim import golden
 from dfc.wordlength.curves import UnaryFunction, breaks, lines, safe_span

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dfc.backends.maxj.literals import decimal, in_lines
-from dfc.backends.maxj.ports import MaxjStream, Ports
+from dfc.backends.maxj.ports import MaxjPorts, MaxjStream
 from dfc.ir import Float, Format
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.values import Patterns
 
 
 def job_text(
-    ports: Ports,
+    ports: MaxjPorts,
     inputs: KernelInputs,
     *,
     laps: Mapping[str, int] | None = None,

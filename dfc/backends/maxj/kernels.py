@@ -6,7 +6,7 @@ from collections import defaultdict
 from dfc.backends.maxj.java_classes import THIS, Statement, class_text, reference
 from dfc.backends.maxj.literals import java_constant, java_offset, java_type
 from dfc.backends.maxj.names import string
-from dfc.backends.maxj.ports import MaxjStream, Ports
+from dfc.backends.maxj.ports import MaxjPorts, MaxjStream
 from dfc.backends.maxj.shared_classes import SharedClasses
 from dfc.backends.maxj.statements import StatementWriter
 from dfc.ir import Affine, Node, Origin
@@ -17,7 +17,7 @@ JAVA_INT = 1 << 31
 FIELDS_IN_LINE = 4
 
 
-def kernel_text(ports: Ports, index: int, library: SharedClasses) -> str:
+def kernel_text(ports: MaxjPorts, index: int, library: SharedClasses) -> str:
     """The source of the class of one of a design's kernels."""
     kernel = ports.kernels[index]
     body = _KernelWriter(ports, index, library)
@@ -30,7 +30,7 @@ def kernel_text(ports: Ports, index: int, library: SharedClasses) -> str:
 class _KernelWriter(StatementWriter):
     """Adds the operations that have state or reach the host, which only a kernel has."""
 
-    def __init__(self, ports: Ports, index: int, library: SharedClasses) -> None:
+    def __init__(self, ports: MaxjPorts, index: int, library: SharedClasses) -> None:
         kernel = ports.kernels[index]
         super().__init__(kernel.graph, library, [kernel.name])
         self._ports = ports

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dfc.backends.maxj.literals import java_type
 from dfc.ir import Fix, Float, Format, Node, Raw
-from dfc.ir.ops import BITWISE, COMPARISONS
+from dfc.ir.operator_table import BITWISE, COMPARISONS
 from dfc.ir.values import as_fix
 
 _METHODS = {"le": "lte", "not": "complement", "shl": "shiftLeft", "shr": "shiftRight"}

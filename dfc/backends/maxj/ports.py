@@ -65,7 +65,7 @@ class HostValue:
         return [self.name, *(f"dfc_part{part}_{self.name}" for part in range(1, count))]
 
 
-class Ports:
+class MaxjPorts:
     """The streams and host values of a design's kernels.
 
     `links` gives the depth of each label that is an output of one kernel and an input of another.

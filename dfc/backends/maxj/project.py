@@ -10,7 +10,7 @@ import networkx as nx
 from dfc.backends.maxj.kernels import kernel_text
 from dfc.backends.maxj.literals import c_field, in_lines
 from dfc.backends.maxj.names import camel
-from dfc.backends.maxj.ports import FIFO_TOKENS, WORD, HostValue, Ports
+from dfc.backends.maxj.ports import FIFO_TOKENS, WORD, HostValue, MaxjPorts
 from dfc.backends.maxj.shared_classes import SharedClasses
 from dfc.backends.maxj.statements import block_text
 from dfc.util.errors import DfcError, warn
@@ -26,7 +26,7 @@ _ACCESS = {
 }
 
 
-def project_files(name: str, ports: Ports, clock_mhz: float, job: str) -> dict[str, str]:
+def project_files(name: str, ports: MaxjPorts, clock_mhz: float, job: str) -> dict[str, str]:
     """The project's files, by relative path.
 
     Autoloops must still have the bounds that the user gave.
@@ -61,7 +61,7 @@ def project_files(name: str, ports: Ports, clock_mhz: float, job: str) -> dict[s
     return dict(sorted(files.items()))
 
 
-def _warn_of_rings(ports: Ports) -> None:
+def _warn_of_rings(ports: MaxjPorts) -> None:
     flow = nx.DiGraph((link.source, link.sink) for link in ports.streams if link.is_link)
     if not nx.is_directed_acyclic_graph(flow):
         names = " -> ".join(ports.kernels[index].graph.name for index, _ in nx.find_cycle(flow))
@@ -72,7 +72,7 @@ def _warn_of_rings(ports: Ports) -> None:
         )
 
 
-def _check_depths(ports: Ports) -> None:
+def _check_depths(ports: MaxjPorts) -> None:
     for label, stream in ports.inputs.items():
         if (stream.depth or 0) > MAX_DEPTH:
             raise DfcError(

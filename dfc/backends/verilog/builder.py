@@ -5,7 +5,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 
-from dfc.backends.identifiers import Names
+from dfc.backends.identifiers import UniqueNames
 from dfc.backends.verilog.ports import is_signed
 from dfc.ir import Format
 
@@ -39,7 +39,7 @@ class RtlBuilder:
 
     def __init__(self) -> None:
         self.module = Module()
-        self.names = Names()
+        self.names = UniqueNames()
 
     def signal(self, name: str, shape: Shape | range | int = 1, *, reset: bool = False) -> Signal:
         """A wire or a register. Only with `reset` does the reset port clear it."""

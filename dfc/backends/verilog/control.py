@@ -3,9 +3,9 @@
 from amaranth.hdl import Cat, Const, Signal, Value
 from amaranth.lib import wiring
 
+from dfc.backends.verilog.axi_lite import AxiLiteSubordinate
 from dfc.backends.verilog.builder import RtlBuilder, shape_of
-from dfc.backends.verilog.bus import AxiLiteSubordinate
-from dfc.backends.verilog.ports import LIMITED, START, WORD, Ports
+from dfc.backends.verilog.ports import LIMITED, START, WORD, CorePorts
 from dfc.ir import Affine, Graph
 from dfc.ir.formats import integer_format
 
@@ -16,7 +16,7 @@ LENGTH_CLOCKS = 2
 class HostInterface:
     """The registers that start and watch a run, of one kernel or several. Call `finish` last."""
 
-    def __init__(self, rtl: RtlBuilder, port: wiring.PureInterface, ports: Ports) -> None:
+    def __init__(self, rtl: RtlBuilder, port: wiring.PureInterface, ports: CorePorts) -> None:
         self.rtl, self.ports = rtl, ports
         self._busy = rtl.signal("run_busy", reset=True)
         self.bus = bus = AxiLiteSubordinate(rtl, port, self._busy)
@@ -54,7 +54,7 @@ class RunControl:
         self,
         rtl: RtlBuilder,
         host: HostInterface,
-        ports: Ports,
+        ports: CorePorts,
         graph: Graph,
         prepare: int,
         tick_limited: bool,

@@ -8,16 +8,21 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from dfc.backends.identifiers import top_name
+from dfc.backends.verilog.axi_lite import bus_signature
+from dfc.backends.verilog.axi_stream import (
+    StreamInput,
+    StreamOutput,
+    inner_stream,
+    stream_signature,
+)
 from dfc.backends.verilog.blocks import InlineFactory
 from dfc.backends.verilog.builder import RtlBuilder, any_of
-from dfc.backends.verilog.bus import bus_signature
 from dfc.backends.verilog.control import HostInterface, RunControl
 from dfc.backends.verilog.external_fifo import ExternalFifo, memory_signature
 from dfc.backends.verilog.flow_control import FlowControl
 from dfc.backends.verilog.line_buffers import LineBuffers
 from dfc.backends.verilog.memories import build_memory, restore_clocks
-from dfc.backends.verilog.ports import MEMORY_RESET, Ports
-from dfc.backends.verilog.streams import StreamInput, StreamOutput, inner_stream, stream_signature
+from dfc.backends.verilog.ports import MEMORY_RESET, CorePorts
 from dfc.backends.verilog.submodules import SubmoduleFactory
 from dfc.schedule.pipeline import Pipeline
 
@@ -30,7 +35,11 @@ class Core(wiring.Component):
     """
 
     def __init__(
-        self, pipeline: Pipeline, ports: Ports, name: str, factory: SubmoduleFactory | None = None
+        self,
+        pipeline: Pipeline,
+        ports: CorePorts,
+        name: str,
+        factory: SubmoduleFactory | None = None,
     ) -> None:
         self.name = top_name(name)
         self._pipeline, self._ports, self._factory = pipeline, ports, factory or InlineFactory()
@@ -58,7 +67,7 @@ class Core(wiring.Component):
         return ResetInserter(self.m_axi_rst)(rtl.module)
 
 
-def core_signature(ports: Ports) -> dict[str, wiring.Member]:
+def core_signature(ports: CorePorts) -> dict[str, wiring.Member]:
     """The members of a core's Amaranth signature."""
     return {
         **{s.prefix: In(stream_signature(s)) for s in ports.inputs.values()},
@@ -74,7 +83,7 @@ def build_kernel(
     factory: SubmoduleFactory,
     host: HostInterface,
     pipeline: Pipeline,
-    ports: Ports,
+    ports: CorePorts,
     streams: Mapping[str, wiring.PureInterface],
     *,
     tick_limited: bool = True,

@@ -12,7 +12,7 @@ from dfc.backends.verilog.builder import ALWAYS, RtlBuilder, any_of, resize, sha
 from dfc.backends.verilog.primitives import primitive
 from dfc.backends.verilog.submodules import BlockSpec, RamPorts, SubmoduleFactory
 from dfc.ir import VOID, Node
-from dfc.ir.ops import PRIMITIVES
+from dfc.ir.operator_table import PRIMITIVES
 from dfc.schedule.delay_lines import delay_segments, tap_stage
 from dfc.schedule.pipeline import DelaySegment, Pipeline, RamShiftRegister
 from dfc.schedule.resource_sharing import unit_formats, unit_operands

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from dfc.backends.verilog.builder import RtlBuilder
 from dfc.backends.verilog.control import RunControl
-from dfc.backends.verilog.ports import MEMORY_PINS, Queue
+from dfc.backends.verilog.ports import MEMORY_PINS, ExternalFifoPorts
 from dfc.backends.verilog.submodules import RamPorts, SubmoduleFactory
 from dfc.schedule.bursts import BEAT_BITS, BEAT_BYTES, BUFFER_BEATS, BURST_BEATS, BURST_BYTES
 
@@ -53,7 +53,7 @@ class ExternalFifo:
         self,
         control: RunControl,
         factory: SubmoduleFactory,
-        queue: Queue,
+        queue: ExternalFifoPorts,
         port: wiring.PureInterface,
         reset: Value,
     ) -> None:

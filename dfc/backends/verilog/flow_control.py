@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from amaranth.hdl import Const, Signal, Value
 
+from dfc.backends.verilog.axi_stream import StreamInput
 from dfc.backends.verilog.builder import any_of
 from dfc.backends.verilog.control import RunControl
 from dfc.backends.verilog.datapath import Datapath
-from dfc.backends.verilog.streams import StreamInput
 from dfc.backends.verilog.submodules import SubmoduleFactory
 from dfc.schedule.pipeline import RAM_DELAY_STAGES, Pipeline
 

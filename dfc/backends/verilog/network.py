@@ -7,13 +7,13 @@ from amaranth.hdl import Cat, Module, Shape, Signal, Value
 from amaranth.lib import wiring
 
 from dfc.backends.identifiers import plain, top_name
+from dfc.backends.verilog.axi_stream import inner_stream
 from dfc.backends.verilog.blocks import InlineFactory
 from dfc.backends.verilog.builder import RtlBuilder
 from dfc.backends.verilog.control import HostInterface
 from dfc.backends.verilog.core import build_kernel, core_signature
 from dfc.backends.verilog.flow_control import FlowControl
-from dfc.backends.verilog.ports import Ports, Stream, streams_of
-from dfc.backends.verilog.streams import inner_stream
+from dfc.backends.verilog.ports import CorePorts, StreamPort, streams_of
 from dfc.backends.verilog.submodules import RamPorts, SubmoduleFactory
 from dfc.ir.network import Network, ticks_label, waits_label
 from dfc.schedule.pipeline import Pipeline
@@ -36,7 +36,7 @@ class NetworkCore(wiring.Component):
         self,
         network: Network,
         pipelines: Sequence[Pipeline],
-        ports: Ports,
+        ports: CorePorts,
         name: str,
         factory: SubmoduleFactory | None = None,
     ) -> None:
@@ -73,7 +73,7 @@ class NetworkCore(wiring.Component):
         rtl.drive(self.irq, host.finish(end))
         return rtl.module
 
-    def _ports_of(self, number: int) -> Ports:
+    def _ports_of(self, number: int) -> CorePorts:
         """The ports that one kernel sees, with its links among its streams."""
         ports, graph = self._ports, self._network.kernels[number]
         inputs, outputs = {**ports.inputs, **self._takes}, {**ports.outputs, **self._sends}
@@ -120,7 +120,7 @@ class NetworkCore(wiring.Component):
         host.bus.expose(self._ports.status[waits_label(label)], waits)
 
 
-def _beat(port: wiring.PureInterface, stream: Stream) -> Value:
+def _beat(port: wiring.PureInterface, stream: StreamPort) -> Value:
     """The bits of a beat that carry anything."""
     fields = (port.tdata[8 * field.offset :][: field.format.width] for field in stream.fields)
     return Cat(*fields, port.tkeep[0], port.tlast)

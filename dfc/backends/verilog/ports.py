@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
-from dfc.backends.identifiers import Names, plain
+from dfc.backends.identifiers import UniqueNames, plain
 from dfc.ir import BOOL, Fix, Format, Graph, graph_text
 from dfc.ir.formats import dfeUInt, integer_format
 from dfc.ir.serial import format_from_json, format_to_json
@@ -67,7 +67,7 @@ def _power_of_two(least: int) -> int:
 
 
 @dataclass(frozen=True)
-class Field:
+class StreamField:
     """The place of one value in a stream's TDATA."""
 
     format: Format
@@ -76,11 +76,11 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamPort:
     """One AXI4-Stream port, whose every beat is a token of these fields."""
 
     prefix: str  # of its AXI4-Stream ports
-    fields: tuple[Field, ...]
+    fields: tuple[StreamField, ...]
 
     @property
     def size(self) -> int:
@@ -89,23 +89,23 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Queue:
+class ExternalFifoPorts:
     """A FIFO in external memory: the output `spill` comes back as the input `fill`."""
 
     label: str
-    spill: Stream
-    fill: Stream
+    spill: StreamPort
+    fill: StreamPort
     tokens: int  # the most that it holds
     own_reset: bool = False  # whether it has MEMORY_RESET. A saved core may have only `rst`
 
     @staticmethod
-    def of(kernel: Graph) -> "Queue | None":
+    def of(kernel: Graph) -> "ExternalFifoPorts | None":
         """The kernel's FIFO in external memory, if it has one."""
         for _, node in kernel.find("input"):
             if "queued" in node.attrs:
                 formats = {node["label"]: node["formats"]}
                 spill, fill = (streams_of(x, formats)[node["label"]] for x in ("spill", "fill"))
-                return Queue(node["label"], spill, fill, node["queued"], own_reset=True)
+                return ExternalFifoPorts(node["label"], spill, fill, node["queued"], own_reset=True)
         return None
 
     @property
@@ -132,7 +132,7 @@ class Register:
 
 
 @dataclass(frozen=True)
-class Window:
+class MemoryWindow:
     """The address range of a memory that the host loads. An entry's last word stores the entry."""
 
     name: str
@@ -149,27 +149,27 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Ports:
+class CorePorts:
     """All that a driver must know of a core. Every mapping but `system` is by the user's label."""
 
     identity: int
     address_width: int
-    inputs: Mapping[str, Stream]
-    outputs: Mapping[str, Stream]
+    inputs: Mapping[str, StreamPort]
+    outputs: Mapping[str, StreamPort]
     system: Mapping[str, Register]
     scalars: Mapping[str, Register]  # with the lengths that the host sets
     status: Mapping[str, Register]
     unused: Mapping[str, Register]  # for each input, the tokens accepted that no live tick took
-    memories: Mapping[str, Window]
+    memories: Mapping[str, MemoryWindow]
     pause: int  # the most clocks that a run spends on restoring memories and on dead ticks
-    queue: Queue | None = None
+    queue: ExternalFifoPorts | None = None
 
     @staticmethod
-    def of(kernel: Graph) -> "Ports":
+    def of(kernel: Graph) -> "CorePorts":
         """The ports of a Kernel-level graph."""
         inputs = {node["label"]: node["formats"] for _, node in kernel.find("input")}
         outputs = {n["label"]: kernel.operand_formats(n)[1:] for _, n in kernel.find("output")}
-        if queue := Queue.of(kernel):
+        if queue := ExternalFifoPorts.of(kernel):
             del inputs[queue.label], outputs[queue.label]
         scalars = {
             **{name: integer_format(0, n.high) for name, n in kernel.lengths.items() if not n.auto},
@@ -177,7 +177,7 @@ class Ports:
         }
         status = {n["label"]: kernel.operand_formats(n)[1] for _, n in kernel.find("status")}
         space = _AddressSpace()
-        return Ports(
+        return CorePorts(
             identity=_identity(kernel),
             inputs=streams_of("s_axis", inputs),
             outputs=streams_of("m_axis", outputs),
@@ -203,18 +203,20 @@ class Ports:
         return _to_json(self)
 
     @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Ports":
+    def from_json(data: Mapping[str, Any]) -> "CorePorts":
         def formatted(entry: Mapping[str, Any]) -> dict[str, Any]:
             return {**entry, "format": format_from_json(entry["format"])}
 
-        def stream(entry: Mapping[str, Any]) -> Stream:
-            return Stream(entry["prefix"], tuple(Field(**formatted(f)) for f in entry["fields"]))
+        def stream(entry: Mapping[str, Any]) -> StreamPort:
+            return StreamPort(
+                entry["prefix"], tuple(StreamField(**formatted(f)) for f in entry["fields"])
+            )
 
         def register(entry: Mapping[str, Any]) -> Register:
             return Register(**formatted(entry))
 
-        def window(entry: Mapping[str, Any]) -> Window:
-            return Window(**{**formatted(entry), "contents": tuple(entry["contents"])})
+        def window(entry: Mapping[str, Any]) -> MemoryWindow:
+            return MemoryWindow(**{**formatted(entry), "contents": tuple(entry["contents"])})
 
         readers = {
             **dict.fromkeys(("inputs", "outputs"), stream),
@@ -227,8 +229,8 @@ class Ports:
         }
         if queue := data["queue"]:
             ends = {end: stream(queue[end]) for end in ("spill", "fill")}
-            tables["queue"] = Queue(**{**queue, **ends})
-        return Ports(**{**data, **tables})
+            tables["queue"] = ExternalFifoPorts(**{**queue, **ends})
+        return CorePorts(**{**data, **tables})
 
 
 def _identity(kernel: Graph) -> int:
@@ -252,16 +254,16 @@ def is_signed(format: Format) -> bool:
     return isinstance(format, Fix) and format.signed
 
 
-def streams_of(side: str, formats: Mapping[str, Sequence[Format]]) -> dict[str, Stream]:
+def streams_of(side: str, formats: Mapping[str, Sequence[Format]]) -> dict[str, StreamPort]:
     """Lays out a stream for each label, with each field in a power of two of bytes."""
-    names = Names()
+    names = UniqueNames()
     streams = {}
     for label, members in formats.items():
         placed, offset = [], 0
         for format in members:
-            placed.append(Field(format, offset, _power_of_two(-(-format.width // 8))))
+            placed.append(StreamField(format, offset, _power_of_two(-(-format.width // 8))))
             offset += placed[-1].size
-        streams[label] = Stream(names.fresh(f"{side}_{plain(label)}"), tuple(placed))
+        streams[label] = StreamPort(names.fresh(f"{side}_{plain(label)}"), tuple(placed))
     return streams
 
 
@@ -277,7 +279,7 @@ class _AddressSpace:
 
     def __init__(self) -> None:
         self.end = 0
-        self._names = Names()
+        self._names = UniqueNames()
 
     def _reserve(self, size: int, alignment: int) -> int:
         address = -(-self.end // alignment) * alignment
@@ -292,7 +294,7 @@ class _AddressSpace:
             for label, format in formats.items()
         }
 
-    def windows(self, kernel: Graph) -> dict[str, Window]:
+    def windows(self, kernel: Graph) -> dict[str, MemoryWindow]:
         windows = {}
         written = {node["memory"] for _, node in kernel.find("write")}
         for label, memory in kernel.memories.items():
@@ -301,7 +303,7 @@ class _AddressSpace:
                 stride = 4 * _power_of_two(words(memory.format))
                 size = stride * _power_of_two(memory.depth)
                 address = self._reserve(size, size)
-                windows[label] = Window(
+                windows[label] = MemoryWindow(
                     name,
                     address,
                     memory.format,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis import excitation
+from dfc.cardiac.analysis import action_potential
 from dfc.cardiac.analysis.resting_level import beat_starts
 from dfc.cardiac.analysis.traces import (
     Array,
@@ -95,18 +95,20 @@ class DetectedBeats:
         baseline, height = self._reference(), self.peak - self.rest
         rest = self._criteria.rest
         usual = baseline if rest is None else np.full(len(baseline), rest)  # it tells the unit
-        fired = excitation.is_large(usual, self.rest, self.peak)
+        fired = action_potential.is_large(usual, self.rest, self.peak)
         # A beat that was under way when the trace began shows only a part of its height.
-        fired |= (self.start == self._opening) & excitation.is_large(usual, baseline, self.peak)
+        fired |= (self.start == self._opening) & action_potential.is_large(
+            usual, baseline, self.peak
+        )
         fired &= ~self._rebounds()
-        if (height[fired] >= excitation.SURE_MV).all():
+        if (height[fired] >= action_potential.SURE_MV).all():
             return fired
         top = self.traces.t[self._layout[2]]
         gone = self.crossings(self.peak - 0.9 * height)[1] - top
-        if not (gone < excitation.PASSIVE_MS).any():
+        if not (gone < action_potential.PASSIVE_MS).any():
             return fired
         half_gone = self.crossings(self.peak - 0.5 * height)[1] - top
-        return fired & ~excitation.is_passive(usual, height, half_gone, gone)
+        return fired & ~action_potential.is_passive(usual, height, half_gone, gone)
 
     def _rebounds(self) -> Flags:
         """Which first rises only undo a faster fall, as after a hyperpolarising pulse."""
@@ -143,7 +145,9 @@ class DetectedBeats:
 
         opens = self.start == self._opening
         initial = opens & (traces.t[0] <= 0) & (baseline > SURELY_REPOLARISED_MV)
-        strict = (self._first > self._opening) | ((baseline < excitation.POLARISED_MV) & ~initial)
+        strict = (self._first > self._opening) | (
+            (baseline < action_potential.POLARISED_MV) & ~initial
+        )
         found = within(np.where(strict, REPOLARISED, ROUGHLY_REPOLARISED), baseline)
         found = (found & within(ROUGHLY_REPOLARISED, self._reference())) | (
             trough < SURELY_REPOLARISED_MV
@@ -154,8 +158,10 @@ class DetectedBeats:
             lowest = np.maximum(traces.lows[self.trace], criteria.rest)
             found &= ~opens | (within(UNDER_WAY, lowest) & ~foot)
         if criteria.rest is None and criteria.screened:
-            high = (baseline > excitation.HIGHEST_REST_MV) & (baseline < -excitation.MILLIVOLTS)
-            found &= ~high | (self.peak - baseline >= excitation.SURE_MV)
+            high = (baseline > action_potential.HIGHEST_REST_MV) & (
+                baseline < -action_potential.MILLIVOLTS
+            )
+            found &= ~high | (self.peak - baseline >= action_potential.SURE_MV)
         return found
 
     @cached_property

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.cardiac.analysis.action_potential import repolarised_level
 from dfc.cardiac.analysis.beat_detection import ACTIVATION_MS, DetectedBeats, too_coarse
-from dfc.cardiac.analysis.excitation import repolarised_level
 from dfc.cardiac.analysis.trace_sources import Recording
 from dfc.cardiac.analysis.traces import Traces
 from dfc.util.checks import finite

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.drawing import axes_for
-from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.figures import axes_for
+from dfc.cardiac.analysis.samples import SampledVariable
 from dfc.cardiac.analysis.traces import Array
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.storage import blocks
+from dfc.cardiac.sim.results.disk_arrays import blocks
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import diffusion_matrix, volumes
 from dfc.util.checks import finite, positive

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.samples import SampledVariable
 from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dfc.cardiac.analysis.action_potential import repolarised_level
 from dfc.cardiac.analysis.beat_detection import ACTIVATION_MS, DetectedBeats, too_coarse
 from dfc.cardiac.analysis.beats import checked_percent
-from dfc.cardiac.analysis.excitation import repolarised_level
 from dfc.cardiac.analysis.trace_sources import CompressedSource, Recording, TraceSource
 from dfc.cardiac.analysis.traces import Array, Flags, Indices
-from dfc.cardiac.sim import activation
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running import activation_timers
 from dfc.util.checks import is_whole, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
@@ -68,7 +68,7 @@ def activation_times(
     A tissue with `activation=` has kept its first times itself, in hardware too.
     """
     if _is_timed(t, voltage, threshold, beat):
-        return activation.activation_times(t)
+        return activation_timers.activation_times(t)
     times, error = _each_cell(Recording(t, voltage), threshold, beat, _activation, "an upstroke")
     return times.view(SampledTimes).within(error) if error and times.ndim else times[()]
 
@@ -147,7 +147,7 @@ def conduction_velocity(
 def _is_timed(run: Any, voltage: Any, threshold: Any, beat: int) -> bool:
     """Whether the tissue's own timers hold the times that are asked for."""
     usual = voltage is None and threshold is None and beat == 0
-    return isinstance(run, Result) and usual and activation.has_timers(run)
+    return isinstance(run, Result) and usual and activation_timers.has_timers(run)
 
 
 def _activation(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis import excitation
+from dfc.cardiac.analysis import action_potential
 from dfc.cardiac.analysis.beat_detection import Criteria
-from dfc.cardiac.analysis.movie import SampledVariable, geometry
+from dfc.cardiac.analysis.samples import SampledVariable, geometry
 from dfc.cardiac.analysis.traces import Array, Indices, Traces
-from dfc.cardiac.sim.compressed import CompressedTraces
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.storage import columns
-from dfc.cardiac.sim.timing import times
+from dfc.cardiac.sim.results.compressed import CompressedTraces
+from dfc.cardiac.sim.results.disk_arrays import columns
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.time_points import times
 from dfc.util.checks import decimal, finite
 from dfc.util.errors import DfcError
 from dfc.util.names import full_name
@@ -47,8 +47,8 @@ class TraceSource(ABC):
             raise DfcError(f"A measurement needs a {self.name} that is finite, within the tissue.")
         start = float(starts[len(starts) // 2]) if self.rest is None else self.rest
         sign = 1
-        if self.is_voltage and excitation.may_fire_downwards(start, low, high):
-            sign -= 2 * excitation.fires_downwards(traces for _, traces in self.blocks())
+        if self.is_voltage and action_potential.may_fire_downwards(start, low, high):
+            sign -= 2 * action_potential.fires_downwards(traces for _, traces in self.blocks())
         rest = None if self.rest is None or not self.is_voltage else sign * self.rest
         if level is not None:
             return Criteria(sign, sign * level, False, rest)
@@ -56,7 +56,9 @@ class TraceSource(ABC):
             return Criteria(sign, (low + high) / 2, False)
         if sign < 0:
             _, lows, highs, baselines = self._ranges(sign)
-        return Criteria(sign, excitation.default_threshold(lows, highs, baselines), True, rest)
+        return Criteria(
+            sign, action_potential.default_threshold(lows, highs, baselines), True, rest
+        )
 
     def _ranges(self, sign: float) -> Array:
         """Each cell's first voltage, its lowest, its highest and its baseline."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.drawing import axes_for, sheet_size
+from dfc.cardiac.analysis.figures import axes_for, sheet_size
 from dfc.cardiac.analysis.maps import SampledTimes, coarse_samples
-from dfc.cardiac.analysis.pictures import MAP_COLOURS, plotted_field
+from dfc.cardiac.analysis.plots import MAP_COLOURS, plotted_field
 from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError

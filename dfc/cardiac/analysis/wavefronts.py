@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.drawing import axes_for, lay_out_sheet, sheet_size
+from dfc.cardiac.analysis.figures import axes_for, lay_out_sheet, sheet_size
 from dfc.cardiac.analysis.isolines import Isolines
-from dfc.cardiac.analysis.movie import SampledVariable
+from dfc.cardiac.analysis.samples import SampledVariable
 from dfc.cardiac.analysis.traces import Array
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.bench import constants
-from dfc.cardiac.bench.bench import Bench, Probe, Trial, idle_inputs, on_step
 from dfc.cardiac.bench.physiology import Physiology
+from dfc.cardiac.bench.runner import Bench, Probe, Trial, idle_inputs, on_step
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tissue.conduction import uniform_line
+from dfc.cardiac.tissue.diffusion_tensor import uniform_line
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.regions import place
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dfc.cardiac.bench.bench import Bench
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.bench.runner import Bench
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.sim.setup import Range, Setup
 from dfc.cardiac.tissue.tissue import Tissue

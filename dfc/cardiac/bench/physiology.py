@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat, beats
 from dfc.cardiac.bench import constants
-from dfc.cardiac.bench.bench import LANES, Bench, Lane, Probe, Trial, isolated_cells, on_step
+from dfc.cardiac.bench.runner import LANES, Bench, Lane, Probe, Trial, isolated_cells, on_step
 from dfc.cardiac.bench.thresholds import excitation_threshold, geometric, least_passing
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.setup import Setup
 
 

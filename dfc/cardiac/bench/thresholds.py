@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.bench import constants
-from dfc.cardiac.bench.bench import LANES, Bench, Lane, isolated_cells, on_step
+from dfc.cardiac.bench.runner import LANES, Bench, Lane, isolated_cells, on_step
 from dfc.cardiac.model.stimulus import Stimulus
 
 

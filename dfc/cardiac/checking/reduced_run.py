@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.bench.bench import Probe, RunOptions, probes_at
 from dfc.cardiac.bench.cables import covered, extent, line_grid
+from dfc.cardiac.bench.runner import Probe, RunOptions, probes_at
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
-from dfc.cardiac.sim.coding import from_engine
+from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.regions import place

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import RunOptions
+from dfc.cardiac.bench.runner import RunOptions
 from dfc.cardiac.checking.reduced_run import representative_probes
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.setup import Setup
@@ -15,7 +15,7 @@ from dfc.cardiac.timestep.constants import STEPS
 from dfc.cardiac.timestep.convergence import order_of
 from dfc.cardiac.tissue.regions import region_text
 from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
-from dfc.cardiac.tuning.own_runs import PROTOCOL_OPTIONS
+from dfc.cardiac.tuning.accuracy.user_trials import PROTOCOL_OPTIONS
 from dfc.util.checks import round_down
 
 MOST_TYPED = 32  # an array or a list of stimuli with more entries is named and not printed

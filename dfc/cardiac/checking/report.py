@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dfc.cardiac.tuning.tolerance import APD
-from dfc.cardiac.tuning.watches import LOST
+from dfc.cardiac.tuning.accuracy.measures import LOST
+from dfc.cardiac.tuning.accuracy.tolerance import APD
 
 MOST_SHOWN = 8  # how many of the measures that are within their bounds are printed
 

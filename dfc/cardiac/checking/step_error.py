@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import RunOptions, first_inputs, on_step, scaled_state
 from dfc.cardiac.bench.constants import SAMPLE_MS
+from dfc.cardiac.bench.runner import RunOptions, first_inputs, on_step, scaled_state
 from dfc.cardiac.bench.traces import action_potentials, is_in_millivolts
 from dfc.cardiac.checking.report import Finding, findings
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.timestep.constants import TIMING_BOUND, TIMING_BOUND_MS, VELOCITY_BOUND
 from dfc.cardiac.timestep.convergence import (
     APD,
@@ -22,7 +22,7 @@ from dfc.cardiac.timestep.convergence import (
     order_of,
     predictable,
 )
-from dfc.cardiac.tuning.watches import LOST
+from dfc.cardiac.tuning.accuracy.measures import LOST
 
 Runner = Callable[..., Result]  # takes a run's options
 

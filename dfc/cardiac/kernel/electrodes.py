@@ -7,10 +7,10 @@ level says whether that is above the threshold.
 from collections.abc import Mapping
 from fractions import Fraction
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
+from dfc.cardiac.kernel.counters import Position
 from dfc.cardiac.kernel.layout import Electrodes, Layout
-from dfc.cardiac.kernel.position import Position
-from dfc.cardiac.kernel.stimulation import inside
+from dfc.cardiac.kernel.stimulus_table import inside
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.fpga.realtime.plan import SENSED, RealtimePlan, SensedToken
 from dfc.ir import BOOL, Graph
@@ -22,7 +22,7 @@ from dfc.lang.stream.vectors import Vector
 PACE, SENSE = "pace", "sense"  # the names of the pins. PACE is also an input of the kernel.
 
 
-def realtime_plan(electrodes: Electrodes, cell: Graph, ports: Ports, dt: float) -> RealtimePlan:
+def realtime_plan(electrodes: Electrodes, cell: Graph, ports: CorePorts, dt: float) -> RealtimePlan:
     """The pins of a tissue's core, which has those ports, that cell block and that step in ms."""
     signature = Signature.of(cell)
     return RealtimePlan(

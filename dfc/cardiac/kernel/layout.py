@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tissue.grid import Box, Grid, Mask, Region
 from dfc.ir import Fix, Format

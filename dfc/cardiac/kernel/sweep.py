@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Pacing
+from dfc.cardiac.jobs.interface import Pacing
+from dfc.cardiac.kernel.geometry_parameters import INSIDE, directions_in, with_geometry
 from dfc.cardiac.kernel.stencil import StencilAxis, net_current, second_difference
 from dfc.cardiac.model.signature import Field, Kind, Port, Signature
 from dfc.cardiac.tissue.grid import Grid
-from dfc.cardiac.tissue.surroundings import INSIDE, directions_in, surrounded
 from dfc.ir import Format, Graph, Raw
 from dfc.ir.values import Patterns, pattern_dtype
 from dfc.lang.stream.kernel import Kernel
@@ -52,7 +52,7 @@ def sweep(
 
 def make_sweep(cell: Graph, grid: Grid, voltage: str | None) -> Graph:
     """The sweep as a kernel of its own, with one tick for each cell."""
-    cell = surrounded(cell, grid, voltage)
+    cell = with_geometry(cell, grid, voltage)
     signature = Signature.of(cell, voltage)
 
     def one_step(k: Scope) -> None:

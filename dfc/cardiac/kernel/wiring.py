@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+from dfc.cardiac.kernel.counters import Position
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.position import Position
 from dfc.cardiac.kernel.stencil import StencilAxis
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.ir import BOOL, Format, Graph, Level, Node, compiler_pass

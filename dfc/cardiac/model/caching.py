@@ -18,7 +18,7 @@ class _Key:
     model: Model = field(compare=False)
 
 
-def remembered(function: Function) -> Function:
+def cached_per_model(function: Function) -> Function:
     """Caches a function of a model and hashable arguments. Callers must not change the result."""
     cached = lru_cache(maxsize=16)(lambda key, *args: function(key.model, *args))
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.caching import cached_per_model
 from dfc.cardiac.model.expressions import exact, in_order
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.rewrites.expm1_singularities import take_limits
@@ -21,8 +21,8 @@ from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.translation.translator import Translator
 from dfc.ir import Graph, Level, Origin, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources, derivatives
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import Sources, derivatives
 from dfc.util.errors import ModelError
 
 # Labels of placeholder arguments, which no finished block has.
@@ -30,7 +30,7 @@ _DRIVE = "drive"  # what is added to the model's stimulus variable
 _UNCOUNTED = "uncounted"  # the time, in a file whose rates were found not to need it
 
 
-@remembered
+@cached_per_model
 def equations(model: Model, runtime: tuple[str, ...]) -> Graph:
     """The block of a model's rates and of all its variables, after the rewrites.
 
@@ -40,7 +40,7 @@ def equations(model: Model, runtime: tuple[str, ...]) -> Graph:
     return within_domains(without_overflow(graph, samples), samples)
 
 
-@remembered
+@cached_per_model
 @compiler_pass(Level.STEP)
 def _as_written(model: Model, runtime: tuple[str, ...]) -> Graph:
     """The block of a model's rates and variables, before any rewrite."""
@@ -70,7 +70,7 @@ def sample_points(model: Model, ranges: Mapping[str, Range | None] = {}) -> Samp
     return replace(_sample_points(model), ranges=known)
 
 
-@remembered
+@cached_per_model
 def _sample_points(model: Model) -> SamplePoints:
     typical = {
         Port.stimulus(): 0.0,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from dfc.ir import Node
-from dfc.ir.algebra import Algebra
-from dfc.ir.evaluate import ancestors
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.evaluate import ancestors
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.model.signature import Port, Signature
 from dfc.ir import Graph
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 
 POINTS = 256
 MILLIVOLTS = (-120.0, 80.0)

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat
-from dfc.cardiac.bench.bench import on_step
 from dfc.cardiac.bench.cables import Cable, Wave, launch_wave
 from dfc.cardiac.bench.constants import SAFETY_FACTOR, SAMPLE_MS, WAVE_DELAYS
 from dfc.cardiac.bench.from_model import model_bench
 from dfc.cardiac.bench.physiology import Physiology, examine
+from dfc.cardiac.bench.runner import on_step
 from dfc.cardiac.bench.thresholds import geometric, least_passing
-from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.caching import cached_per_model
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.protocols import constants
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.timestep.stepping import choose_stepping
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import conductances, volumes
 from dfc.cardiac.tissue.regions import place
@@ -64,7 +64,7 @@ def protocol_stepping(tissue: Tissue, dt: float | None, method: str | None) -> t
     return choose_stepping(tissue, dt, method)
 
 
-@remembered
+@cached_per_model
 def cell_physiology(model: Model, dt: float, method: str) -> Physiology:
     """What one cell of a model does. A model with no action potential is an error."""
     with progress(f"Finding what excites {model.name}"):
@@ -160,7 +160,7 @@ class PacedCable:
         return wave
 
 
-@remembered
+@cached_per_model
 def paced_cable(model: Model, coupling: float, dt: float, method: str) -> PacedCable:
     """The cable with a `coupling` of D / dx², which is kept with what it has found."""
     return PacedCable(model, coupling, dt, method)

@@ -18,7 +18,7 @@ from dfc.cardiac.protocols.excitation import (
     protocol_stepping,
 )
 from dfc.cardiac.protocols.trains import checked_pulse, train
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import finite, positive
 from dfc.util.errors import DfcError

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dfc.cardiac.analysis.action_potential import repolarised_level
 from dfc.cardiac.analysis.beats import Beat, beats, checked_percent
-from dfc.cardiac.analysis.drawing import axes_for
-from dfc.cardiac.analysis.excitation import repolarised_level
+from dfc.cardiac.analysis.figures import axes_for
 from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.bench.constants import SAMPLE_MS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.protocols import constants
 from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.protocols.trains import checked_intervals, checked_pulse
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.timing import times
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.time_points import times
 from dfc.util.checks import count, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import check_keywords, suggests_keywords

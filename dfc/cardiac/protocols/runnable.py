@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 
 
 class RunnableDesign(ABC):

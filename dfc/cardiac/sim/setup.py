@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.model.formulas import Formulas
+from dfc.cardiac.model.pacing.formulas import Formulas
 from dfc.cardiac.model.stimulus import Stimulus, stimulus_from_json, stimulus_to_json
 from dfc.cardiac.sim.provenance import Description, describe, plain
 from dfc.cardiac.tissue.grid import Grid, from_text, to_text

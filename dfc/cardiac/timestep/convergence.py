@@ -9,7 +9,7 @@ import numpy as np
 
 from dfc.cardiac.analysis.beats import Beat, Trace
 from dfc.cardiac.bench.traces import action_potentials, rms, signed_height
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.timestep import constants
 
 Traces = Mapping[str, Trace]

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.bench.constants import MILLIVOLT_HEIGHT, MILLIVOLT_REST, SCALED_HEIGHT
 from dfc.cardiac.bench.traces import signed_height
-from dfc.cardiac.bench.trial_cells import CellGroup, RepresentativeCell
-from dfc.cardiac.bench.trial_runs import GroupRunner, Stepping
-from dfc.cardiac.model.integrators.integrate import find_structure
+from dfc.cardiac.model.integrators.methods import find_structure
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.timestep import constants, convergence
 from dfc.cardiac.timestep.convergence import (
     BEATS,
@@ -25,6 +23,8 @@ from dfc.cardiac.timestep.convergence import (
     differences,
     predictable,
 )
+from dfc.cardiac.timestep.representative_cells import CellGroup, RepresentativeCell
+from dfc.cardiac.timestep.trial_runs import GroupRunner, Stepping
 from dfc.util.errors import DivergenceError
 
 CALCIUM = re.compile(r"(?:.*\.)?ca[^.]*", re.IGNORECASE)  # a name such as Cai or calcium.Ca_ss

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dfc.cardiac.bench.trial_cells import CellGroup
-from dfc.cardiac.bench.trial_runs import GroupRunner, Stepping
-from dfc.cardiac.model.integrators.integrate import SETTLED, make_next_sweep
+from dfc.cardiac.model.integrators.methods import SETTLED, make_newton_correction
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.timestep import constants
-from dfc.ir.evaluate import evaluate
+from dfc.cardiac.timestep.representative_cells import CellGroup
+from dfc.cardiac.timestep.trial_runs import GroupRunner, Stepping
+from dfc.ir.reals.evaluate import evaluate
 from dfc.util.errors import DfcError, DivergenceError
 
 
@@ -32,7 +32,7 @@ def require_settled(runner: GroupRunner, group: CellGroup, dt: float) -> None:
     for name, _ in runner.ranges:
         values = np.array([dict(cell.parameters)[name] for cell in group.cells])
         known[Port.parameter(name)] = values[cells]
-    graph = make_next_sweep(model, dt, runner.ranges)
+    graph = make_newton_correction(model, dt, runner.ranges)
     given = {port: known.get(port, 0.0) for port in Signature.of(graph).arguments}
     changes = evaluate(graph, given, [Port.output(name) for name in model.initial])
     shares = [np.abs(np.nan_to_num(change)).max() for change in changes] / sizes

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dfc.cardiac.model.formulas import Formulas
 from dfc.cardiac.model.model import Model
+from dfc.cardiac.model.pacing.formulas import Formulas
 from dfc.cardiac.model.pacing.settable_parameters import formulas, with_settable_parameters
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
-from dfc.cardiac.tissue import conduction, laplacian, option_checks
+from dfc.cardiac.tissue import diffusion_tensor, laplacian, option_checks
 from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, with_their_pacing
 from dfc.cardiac.tissue.grid import Grid
-from dfc.cardiac.tissue.own_pacing import OwnPacing
+from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing
 from dfc.cardiac.tissue.regions import place
 from dfc.util.checks import finite, is_whole, not_negative, positive, require_memory, round_down
 from dfc.util.errors import DfcError
@@ -182,9 +182,9 @@ class Tissue:
         rates = [rate / self.dx / self.dx for rate in self.diffusion]
         if fibres is None:
             self._require_memory(model, links=len(rates) if any(map(np.ndim, rates)) else 0)
-            return conduction.by_axis(grid, rates)
+            return diffusion_tensor.by_axis(grid, rates)
         self._require_memory(model, links=len(self.shape) ** 2)
-        return conduction.by_fibres(
+        return diffusion_tensor.by_fibres(
             grid, rates[0], rates[1], option_checks.unit_fibres(fibres, grid)
         )
 
@@ -202,7 +202,7 @@ class Tissue:
         self.stimuli = as_stimuli(self._types[0].stimuli)
         found = self.formulas(self.regional) if self.regional else ()
         if any(each.paces for each in found):
-            pacing = OwnPacing(found, self.regional, self.grid)
+            pacing = PerCellPacing(found, self.regional, self.grid)
             # Otherwise they have the greatest amplitudes, and a run scales them for each cell.
             self.stimuli = pacing.stimuli() if pacing.is_simple else pacing.factored()[0]
 

@@ -8,11 +8,11 @@ from typing import Any
 from dfc.arith.functions import expand_functions
 from dfc.cardiac.model.step import Step
 from dfc.cardiac.tissue.tissue import Tissue
+from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.cardiac.tuning.fixed_point import tune
-from dfc.cardiac.tuning.gathering import glance, validated
+from dfc.cardiac.tuning.gather_evidence import tuned_evidence, untuned_evidence
 from dfc.cardiac.tuning.narrowest import narrowest
-from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.uniform import lost_constants, uniform_cell
 from dfc.ir import Float, Graph
 from dfc.ir.device import Device
@@ -53,15 +53,17 @@ def choose_precision(
     if isinstance(precision, Float):
         _warn_of_lost_constants(step.graph, precision)
         cell = uniform_cell(step.graph, precision)
-        return Tuning(expand_functions(cell), partial(glance, trials, cell, repr(precision)))
+        return Tuning(
+            expand_functions(cell), partial(untuned_evidence, trials, cell, repr(precision))
+        )
     if precision == "float":
         format, cell = narrowest(trials)
-        return Tuning(expand_functions(cell), partial(validated, trials, cell, repr(format)))
+        return Tuning(expand_functions(cell), partial(tuned_evidence, trials, cell, repr(format)))
     try:
         cell = tune(trials, target)
     except NoFixedPoint as failure:
         return _in_floats(trials, failure)
-    return Tuning(expand_functions(cell), partial(validated, trials, cell, "auto"))
+    return Tuning(expand_functions(cell), partial(tuned_evidence, trials, cell, "auto"))
 
 
 def _in_floats(trials: Trials, failure: ToleranceError) -> Tuning:
@@ -71,7 +73,7 @@ def _in_floats(trials: Trials, failure: ToleranceError) -> Tuning:
     except ToleranceError as error:
         raise ToleranceError(f"{failure} {error}") from None
     note = f"{failure} {trials.setup.name} uses {format} throughout instead, which is far larger."
-    evidence = validated(trials, cell, repr(format))
+    evidence = tuned_evidence(trials, cell, repr(format))
     evidence = replace(evidence, note=f"{note} {evidence.note}".strip())
     return Tuning(expand_functions(cell), lambda: evidence)
 

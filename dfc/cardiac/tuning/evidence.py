@@ -6,7 +6,7 @@ from typing import Any
 
 from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.tuning.tolerance import Row, Tolerance
+from dfc.cardiac.tuning.accuracy.tolerance import Row, Tolerance
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from dfc.cardiac.kernel.layout import DEFAULT_BOXES
-from dfc.cardiac.kernel.stimulation import PACING_ROWS
+from dfc.cardiac.kernel.stimulus_table import PACING_ROWS
 from dfc.cardiac.model.signature import Field, Port, Signature
 from dfc.cardiac.tuning import constants, goals
-from dfc.cardiac.tuning.clock import Clock
+from dfc.cardiac.tuning.accuracy.measures import LOST
+from dfc.cardiac.tuning.accuracy.tolerance import APD, TIMING, VELOCITY, Errors, Row, state_of
+from dfc.cardiac.tuning.accuracy.trials import Trials
+from dfc.cardiac.tuning.exact_time import ExactTime
 from dfc.cardiac.tuning.paths import CellPath, record_paths
-from dfc.cardiac.tuning.tolerance import APD, TIMING, VELOCITY, Errors, Row, state_of
-from dfc.cardiac.tuning.trials import Trials
-from dfc.cardiac.tuning.watches import LOST
 from dfc.ir import Graph
 from dfc.ir.device import Device
 from dfc.util.errors import ModelError
@@ -68,7 +68,7 @@ class CellMeasure(ErrorMeasure):
     """
 
     def __init__(self, trials: Trials, paths: Sequence[CellPath]) -> None:
-        self._trials, self._paths, self._time = trials, paths, Clock(trials.step.graph)
+        self._trials, self._paths, self._time = trials, paths, ExactTime(trials.step.graph)
         self._scales = goals.error_scales(trials, paths)
         self.tolerance, self.budgets = trials.tolerance.default, goals.first_budgets()
         # The trials remember their runs by the identity of a block.
@@ -126,7 +126,7 @@ def _measurement(row: Row) -> Measurement:
     return Measurement(constraints, ratio, ratio * constants.STATE_DISCOUNT if state else None)
 
 
-def _ports(trials: Trials, time: Clock, samples: Samples) -> BlockPorts:
+def _ports(trials: Trials, time: ExactTime, samples: Samples) -> BlockPorts:
     """Describes the step's arguments: states are registers, and gates are relaxations."""
     step, setup = trials.step, trials.setup
     signature = Signature.of(time.rest, step.voltage)

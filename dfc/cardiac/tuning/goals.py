@@ -9,10 +9,10 @@ from dfc.cardiac.analysis.beats import Beat
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tuning import constants
 from dfc.cardiac.tuning.accuracy.constants import MOST_FALL
+from dfc.cardiac.tuning.accuracy.tolerance import LARGEST, RESTING, RMS, SLACK
+from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.paths import CellPath
-from dfc.cardiac.tuning.tolerance import LARGEST, RESTING, RMS, SLACK
-from dfc.cardiac.tuning.trials import Trials
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from dfc.wordlength.adjoint import Adjoint
 from dfc.wordlength.measure import BACKGROUND, Goals, Group
 from dfc.wordlength.spans import Array, Points

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.beats import Beat
-from dfc.cardiac.bench.bench import Trial, on_step
+from dfc.cardiac.bench.runner import Trial, on_step
 from dfc.cardiac.model.signature import Kind, Port
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tuning import constants
-from dfc.cardiac.tuning.scoring import Judge
-from dfc.cardiac.tuning.trials import Trials
-from dfc.cardiac.tuning.visits import echo
+from dfc.cardiac.tuning.accuracy.scoring import TrialScorer
+from dfc.cardiac.tuning.accuracy.trials import Trials
+from dfc.cardiac.tuning.accuracy.visits import echo
 from dfc.wordlength.spans import Array, Points
 
 
@@ -61,7 +61,7 @@ def record_paths(trials: Trials) -> list[CellPath]:
     return paths + [_in_cable(trials, judge) for judge in cables if judge not in stressed]
 
 
-def _most_sensitive(judge: Judge) -> list[int]:
+def _most_sensitive(judge: TrialScorer) -> list[int]:
     """The numbers of the cells of a trial that a small perturbation moves most."""
     ranked = sorted(range(len(judge.references)), key=lambda n: -judge.most_sensitive(n)[0])
     if judge.trial.kind == "own":
@@ -73,7 +73,7 @@ def _most_sensitive(judge: Judge) -> list[int]:
     ]
 
 
-def _isolated(trials: Trials, judge: Judge, chosen: list[int]) -> Iterator[CellPath]:
+def _isolated(trials: Trials, judge: TrialScorer, chosen: list[int]) -> Iterator[CellPath]:
     trial = judge.trial
     cells = trial.probes or [(index,) for index, lane in enumerate(trial.lanes) if lane.scored]
     result = _record(trials, trial, [cells[number] or (0,) for number in chosen])
@@ -81,7 +81,7 @@ def _isolated(trials: Trials, judge: Judge, chosen: list[int]) -> Iterator[CellP
         yield _path(trials, result, column, judge, number, {})[0]
 
 
-def _in_cable(trials: Trials, judge: Judge) -> CellPath:
+def _in_cable(trials: Trials, judge: TrialScorer) -> CellPath:
     """The path of a cable's far probe, with the coupling from its neighbours."""
     ((axis, unit),), probe = judge.trial.grid.weights, judge.trial.probes[-1]
     weight = judge.trial.grid.strongest
@@ -110,7 +110,7 @@ def _record(trials: Trials, trial: Trial, probes: list[tuple[int, ...]]) -> Resu
 
 
 def _path(
-    trials: Trials, result: Result, column: int, judge: Judge, number: int, coupling: Points
+    trials: Trials, result: Result, column: int, judge: TrialScorer, number: int, coupling: Points
 ) -> tuple[CellPath, int]:
     """The path of a judge's watch, and how many beats came before it."""
     step, t, until = trials.step, result.t, judge.references[number].until

@@ -7,9 +7,9 @@ from dfc.cardiac.model.step import Step
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.cardiac.tuning.accuracy.constants import LARGEST_WHOLE_TISSUE
+from dfc.cardiac.tuning.accuracy.user_trials import extreme_cells
 from dfc.cardiac.tuning.choose import Tuning, choose_precision
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.cardiac.tuning.own_runs import extreme_cells
 from dfc.ir.serial import graph_from_json, graph_to_json
 from dfc.util.cache import cached_json
 from dfc.util.errors import warn

@@ -5,10 +5,10 @@ from fractions import Fraction
 from functools import reduce
 
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.tuning.clock import Clock
+from dfc.cardiac.tuning.exact_time import ExactTime
 from dfc.ir import BOOL, REAL, Builder, Fix, Float, Graph, Level, Node, compiler_pass
 from dfc.ir.formats import address_format
-from dfc.ir.ops import COMPARISONS
+from dfc.ir.operator_table import COMPARISONS
 from dfc.ir.values import decode_number, encode_number
 
 _SOUND = ("arg", "const")  # never NaN, unless a state's own flag is up already
@@ -20,7 +20,7 @@ def uniform_cell(step: Graph, format: Float) -> Graph:
 
     A result raises its flag if it is not finite, or if an infinity or a NaN changed it on the way.
     """
-    cell, time = _UniformBuilder(step.name, format), Clock(step)
+    cell, time = _UniformBuilder(step.name, format), ExactTime(step)
     for node in time.rest.nodes:
         cell.take(node)
     return time.joined(cell.finish())

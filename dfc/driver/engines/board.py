@@ -1,8 +1,8 @@
 """The engine that runs a design on the FPGA board that holds its bitstream."""
 
-from dfc.cardiac.jobs.job import TissueEngine
-from dfc.cardiac.kernel.position import STEP_FORMAT
-from dfc.cardiac.kernel.store import PASS
+from dfc.cardiac.jobs.interface import TissueEngine
+from dfc.cardiac.kernel.counters import STEP_FORMAT
+from dfc.cardiac.kernel.on_chip import PASS
 from dfc.cardiac.sim.engines.hosted import HostedTissue
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
 from dfc.ir.kernel_io import KernelEngine

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from dfc.cardiac.jobs.job import TissueEngine
-from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.jobs.interface import TissueEngine
+from dfc.cardiac.kernel.external_memory_host import ExternalMemoryHost
+from dfc.cardiac.kernel.host import TissueHost
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.pass_hosting import PassHost
 from dfc.cardiac.kernel.sweep import cell_of
 from dfc.cardiac.sim.engines.hosted import HostedTissue
 from dfc.cardiac.sim.setup import Setup
@@ -62,9 +62,9 @@ class TissueParts:
         """The block that takes one cell through one step."""
         return cell_of(self.sweep)
 
-    def host(self, core: KernelEngine) -> Host:
+    def host(self, core: KernelEngine) -> TissueHost:
         """The host that turns jobs into runs of the whole kernel on `core`."""
-        kind = PassHost if self.layout.cascade else Host
+        kind = ExternalMemoryHost if self.layout.cascade else TissueHost
         return kind(self.cell, self.layout, self.hardware.graph, core)
 
     def hosted(self, core: KernelEngine) -> TissueEngine:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dfc.cardiac.jobs.job import TissueEngine
+from dfc.cardiac.jobs.interface import TissueEngine
 from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
 from dfc.ir.kernel_io import KernelEngine

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.board.family import Family, PllSetting
 from dfc.fpga.core import CompiledCore
 from dfc.fpga.pins import Pad, Pin
@@ -46,7 +46,7 @@ class Board:
         needed = (transport.least_timebase_hertz(platform) for transport in self.transports)
         return Timebase(mhz, max(mhz * 10**6 // max(LEAST_TIMEBASE_HERTZ, *needed), 1))
 
-    def area(self, ports: Ports) -> Resources:
+    def area(self, ports: CorePorts) -> Resources:
         """An estimate of what the transports add to a core with those ports."""
         return sum((transport.area(ports) for transport in self.transports), Resources())
 
@@ -115,7 +115,7 @@ class Board:
 
     def emulate(self, core: CompiledCore) -> AbstractContextManager[str]:
         """Simulates the core in its wrapper, and yields a port for the first transport."""
-        from dfc.sim.verilator.compiling import check_harmless
+        from dfc.sim.verilator.toolchain import check_harmless
 
         timebase = self.timebase
         check_harmless(core.verilog, [core.top, *core.ports.pins()])

@@ -18,7 +18,7 @@ from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.core import CompiledCore, host_ports
 from dfc.fpga.gateware import CoreInstance, axi_members, pin_members
 from dfc.fpga.pins import Pin
@@ -107,7 +107,7 @@ def share_core(
     core: wiring.Component,
     bridges: Sequence[wiring.Component],
     resets: Sequence[Value],
-    ports: Ports,
+    ports: CorePorts,
 ) -> None:
     """An arbiter that grants the core's AXI ports to the bridge that last reset it.
 

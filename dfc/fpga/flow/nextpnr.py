@@ -16,7 +16,7 @@ from dfc.fpga.board.board import Board
 from dfc.fpga.board.family import PllSetting
 from dfc.fpga.flow.yosys import Netlist
 from dfc.fpga.platforms import find_platform
-from dfc.ir.ops import OPERATORS
+from dfc.ir.operator_table import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.util.cache import cached_build
 from dfc.util.errors import BuildError, missing_extra

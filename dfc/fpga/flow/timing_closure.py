@@ -15,7 +15,7 @@ from dfc.fpga.flow.nextpnr import Nextpnr, Routed
 from dfc.fpga.flow.yosys import Synthesis
 from dfc.ir.resources import Resources
 from dfc.util.errors import BuildError, DfcWarning, warn
-from dfc.util.pool import Failure, Pool
+from dfc.util.pool import FailedItem, Pool
 from dfc.util.progress import progress
 
 SEED_SPREAD = 0.06  # a miss larger than this is more than another seed is likely to win back
@@ -94,7 +94,7 @@ class TimingClosure:
             with closing(self._attempts(design, clock, batch)) as made:
                 for attempt in made:
                     seeds = seeds[1:]
-                    if isinstance(attempt, Failure):
+                    if isinstance(attempt, FailedItem):
                         if not tried and not (use_all and seeds):
                             raise BuildError(attempt.message)
                         warn(f"One seed is left out. {attempt.message}")
@@ -108,7 +108,7 @@ class TimingClosure:
 
     def _attempts(
         self, design: B, clock: PllSetting, seeds: range
-    ) -> Generator[RoutingAttempt[B] | Failure, None, None]:
+    ) -> Generator[RoutingAttempt[B] | FailedItem, None, None]:
         verilog, top, constraints = self._sources(design, clock)
         used = self.synthesis.netlist(verilog, top).used
         design.check_fit(used)
@@ -120,7 +120,7 @@ class TimingClosure:
         ):
             for index, routed in outcomes:
                 advance(1)
-                failed = isinstance(routed, Failure)
+                failed = isinstance(routed, FailedItem)
                 yield (
                     routed if failed else RoutingAttempt(design, clock, used, routed, seeds[index])
                 )

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Generic, TypeVar
 
-from dfc.backends.identifiers import Names, plain
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.identifiers import UniqueNames, plain
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pin
 
 # The labels of the core's streams. Through LOAD the host gives the state that a run starts from.
@@ -44,7 +44,7 @@ class SensedToken(Generic[T]):
 class RealtimePlan:
     """How often a core steps, and which pins it has."""
 
-    ports: Ports  # of the core
+    ports: CorePorts  # of the core
     step_seconds: Fraction
     trigger_name: str  # of the trigger pins, and of the core's input that they feed
     triggers: int  # how many there are
@@ -61,7 +61,7 @@ class RealtimePlan:
         return SensedToken(due, step, rest[: self.triggers], levels, values, outputs)
 
     @property
-    def host_ports(self) -> Ports:
+    def host_ports(self) -> CorePorts:
         """The ports that are left to the host."""
         kept = {LOAD: self.ports.inputs[LOAD]}
         return replace(self.ports, inputs=kept, unused={LOAD: self.ports.unused[LOAD]})
@@ -96,7 +96,7 @@ class RealtimePlan:
 
 
 def _converter_pins(kind: str, names: Sequence[str], widths: list[int], inward: bool) -> list[Pin]:
-    fresh = Names().fresh
+    fresh = UniqueNames().fresh
     return [
         Pin(fresh(f"{kind}_{plain(name)}"), width, inward)
         for name, width in zip(names, widths, strict=True)

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import Out
 
-from dfc.backends.verilog.ports import WORD, Field
+from dfc.backends.verilog.ports import WORD, StreamField
 from dfc.fpga.gateware import CoreInstance, axi_members, fractional_divider, pin_members, to_verilog
 from dfc.fpga.realtime.plan import INPUTS, LOAD, SENSED, STROBE_SECONDS, RealtimePlan
 
@@ -123,5 +123,5 @@ def rig_verilog(top: str, plan: RealtimePlan, clock_mhz: float) -> str:
     return to_verilog(Rig(top, plan, Fraction(str(clock_mhz)) * 10**6, Const(1)), rig_name(top))
 
 
-def _bits(data: Value, field: Field) -> Value:
+def _bits(data: Value, field: StreamField) -> Value:
     return data[8 * field.offset :][: field.format.width]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.records import OutputRecords
@@ -98,7 +98,7 @@ class Transport(ABC):
         return 0
 
     @abstractmethod
-    def gateware(self, ports: Ports, timebase: Timebase) -> "Component":
+    def gateware(self, ports: CorePorts, timebase: Timebase) -> "Component":
         """The logic between its pins and a core.
 
         The component's members are those of `dfc.fpga.gateware.transport_members`. It runs in the
@@ -111,7 +111,7 @@ class Transport(ABC):
         return ""
 
     @abstractmethod
-    def area(self, ports: Ports) -> Resources:
+    def area(self, ports: CorePorts) -> Resources:
         """An estimate of its gateware's size, for a core with those ports."""
 
     @abstractmethod
@@ -129,7 +129,7 @@ class Transport(ABC):
         return []
 
     @abstractmethod
-    def connect(self, port: str, ports: Ports) -> Connection:
+    def connect(self, port: str, ports: CorePorts) -> Connection:
         """Opens a connection to a core with those ports."""
 
     @abstractmethod

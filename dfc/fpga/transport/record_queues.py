@@ -7,8 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from dfc.backends.verilog.ports import Stream
-from dfc.backends.verilog.streams import stream_signature
+from dfc.backends.verilog.axi_stream import stream_signature
+from dfc.backends.verilog.ports import StreamPort
 from dfc.fpga.gateware import BYTES
 from dfc.fpga.transport.records import BYTES_FOLLOW, LAST, TOKEN, field_bytes
 
@@ -34,7 +34,7 @@ def _taken(m: Module, queue: SyncFIFOBuffered, into: wiring.PureInterface) -> No
 class Feeder(wiring.Component):
     """Queues one input's records, and gives their tokens to the core."""
 
-    def __init__(self, stream: Stream, size: int) -> None:
+    def __init__(self, stream: StreamPort, size: int) -> None:
         self._stream, self._size = stream, size
         super().__init__(
             {
@@ -92,7 +92,7 @@ class Feeder(wiring.Component):
 class Collector(wiring.Component):
     """Takes the tokens of all outputs in turn, and queues their records."""
 
-    def __init__(self, streams: Sequence[Stream], size: int) -> None:
+    def __init__(self, streams: Sequence[StreamPort], size: int) -> None:
         self._streams, self._size = streams, size
         members = {"bytes": Out(BYTES), "thinned_value": In(32)}
         for n, stream in enumerate(streams):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dfc.backends.verilog.ports import Field, Stream
+from dfc.backends.verilog.ports import StreamField, StreamPort
 from dfc.ir.values import Patterns
 from dfc.sim.verilator.packing import pack, unpack
 from dfc.util.errors import BoardError
@@ -17,16 +17,16 @@ from dfc.util.errors import BoardError
 TOKEN, LAST, BYTES_FOLLOW = 1, 2, 4
 
 
-def field_bytes(field: Field) -> range:
+def field_bytes(field: StreamField) -> range:
     """The bytes of TDATA that travel: those with bits of the value."""
     return range(field.offset, field.offset + -(-field.format.width // 8))
 
 
-def _places(stream: Stream, fields: Iterable[int]) -> list[int]:
+def _places(stream: StreamPort, fields: Iterable[int]) -> list[int]:
     return [place for field in sorted(fields) for place in field_bytes(stream.fields[field])]
 
 
-def input_records(stream: Stream, columns: Sequence[Patterns]) -> bytes:
+def input_records(stream: StreamPort, columns: Sequence[Patterns]) -> bytes:
     """The records of all an input's tokens, which are given as a column for each field."""
     tokens = pack(stream, columns)[:, _places(stream, range(len(stream.fields)))]
     if not len(tokens):
@@ -42,7 +42,7 @@ def input_records(stream: Stream, columns: Sequence[Patterns]) -> bytes:
 class OutputRecords:
     """Gathers one output's records. The first `thinned` have only the `wanted` fields."""
 
-    def __init__(self, stream: Stream, thinned: int, wanted: Sequence[int]) -> None:
+    def __init__(self, stream: StreamPort, thinned: int, wanted: Sequence[int]) -> None:
         self.thinned, self.wanted = thinned, wanted
         self.stream = stream
         self._places = _places(stream, wanted), _places(stream, range(len(stream.fields)))

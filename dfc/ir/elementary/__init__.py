@@ -8,7 +8,7 @@ processes and readers of saved designs see the same table.
 """
 
 from dfc.ir.elementary import exponentials, logarithms, trigonometry
-from dfc.ir.ops import register
+from dfc.ir.operator_table import register
 
 register(
     exponentials.EXP,

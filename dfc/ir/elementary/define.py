@@ -11,7 +11,7 @@ from dfc.ir.formats import Float
 from dfc.ir.interval import Interval
 from dfc.ir.nodes import Graph
 from dfc.ir.operator import Derivative, ElementaryFunction, Level, OperatorFamily, RealMeaning
-from dfc.ir.ops import numbers_alike
+from dfc.ir.operator_table import numbers_alike
 
 
 def elementary_function(

@@ -9,7 +9,7 @@ from dfc.ir import Fix, Float, Format, Graph, Raw
 from dfc.ir.network import Link, Network
 from dfc.lang.manager import routing
 from dfc.lang.manager.labels import relabel
-from dfc.lang.stream.checks import MAX_DEPTH
+from dfc.lang.stream.argument_checks import MAX_DEPTH
 from dfc.lang.stream.kernel import Kernel
 from dfc.util.checks import count
 from dfc.util.errors import KernelError, unknown_name

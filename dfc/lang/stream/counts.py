@@ -15,7 +15,7 @@ import numpy as np
 from dfc.ir import BOOL, Fix, Format
 from dfc.ir.formats import MAX_WIDTH, integer_format
 from dfc.ir.interval import rounded
-from dfc.ir.ops import real_meaning
+from dfc.ir.operator_table import real_meaning
 
 FUNCTION_BITS = 64  # a power or an exponential saturates beyond this
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from dfc.ir import BOOL, Raw
 from dfc.ir.formats import MAX_WIDTH
-from dfc.ir.ops import FUNCTIONS
-from dfc.lang.stream.checks import checked_count
+from dfc.ir.operator_table import FUNCTIONS
+from dfc.lang.stream.argument_checks import checked_count
 from dfc.lang.stream.counts import either
 from dfc.lang.stream.streams import Stream, alike, arithmetic, as_stream, counted, derive, unsigned
 from dfc.lang.stream.vectors import elementwise

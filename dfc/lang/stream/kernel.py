@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from dfc.ir import Graph, Level, verify
+from dfc.ir.analysis.lags import causal_lengths
 from dfc.ir.builder import UNCONNECTED
-from dfc.ir.lags import causal_lengths
 from dfc.lang.stream.scope import Scope
 from dfc.lang.stream.streams import Stream
 from dfc.lang.stream.trace import Trace

@@ -4,7 +4,13 @@ from typing import Any, NoReturn
 
 from dfc.ir import Fix, Format
 from dfc.ir.formats import integer_format
-from dfc.lang.stream.checks import MAX_DEPTH, SymbolicTicks, checked_count, checked_format, ticks_of
+from dfc.lang.stream.argument_checks import (
+    MAX_DEPTH,
+    SymbolicTicks,
+    checked_count,
+    checked_format,
+    ticks_of,
+)
 from dfc.lang.stream.counts import Count
 from dfc.lang.stream.streams import Stream
 from dfc.util.keywords import suggests_keywords

@@ -8,7 +8,7 @@ from typing import Any
 
 from dfc.ir import VOID, Affine, Fix, Format, Graph, Length, Memory, Origin
 from dfc.ir.values import is_whole
-from dfc.lang.stream.checks import checked_count, checked_format, checked_modes
+from dfc.lang.stream.argument_checks import checked_count, checked_format, checked_modes
 from dfc.lang.stream.functions import concat
 from dfc.lang.stream.offsets import Offset
 from dfc.lang.stream.state import (

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from dfc.ir import BOOL, VOID, Fix, Format, Origin
 from dfc.ir.builder import UNCONNECTED
 from dfc.ir.formats import address_format, integer_format
-from dfc.lang.stream.checks import checked_count, checked_format, ticks_of
+from dfc.lang.stream.argument_checks import checked_count, checked_format, ticks_of
 from dfc.lang.stream.counts import Count
 from dfc.lang.stream.offsets import Offset
 from dfc.lang.stream.streams import Stream, as_stream, constant, derive, fitted, unsigned

@@ -11,10 +11,10 @@ import numpy as np
 
 from dfc.ir import BOOL, Affine, Fix, Float, Format, Raw
 from dfc.ir.formats import MAX_WIDTH
-from dfc.ir.ops import ARITHMETIC
+from dfc.ir.operator_table import ARITHMETIC
 from dfc.ir.values import Number, as_fix, decode_number, encode_number, is_whole, rounded_in
 from dfc.lang.stream import counts, fixed
-from dfc.lang.stream.checks import (
+from dfc.lang.stream.argument_checks import (
     MAX_DEPTH,
     SymbolicTicks,
     checked_count,

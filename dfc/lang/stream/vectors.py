@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfc.ir import Format
-from dfc.lang.stream.checks import MAX_DEPTH, checked_count
+from dfc.lang.stream.argument_checks import MAX_DEPTH, checked_count
 from dfc.lang.stream.streams import Stream
 from dfc.util.errors import KernelError
 from dfc.util.keywords import suggests_keywords

@@ -6,7 +6,7 @@ import numpy as np
 
 from dfc.ir.formats import Float, Format
 from dfc.ir.nodes import Node
-from dfc.ir.ops import ARITHMETIC, BITWISE
+from dfc.ir.operator_table import ARITHMETIC, BITWISE
 from dfc.ir.values import Patterns, as_fix, pattern_dtype
 from dfc.sim.golden import fixed, floats
 from dfc.sim.golden.views import Array, ArrayOperation, View

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from dfc.ir import Builder, Format, Graph
-from dfc.ir.ops import PURE
+from dfc.ir.operator_table import PURE
 from dfc.util.errors import KernelError
 
 _NAMING = ("wire", "pick")  # these only name another node's stream

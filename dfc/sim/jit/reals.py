@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dfc.ir import BOOL, Graph, Node
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
 from dfc.sim.jit.machine import vector_bits

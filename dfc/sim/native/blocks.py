@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dfc.ir import Fix, Format, Graph, Node
-from dfc.ir.ops import MANY
+from dfc.ir.operator_table import MANY
 from dfc.ir.values import to_int
 from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
 from dfc.sim.jit.machine import vector_bits

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dfc.backends.verilog.ports import Ports, Register
+from dfc.backends.verilog.ports import CorePorts, Register
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.network import Network, ticks_label, waits_label
 from dfc.sim.network.deadlock import deadlock, endless
@@ -14,7 +14,7 @@ class NetworkSimulator(Simulator):
     """The host of a core with several kernels, each with its own count of ticks."""
 
     def __init__(
-        self, network: Network, verilog: str, top: str, ports: Ports, **options: Any
+        self, network: Network, verilog: str, top: str, ports: CorePorts, **options: Any
     ) -> None:
         super().__init__(verilog, top, ports, **options)
         self._network = network

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from dfc.sim.verilator.compiling import Tools, check_harmless
+from dfc.sim.verilator.toolchain import Tools, check_harmless
 from dfc.util.cache import cached_build
 
 _SOURCES = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.backends.verilog.ports import Field, Stream, is_signed
+from dfc.backends.verilog.ports import StreamField, StreamPort, is_signed
 from dfc.ir.values import Patterns, to_ints
 
 Beats = NDArray[np.uint8]  # one row for each token
@@ -13,7 +13,7 @@ Beats = NDArray[np.uint8]  # one row for each token
 _LIMB = (1 << 64) - 1
 
 
-def pack(stream: Stream, columns: Sequence[Patterns]) -> Beats:
+def pack(stream: StreamPort, columns: Sequence[Patterns]) -> Beats:
     """The bytes of each token, from an array of patterns for each of the stream's fields."""
     beats = np.empty((len(columns[0]), stream.size), np.uint8)
     for field, patterns in zip(stream.fields, columns, strict=True):
@@ -21,7 +21,7 @@ def pack(stream: Stream, columns: Sequence[Patterns]) -> Beats:
     return beats
 
 
-def _field_bytes(field: Field, patterns: Patterns) -> Beats:
+def _field_bytes(field: StreamField, patterns: Patterns) -> Beats:
     numbers = to_ints(patterns, field.format) if is_signed(field.format) else patterns
     if field.size <= 8:
         limbs = numbers.astype(f"<u{field.size}")[:, None]
@@ -31,12 +31,12 @@ def _field_bytes(field: Field, patterns: Patterns) -> Beats:
     return limbs.view(np.uint8)
 
 
-def unpack(stream: Stream, beats: Beats) -> list[Patterns]:
+def unpack(stream: StreamPort, beats: Beats) -> list[Patterns]:
     """An array of patterns for each of the stream's fields, from the bytes of each token."""
     return [_field_patterns(field, beats) for field in stream.fields]
 
 
-def _field_patterns(field: Field, beats: Beats) -> Patterns:
+def _field_patterns(field: StreamField, beats: Beats) -> Patterns:
     mask = (1 << field.format.width) - 1
     raw = beats[:, field.offset : field.offset + field.size].copy()
     limbs = raw.view(f"<u{min(field.size, 8)}").T

@@ -4,17 +4,17 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from dfc.backends.verilog.ports import Ports, Register, Window
+from dfc.backends.verilog.ports import CorePorts, MemoryWindow, Register
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs, idle_timeout_error
 from dfc.sim import registers
-from dfc.sim.verilator.bench import MEMORY_BASE, BusDriver, Harness, misbehaves
+from dfc.sim.verilator.bus_driver import MEMORY_BASE, BusDriver, Harness, misbehaves
 from dfc.sim.verilator.packing import pack, unpack
 from dfc.util.errors import DfcError, KernelError
 from dfc.util.files import replacing
 from dfc.util.progress import progress
 
 SLICE = 1 << 13  # clocks between returns to Python, which then sees Ctrl-C
-# Clocks allowed, beyond `Ports.pause`, for ticks to fill and leave the deepest pipeline.
+# Clocks allowed, beyond `CorePorts.pause`, for ticks to fill and leave the deepest pipeline.
 DEEPEST = 1 << 16
 
 
@@ -38,7 +38,7 @@ class Simulator:
         self,
         verilog: str,
         top: str,
-        ports: Ports,
+        ports: CorePorts,
         *,
         stalls: float = 0.0,
         seed: int = 0,
@@ -76,7 +76,7 @@ class Simulator:
     def _read(self, register: Register) -> int:
         return registers.joined([self._bench.read(at) for at in registers.read_order(register)])
 
-    def _load(self, window: Window, entries: list[int]) -> None:
+    def _load(self, window: MemoryWindow, entries: list[int]) -> None:
         before = self._loaded.pop(window.address, None)
         for number, pattern in enumerate(entries):
             if not before or before[number] != pattern:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.sim.provenance import as_text, describe, own_value, plain
-from dfc.cardiac.sim.result import Result, load_result
+from dfc.cardiac.sim.results.result import Result, load_result
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.errors import DfcError
 from dfc.util.hashing import sha256

@@ -1,9 +1,9 @@
 """What `dfc info` says about a model."""
 
-from dfc.cardiac.model.integrators.integrate import find_structure
+from dfc.cardiac.model.integrators.methods import find_structure
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.cardiac.timestep.stepping import choose_stepping
+from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.util.errors import DfcError
 

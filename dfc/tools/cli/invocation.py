@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.sim.joining import joined
 from dfc.cardiac.sim.provenance import Description, as_text, describe, plain
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.joining import joined
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.tools.cli import parsing
 from dfc.tools.cli.arrays import names_array
@@ -25,7 +25,7 @@ from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
 
 if TYPE_CHECKING:
-    from dfc.driver.base import Design
+    from dfc.driver.design import Design
     from dfc.driver.tissues import TissueDesign
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.sim.provenance import as_text
-from dfc.cardiac.sim.result import Result, load_result
-from dfc.cardiac.sim.timing import times, whole_steps
+from dfc.cardiac.sim.results.result import Result, load_result
+from dfc.cardiac.sim.time_points import times, whole_steps
 from dfc.tools.cli.arrays import read_array
 from dfc.util.errors import DfcError
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.tools.cli.invocation import Invocation
 from dfc.util.errors import DfcError, RunError
 from dfc.util.progress import silence

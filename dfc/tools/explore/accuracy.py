@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.bench.bench import Bench, Trial
-from dfc.cardiac.model.integrators.integrate import make_step
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.tissue.diffusion import with_settable_diffusion
+from dfc.cardiac.bench.runner import Bench, Trial
+from dfc.cardiac.model.integrators.methods import make_step
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
-from dfc.cardiac.tuning.gathering import one_beat
-from dfc.cardiac.tuning.scoring import Judge
-from dfc.cardiac.tuning.tolerance import Errors
-from dfc.cardiac.tuning.trials import Trials
-from dfc.cardiac.tuning.watches import LOST
+from dfc.cardiac.tuning.accuracy.measures import LOST
+from dfc.cardiac.tuning.accuracy.scoring import TrialScorer
+from dfc.cardiac.tuning.accuracy.tolerance import Errors
+from dfc.cardiac.tuning.accuracy.trials import Trials
+from dfc.cardiac.tuning.gather_evidence import one_beat
 from dfc.driver.tissues import TissueDesign
 from dfc.ir.serial import graph_to_json
 from dfc.util.cache import cached_json
@@ -49,7 +49,7 @@ def _measured(trials: Trials, actual: Bench, tissue: Tissue) -> tuple[float, flo
     runs = [one_beat(trials, cell, 1), *(x.paced(setup, cell, (), 1.1) for x in trials.cables)]
 
     def worst(expected: Bench, actual: Bench) -> float:
-        judges = (Judge(expected, run, cell, trials.tolerance) for run in runs)
+        judges = (TrialScorer(expected, run, cell, trials.tolerance) for run in runs)
         errors = Errors.join([judge.errors(actual) for judge in judges])
         if not errors.rows:
             raise ToleranceError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.drawing import new_figure
+from dfc.cardiac.analysis.figures import new_figure
 from dfc.tools.explore.points import Point
 
 MOST_LABELS = 40  # in one panel

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.resuming import continued
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.simulation import simulate, simulator
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.driver.engines.registry import find_engine
@@ -26,7 +26,7 @@ from dfc.util.files import save_arrays
 from dfc.util.hashing import key_of
 from dfc.util.keywords import check_keywords, suggests_keywords
 from dfc.util.names import Named
-from dfc.util.pool import Failure, Pool
+from dfc.util.pool import FailedItem, Pool
 from dfc.util.progress import progress
 
 MAX_MEMBERS = 100_000
@@ -86,7 +86,7 @@ def population(
     with progress(f"Running {len(members):,} members", len(missing)) as advance, closing(outcomes):
         for number, outcome in outcomes:
             index = missing[number]
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, FailedItem):
                 failures[index] = outcome.message
             else:
                 found[index] = outcome

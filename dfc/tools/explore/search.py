@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.model.integrators.integrate import known_method
+from dfc.cardiac.model.integrators.methods import known_method
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.driver.compiler import compile
@@ -26,7 +26,7 @@ from dfc.util.errors import DfcError
 from dfc.util.files import replacing
 from dfc.util.hashing import key_of, source_key
 from dfc.util.keywords import check_keywords, suggests_keywords
-from dfc.util.pool import Failure, Pool
+from dfc.util.pool import FailedItem, Pool
 from dfc.util.progress import progress
 
 TUNED = ("target", "method", "dt", "precision", "tolerance")  # each value needs a tuning
@@ -71,7 +71,7 @@ def designs(
     with progress(doing, len(missing)) as advance, closing(outcomes):
         for number, outcome in outcomes:
             index = missing[number]
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, FailedItem):
                 found[index] = {"failure": outcome.message}
             else:
                 found[index] = outcome

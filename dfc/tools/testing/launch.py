@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 from cocotb_tools.config import libs_dir, share_dir
 from cocotb_tools.runner import get_runner
 
-from dfc.driver.base import Design
+from dfc.driver.design import Design
 from dfc.driver.folder import load_design, save_essentials
 from dfc.fpga.realtime.rig import rig_name, rig_verilog
-from dfc.sim.verilator.compiling import Tools, check_harmless
+from dfc.sim.verilator.toolchain import Tools, check_harmless
 from dfc.util.cache import cached_build
 from dfc.util.errors import DfcError, ToolError
 from dfc.util.files import replacing

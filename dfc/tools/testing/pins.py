@@ -14,8 +14,8 @@ from cocotb.task import resume
 from cocotb.triggers import ClockCycles, First, RisingEdge
 from cocotbext import axi
 
-from dfc.backends.verilog.ports import MEMORY_RESET, Ports
-from dfc.sim.verilator.bench import MEMORY_BASE, misbehaves
+from dfc.backends.verilog.ports import MEMORY_RESET, CorePorts
+from dfc.sim.verilator.bus_driver import MEMORY_BASE, misbehaves
 from dfc.sim.verilator.packing import Beats
 
 BUS_TIMEOUT_CLOCKS = 10_000
@@ -40,7 +40,7 @@ class Pins:
     It is the cocotb counterpart of the Verilator engine's `Bench`, which documents its methods.
     """
 
-    def __init__(self, dut: Any, top: str, ports: Ports, stalls: float, seed: int) -> None:
+    def __init__(self, dut: Any, top: str, ports: CorePorts, stalls: float, seed: int) -> None:
         warnings.filterwarnings("ignore", category=DeprecationWarning, module="cocotbext")
         self._dut, self._top = dut, top
         self._sizes = [stream.size for stream in ports.outputs.values()]

@@ -9,9 +9,9 @@ from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 
 from dfc.cardiac.sim.engines.hosted import WithinLayout
-from dfc.cardiac.sim.run import run as run_tissue
-from dfc.driver.base import Design
+from dfc.cardiac.sim.running.run import run as run_tissue
 from dfc.driver.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
+from dfc.driver.design import Design
 from dfc.driver.folder import load_design
 from dfc.driver.kernels import KernelDesign
 from dfc.driver.tissues import TissueDesign

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.tools.viewer.grid_scene import GridScene, extent
 from dfc.tools.viewer.scene import PlottedTrace, Slider
 from dfc.tools.viewer.solids import Voxels

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.timing import times
+from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.time_points import times
 from dfc.driver.tissues import TissueDesign
 from dfc.tools.viewer.grid_scene import GridScene, extent
 from dfc.tools.viewer.scene import PlottedTrace, RecentValues, Slider

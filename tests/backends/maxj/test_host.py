@@ -28,7 +28,7 @@ def echo(k):
 
 @pytest.fixture(scope="module")
 def card(server):
-    ports = maxj.Ports([echo.trace()])
+    ports = maxj.MaxjPorts([echo.trace()])
     job = f"{SETTINGS}input numbers 1 2 3 4\ninput whole 21\n"
     return Card(server, maxj.project_files("echo", ports, 200, job), ports)
 

@@ -9,11 +9,11 @@ import pytest
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.backends import maxj
-from dfc.driver.exercise import random_bits, random_inputs
+from dfc.driver.random_data import random_bits, random_inputs
 from dfc.ir import BOOL, VOID, Builder, Fix, Float, Raw, verify
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.operator import Level
-from dfc.ir.ops import ARITHMETIC, BITWISE, OPERATORS, legal_at
+from dfc.ir.operator_table import ARITHMETIC, BITWISE, OPERATORS, legal_at
 from dfc.ir.values import encode, pattern_dtype
 from dfc.lang.manager.labels import relabel
 from dfc.sim import golden
@@ -30,7 +30,7 @@ FITS = list(itertools.product(["nearest", "floor"], ["wrap", "saturate"]))
 
 
 def card_of(server, graphs, slowness=1):
-    ports = maxj.Ports(graphs, tick_limited=range(len(graphs)))
+    ports = maxj.MaxjPorts(graphs, tick_limited=range(len(graphs)))
     return Card(server, maxj.project_files("test", ports, 200, ""), ports, slowness)
 
 

@@ -11,7 +11,7 @@ import pytest
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.backends import maxj
-from dfc.driver.exercise import random_inputs
+from dfc.driver.random_data import random_inputs
 from dfc.ir import Builder
 from dfc.sim import golden
 from tests.backends.maxj.card import Card, Refused, maxj_files
@@ -25,7 +25,7 @@ AWKWARD += ["run", "constant", "Bitwise", "Tables", "dfc_ticks", "dfcPart1", "th
 
 
 def checked(server, graph, tokens=20):
-    ports = maxj.Ports([graph])
+    ports = maxj.MaxjPorts([graph])
     card = Card(server, maxj.project_files(graph.name, ports, 200, ""), ports)
     inputs = random_inputs(graph, tokens, 0)
     actual = card.run(inputs)
@@ -164,7 +164,7 @@ def test_the_files_are_the_same_from_run_to_run():
     script = (
         "from tests.backends.maxj.test_operations import *\n"
         "graph = expand_functions(everything.trace())\n"
-        "ports = maxj.Ports([graph])\n"
+        "ports = maxj.MaxjPorts([graph])\n"
         "job = maxj.job_text(ports, random_inputs(graph, 9, 0))\n"
         "print(maxj.project_files('x', ports, 200, job))"
     )
@@ -187,4 +187,4 @@ def test_the_files_are_the_same_from_run_to_run():
 def test_what_maxcompiler_cannot_hold_is_refused(body, words):
     graph = expand_functions(dfc.kernel(lambda k: k.output("y", body(k))).trace())
     with pytest.raises(dfc.DfcError, match=words):
-        maxj.project_files("x", maxj.Ports([graph]), 200, "")
+        maxj.project_files("x", maxj.MaxjPorts([graph]), 200, "")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
+from dfc.cardiac.sim.running import run as driver
 from dfc.driver.maxj_project import tissue_job_text
 from tests.backends.maxj.card import Card, maxj_files
 from tests.cardiac.tissue import media

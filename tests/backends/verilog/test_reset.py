@@ -12,10 +12,10 @@ from cocotb.triggers import ClockCycles, RisingEdge
 
 import dfc
 import dfc.testing
-from dfc.backends.verilog.ports import BUSY, Ports
+from dfc.backends.verilog.ports import BUSY, CorePorts
 from dfc.sim.verilator import Simulator
 from dfc.util.errors import CoreError
-from tests.cardiac.kernel.test_passes import EXTERNAL, assert_same_as_golden, tissue
+from tests.cardiac.kernel.test_external_memory import EXTERNAL, assert_same_as_golden, tissue
 from tests.designs import SMALL
 
 SHAPE = (40, 32)
@@ -40,7 +40,9 @@ def interrupt(design, core, clocks):
 
     core._wait = stop
     with suppress(Interrupted):
-        dfc.cardiac.sim.run.run(design._setup, design._hosted(core.run), duration=2, sample=None)
+        dfc.cardiac.sim.running.run.run(
+            design._setup, design._hosted(core.run), duration=2, sample=None
+        )
     del core._wait
 
 
@@ -75,7 +77,7 @@ def test_a_core_that_was_saved_with_one_reset_is_driven_with_one():
     ports = sheet().hardware.ports
     saved = ports.to_json()
     del saved["queue"]["own_reset"]
-    assert set(ports.pins()) - set(Ports.from_json(saved).pins()) == {"m_axi_rst"}
+    assert set(ports.pins()) - set(CorePorts.from_json(saved).pins()) == {"m_axi_rst"}
 
 
 @cocotb.test()

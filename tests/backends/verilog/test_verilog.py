@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import dfc
-from dfc.backends.identifiers import Names, plain, top_name
+from dfc.backends.identifiers import UniqueNames, plain, top_name
 from dfc.fpga.flow.yosys import run_yosys
 from tests.backends.verilog.kernels import BYTE, awkward, design_of, lint, plus
 from tests.designs import SMALL, cable_design, small_design
@@ -68,7 +68,7 @@ def test_names():
     texts = ["τ_h", "Δv", "é", "a..b", "1", "", "水"]
     assert list(map(plain, texts)) == ["tau_h", "Deltav", "e", "a_b", "n1", "n", "u6c34"]
     assert list(map(top_name, ["My_core", "wire", "a b"])) == ["My_core", "dfc_wire", "a_b"]
-    assert list(map(Names().fresh, ["v", "V", "v_2", "v"])) == ["v", "V_2", "v_2_2", "v_3"]
+    assert list(map(UniqueNames().fresh, ["v", "V", "v_2", "v"])) == ["v", "V_2", "v_2_2", "v_3"]
 
 
 def test_a_block_is_written_once_however_often_it_is_used():

@@ -8,8 +8,8 @@ import pytest
 
 import dfc
 from dfc import analysis
-from dfc.cardiac.sim import compressed
-from dfc.cardiac.sim import run as driver
+from dfc.cardiac.sim.results import compressed
+from dfc.cardiac.sim.running import run as driver
 from dfc.cardiac.simulation import simulator
 from dfc.ir import Float
 from tests.cardiac.sim.small import in_format, mitchell_schaeffer
@@ -55,7 +55,7 @@ def test_maps_do_not_depend_on_the_samples(sample, options):
 
 def test_they_are_saved_and_cut_into_jobs_without_a_change(tmp_path, monkeypatch):
     whole = run(sample=None)
-    monkeypatch.setattr("dfc.cardiac.sim.jobs.MOST_STEPS", 333)
+    monkeypatch.setattr("dfc.cardiac.sim.running.job_cutting.MOST_STEPS", 333)
     run(sample=None).save(tmp_path / "run.npz")
     loaded = dfc.load_result(tmp_path / "run.npz")
     np.testing.assert_equal(vars(loaded.compressed), vars(whole.compressed))
@@ -93,9 +93,9 @@ def test_a_run_that_is_stopped_keeps_no_later_point(monkeypatch):
         if recorder.compressor.steps > 1000:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("dfc.cardiac.sim.jobs.MOST_STEPS", 1000)
+    monkeypatch.setattr("dfc.cardiac.sim.running.job_cutting.MOST_STEPS", 1000)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stop:
-        patch.setattr("dfc.cardiac.sim.recording.Recorder.add", interrupted)
+        patch.setattr("dfc.cardiac.sim.running.recording.Recorder.add", interrupted)
         run(sample=None)
     for beat in (0, 1):
         found = (analysis.activation_times(x, beat=beat) for x in (stop.value.result, run(50)))

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 import dfc
 from dfc import analysis
 from dfc.cardiac.analysis.traces import Traces
-from dfc.cardiac.sim import storage
+from dfc.cardiac.sim.results import disk_arrays
 from tests.cardiac.sim.small import bucket
 
 T = np.arange(401) / 2
@@ -37,7 +37,7 @@ def test_a_map_holds_what_each_cell_gives_alone(traces, beat):
 
 
 def test_a_slab_measured_a_few_cells_at_a_time(monkeypatch):
-    monkeypatch.setattr(storage, "BLOCK_VALUES", 7 * len(T))
+    monkeypatch.setattr(disk_arrays, "BLOCK_VALUES", 7 * len(T))
     arrival = 5 + np.arange(60).reshape(3, 4, 5) / 2
     np.testing.assert_allclose(analysis.activation_times(T, wave(arrival)), arrival)
     np.testing.assert_allclose(analysis.repolarisation_times(T, wave(arrival)), arrival + 91)

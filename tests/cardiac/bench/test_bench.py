@@ -9,10 +9,10 @@ import sympy as sp
 
 import dfc
 from dfc import Stimulus
-from dfc.cardiac.bench.bench import Lane, isolated_cells
 from dfc.cardiac.bench.cables import Cable, launch_wave, line_grid, transit_times
 from dfc.cardiac.bench.from_model import model_bench
 from dfc.cardiac.bench.physiology import Physiology, examine
+from dfc.cardiac.bench.runner import Lane, isolated_cells
 from dfc.cardiac.bench.thresholds import excitation_threshold, geometric, least_passing
 from dfc.cardiac.tissue.grid import Grid
 from dfc.util.errors import DivergenceError

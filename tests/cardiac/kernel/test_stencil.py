@@ -5,10 +5,10 @@ import pytest
 from scipy import sparse
 
 import dfc
-from dfc.cardiac.sim.activation import activation_times
-from dfc.cardiac.sim.engines.compiled import tiling
+from dfc.cardiac.sim.engines.compiled import temporal_blocking
+from dfc.cardiac.sim.running.activation_timers import activation_times
 from dfc.cardiac.tissue.laplacian import diffusion_matrix, volumes
-from tests.cardiac.kernel.test_store import WIDE, run_kernel
+from tests.cardiac.kernel.test_on_chip import WIDE, run_kernel
 from tests.cardiac.sim.small import bucket
 from tests.cardiac.tissue import media
 from tests.designs import SMALL, bits
@@ -114,7 +114,7 @@ def test_threads_and_cache_blocks_change_no_bit(kind, monkeypatch):
     given = {"duration": 41 / 8, "sample": None, "initial": media.start((90, 23))}
     alone = bits(design.run(**given))
     for name in ("THREAD_WORK", "START_WORK"):
-        monkeypatch.setattr(tiling, name, 1)
+        monkeypatch.setattr(temporal_blocking, name, 1)
     for threads in "13":
         monkeypatch.setenv("DFC_THREADS", threads)
         actual = dfc.simulate(tissue, dt=0.125, method="euler", **given).final["v"]

@@ -4,9 +4,9 @@ import numpy as np
 import sympy as sp
 
 import dfc
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.integrators.step_equations import sampled_variables
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 
 MATHML = "http://www.w3.org/1998/Math/MathML"
 _OPERATORS = {sp.Add: "plus", sp.Mul: "times", sp.Pow: "power", sp.exp: "exp", sp.floor: "floor"}

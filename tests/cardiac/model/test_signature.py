@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 import dfc
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
 from dfc.ir import REAL, Builder
 from tests.paths import ROOT

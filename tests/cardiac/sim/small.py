@@ -7,7 +7,7 @@ import sympy as sp
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.cardiac.kernel.sweep import make_sweep
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.cardiac.sim.engines.native import NativeTissue
 from dfc.cardiac.sim.setup import Setup

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.timestep.convergence import (
     Difference,
     differences,

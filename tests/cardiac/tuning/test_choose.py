@@ -5,15 +5,15 @@ import pytest
 
 import dfc
 from dfc import Stimulus, dfeFloat
-from dfc.cardiac.model.integrators.integrate import make_step
-from dfc.cardiac.sim.run import run
+from dfc.cardiac.model.integrators.methods import make_step
+from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.tissue.tissue import as_tissue
+from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.choose import choose_precision
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.cardiac.tuning.trials import Trials
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import Float
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.targets import find_target
 from dfc.util.errors import ToleranceError
 from tests.cardiac.sim.small import clamp, explosion, in_format, leak, mitchell_schaeffer

@@ -8,16 +8,16 @@ import pytest
 import dfc
 from dfc.cardiac.analysis.beats import beats
 from dfc.cardiac.kernel.sweep import make_sweep
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.tissue.tissue import as_tissue
 from dfc.cardiac.tuning import goals
+from dfc.cardiac.tuning.accuracy.tolerance import APD, VELOCITY, Errors, Row
+from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.fixed_point import CellMeasure, findings_of, tune
 from dfc.cardiac.tuning.paths import record_paths
-from dfc.cardiac.tuning.tolerance import APD, VELOCITY, Errors, Row
-from dfc.cardiac.tuning.trials import Trials
-from dfc.ir.evaluate import evaluate
 from dfc.ir.kernel_io import KernelInputs
+from dfc.ir.reals.evaluate import evaluate
 from dfc.ir.values import decode, encode
 from dfc.sim import golden
 from dfc.targets import find_target

@@ -11,8 +11,8 @@ import sympy as sp
 import dfc
 from dfc.analysis import beats
 from dfc.cardiac.kernel.sweep import cell_of
-from dfc.cardiac.tuning.tolerance import Errors, Row
-from dfc.cardiac.tuning.trials import Trials
+from dfc.cardiac.tuning.accuracy.tolerance import Errors, Row
+from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.util.errors import SaturationError
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import dfc
 from dfc.fpga.flow import yosys
-from dfc.fpga.flow.synthesis import synthesise
 from dfc.fpga.flow.yosys import run_yosys
+from dfc.fpga.synthesis import synthesise
 from dfc.ir.resources import Resources
 from tests.examples.twelve import CASES
 

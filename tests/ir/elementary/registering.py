@@ -1,7 +1,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from dfc.ir.ops import FUNCTIONS, OPERATORS, PURE, register
+from dfc.ir.operator_table import FUNCTIONS, OPERATORS, PURE, register
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import sympy as sp
 
 import dfc
 from dfc.ir import Float
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.sim.golden import evaluate
 from tests import oracle
 from tests.arith.faithful import assert_faithful, hard_operands
@@ -154,6 +154,6 @@ def test_without_its_registration_nothing_has_it():
 
 
 def test_a_worker_that_imports_any_part_of_the_ir_has_the_whole_table():
-    script = "from dfc.ir.ops import FUNCTIONS; print(*FUNCTIONS)"
+    script = "from dfc.ir.operator_table import FUNCTIONS; print(*FUNCTIONS)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == list(FUNCTIONS)

@@ -5,7 +5,7 @@ import pytest
 from dfc.arith.functions import fix_block, float_block
 from dfc.arith.lower import lower
 from dfc.ir import Fix, Float, verify
-from dfc.ir.ops import FUNCTIONS
+from dfc.ir.operator_table import FUNCTIONS
 from dfc.ir.values import as_fix, encode
 from dfc.sim.golden import evaluate
 from tests import oracle

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from dfc.arith.functions import float_block
-from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.jobs.interface import Job
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines import native as native_tissue
 from dfc.cardiac.tissue.grid import Grid

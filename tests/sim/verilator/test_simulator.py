@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.driver.cosim import compare_outputs
-from dfc.driver.exercise import random_inputs
+from dfc.driver.random_data import random_inputs
 from dfc.ir.kernel_io import KernelInputs
 from dfc.sim import golden
 from dfc.sim.verilator import Simulator
@@ -16,7 +16,7 @@ from tests.backends.verilog.kernels import BYTE, awkward, design_of, plus
 
 def simulator(design, verilog=None, **options):
     hardware = design.hardware
-    ports = Ports.from_json(hardware.ports.to_json())
+    ports = CorePorts.from_json(hardware.ports.to_json())
     return Simulator(verilog or design.verilog, hardware.top, ports, **options)
 
 

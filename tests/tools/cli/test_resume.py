@@ -14,10 +14,10 @@ import pytest
 
 import dfc
 from dfc.cardiac import simulation
-from dfc.cardiac.sim import jobs
-from dfc.cardiac.sim import result as result_module
-from dfc.cardiac.sim import run as driver
 from dfc.cardiac.sim.engines.reference import Reference
+from dfc.cardiac.sim.results import result as result_module
+from dfc.cardiac.sim.running import job_cutting
+from dfc.cardiac.sim.running import run as driver
 from tests.paths import ROOT
 from tests.tools.cli.test_commands import CABLE, command  # noqa: F401
 
@@ -179,7 +179,7 @@ def test_the_same_command_writes_the_same_bytes_in_any_folder(run, monkeypatch):
 @pytest.fixture
 def stop(command, monkeypatch):  # noqa: F811
     """Runs a line with a signal during its third job, and gives the line that finishes it."""
-    monkeypatch.setattr(jobs, "MOST_STEPS", 4)
+    monkeypatch.setattr(job_cutting, "MOST_STEPS", 4)
     usual, do = signal.signal(signal.SIGINT, signal.default_int_handler), driver._Tally.do
 
     def stopped(line, number=signal.SIGINT):

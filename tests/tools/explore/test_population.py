@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.ir.serial import graph_to_json
 from tests.designs import SMALL
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from dfc.cardiac.analysis.export.animation import write_gif
 from dfc.cardiac.analysis.export.paraview import Volume, write_pvd, write_vti, write_xdmf
 from dfc.cardiac.analysis.export.tables import write_table, write_traces
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.sim.results.result import Result
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 

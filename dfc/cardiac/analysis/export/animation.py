@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.movie import SampledVariable
-from dfc.cardiac.analysis.pictures import plotted_sample
-from dfc.cardiac.sim.result import Result
+from dfc.cardiac.analysis.plots import plotted_sample
+from dfc.cardiac.analysis.samples import SampledVariable
+from dfc.cardiac.sim.results.result import Result
 from dfc.util.files import replacing
 from dfc.util.progress import progress
 

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.maps import activation_times, apd, repolarisation_times
-from dfc.cardiac.analysis.movie import geometry
+from dfc.cardiac.analysis.samples import geometry
 from dfc.cardiac.model.step import TIMER
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.storage import release
+from dfc.cardiac.sim.results.disk_arrays import release
+from dfc.cardiac.sim.results.result import Result
 from dfc.util.checks import finite
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing, take_place

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.analysis.movie import geometry
-from dfc.cardiac.analysis.pictures import cell_names
-from dfc.cardiac.sim.result import Result
-from dfc.cardiac.sim.storage import release
+from dfc.cardiac.analysis.plots import cell_names
+from dfc.cardiac.analysis.samples import geometry
+from dfc.cardiac.sim.results.disk_arrays import release
+from dfc.cardiac.sim.results.result import Result
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing
 from dfc.util.progress import progress

@@ -23,10 +23,10 @@ from dfc.cardiac.model.importing.voltage_and_stimulus import (
 )
 from dfc.cardiac.model.model import Model, dependencies, dot_of
 from dfc.cardiac.model.pacing.file_derivation import PACE, FileDerivation, as_function_of_time
-from dfc.cardiac.model.pulses import Train
+from dfc.cardiac.model.pacing.pulse_trains import Train
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.translation.translator import Translator
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.util.errors import DfcError, ModelError, warn
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import full_name

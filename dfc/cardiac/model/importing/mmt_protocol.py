@@ -7,7 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import count, islice
 
-from dfc.cardiac.model.pulses import FOR_EVER, Train, join
+from dfc.cardiac.model.pacing.pulse_trains import FOR_EVER, Train, join
 from dfc.util.errors import ModelError
 
 MOST_ADDED_TRAINS = 256

@@ -12,7 +12,7 @@ from dfc.cardiac.model.equations import Translation
 from dfc.cardiac.model.expressions import in_order, names_in, symbol
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.pacing.file_derivation import PACE
-from dfc.cardiac.model.pulses import NotPulses, stretches
+from dfc.cardiac.model.pacing.pulse_trains import NotPulses, stretches
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIME
 from dfc.util.errors import warn

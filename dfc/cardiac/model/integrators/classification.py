@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from dfc.cardiac.model.relaxation import Relaxation, relaxation
 from dfc.cardiac.model.sample_points import POINTS, SamplePoints
 from dfc.cardiac.model.signature import Kind
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import ONE, Forms, Sources, derivatives
-from dfc.ir.evaluate import ancestors, evaluate
 from dfc.ir.interval import POSITIVE
-from dfc.ir.intervals import is_positive, whole_line
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.bounds import is_positive, whole_line
+from dfc.ir.reals.calculus import ONE, Forms, Sources, derivatives
+from dfc.ir.reals.evaluate import ancestors, evaluate
 
 _SUMS = ("add", "sub", "neg")
 _JUMPS = ("lt", "le", "eq", "floor")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 
 from dfc.ir import Origin
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import derivatives
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import derivatives
 
 Matrix = dict[int, dict[int, int]]  # state: state: node, without zeros
 

@@ -11,10 +11,10 @@ from fractions import Fraction
 import numpy as np
 
 from dfc.cardiac.model.integrators.implicit import midpoint_increments
-from dfc.cardiac.model.integrators.system import LEAST_PIVOT, Increments, OdeSystem
+from dfc.cardiac.model.integrators.ode_system import LEAST_PIVOT, Increments, OdeSystem
 from dfc.cardiac.model.signature import History
 from dfc.ir import Origin
-from dfc.ir.calculus import Sources
+from dfc.ir.reals.calculus import Sources
 
 HALF = Fraction(1, 2)
 FAST_GATE = 8  # dt / τ, at most voltages

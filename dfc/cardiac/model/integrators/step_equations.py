@@ -8,14 +8,14 @@ it includes the stimulus and the diffusion.
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 
-from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.caching import cached_per_model
 from dfc.cardiac.model.equations import equations
 from dfc.cardiac.model.model import Model, dot_of
 from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
 from dfc.ir import Graph, Level, Node, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources
-from dfc.ir.evaluate import ancestors
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import Sources
+from dfc.ir.reals.evaluate import ancestors
 
 SWITCHES = ("lt", "le", "eq", "floor")
 # Shares of a step. A switch is read just off the middle, where an edge such as 0.25 ms may lie.
@@ -48,7 +48,7 @@ def resolved(a: Algebra, model: Model, dt: Fraction, diffusion: int) -> Graph:
     return _substituted(a, given) if given else a.finish()
 
 
-@remembered
+@cached_per_model
 def sampled_variables(model: Model, runtime: tuple[str, ...], dt: Fraction, coupled: bool) -> Graph:
     """The observer: a block that computes every named variable from a step's arguments.
 

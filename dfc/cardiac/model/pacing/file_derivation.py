@@ -11,14 +11,14 @@ from fractions import Fraction
 import sympy as sp
 
 from dfc.cardiac.model.equations import Translation
-from dfc.cardiac.model.formulas import as_stimulus
 from dfc.cardiac.model.model import Model, dependencies
-from dfc.cardiac.model.pulses import NotPulses, Train, find_trains
+from dfc.cardiac.model.pacing.formulas import as_stimulus
+from dfc.cardiac.model.pacing.pulse_trains import NotPulses, Train, find_trains
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.stimulus import Stimulus
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import Sources
 from dfc.util.errors import ModelError
 
 PACE = "pace"  # the level of the protocol, in an .mmt file

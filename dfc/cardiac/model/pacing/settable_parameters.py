@@ -7,16 +7,16 @@ from itertools import islice
 
 import sympy as sp
 
-from dfc.cardiac.model.caching import remembered
+from dfc.cardiac.model.caching import cached_per_model
 from dfc.cardiac.model.equations import Translation
-from dfc.cardiac.model.formulas import CURRENT, GAIN, WHEN, Formulas, trains_at
 from dfc.cardiac.model.model import Model, dependencies
 from dfc.cardiac.model.pacing.file_derivation import PACE, FileDerivation, counts_time, with_time
-from dfc.cardiac.model.pulses import OFF_CENTRE, NotPulses, stretches
+from dfc.cardiac.model.pacing.formulas import CURRENT, GAIN, WHEN, Formulas, trains_at
+from dfc.cardiac.model.pacing.pulse_trains import OFF_CENTRE, NotPulses, stretches
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIME
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import Sources
 
 _FOLLOWED = 64  # stretches, to find which is the one between the pulses
 
@@ -60,7 +60,7 @@ def formulas(model: Model, settable: Collection[str], *, paced: bool) -> Formula
     return _formulas(with_time(model), derivation, names, pacing)
 
 
-@remembered
+@cached_per_model
 def _formulas(
     model: Model, derivation: FileDerivation, settable: tuple[str, ...], pacing: bool
 ) -> Formulas:

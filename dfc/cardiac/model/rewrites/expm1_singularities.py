@@ -9,9 +9,9 @@ from fractions import Fraction
 
 from dfc.cardiac.model.rewrites.singularity_guards import guarded_choice
 from dfc.ir import Graph, Level, Node, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import ONE, Form, Forms
-from dfc.ir.evaluate import ancestors
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import ONE, Form, Forms
+from dfc.ir.reals.evaluate import ancestors
 
 # Floats in sympy move a root by a few units in the last place: exp(x + 4.7) becomes 109.9 exp(x).
 _SAME = 1e-11

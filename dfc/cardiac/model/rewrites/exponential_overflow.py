@@ -9,8 +9,8 @@ import numpy as np
 from dfc.cardiac.model.sample_points import POINTS, Points, SamplePoints
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.ir import Graph, Level, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.evaluate import ancestors, evaluate
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.evaluate import ancestors, evaluate
 
 _HUGE = 2.0**127  # the end of binary32
 Scaled = tuple[int, int]  # the nodes m and e of m × exp(e)

@@ -8,10 +8,10 @@ from dfc.cardiac.model.relaxation import relaxation
 from dfc.cardiac.model.sample_points import POINTS, SamplePoints
 from dfc.cardiac.model.signature import Port, Signature
 from dfc.ir import Graph, Level, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources
-from dfc.ir.evaluate import ancestors, evaluate
-from dfc.ir.intervals import ANY, Interval, bounds, point, whole_line
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.bounds import ANY, Interval, bounds, point, whole_line
+from dfc.ir.reals.calculus import Sources
+from dfc.ir.reals.evaluate import ancestors, evaluate
 
 _EXCURSION = 1e-9
 _GREATEST_EXCURSION = Fraction(1, 256)  # a gate that is further out was not put there by rounding

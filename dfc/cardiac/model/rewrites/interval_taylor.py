@@ -11,11 +11,11 @@ from functools import reduce
 import numpy as np
 
 from dfc.ir import BOOL, Node
-from dfc.ir.evaluate import ancestors
 from dfc.ir.interval import Interval, choose, point
-from dfc.ir.intervals import bernoulli_operand, bounds
 from dfc.ir.operator import Arithmetic
-from dfc.ir.ops import FUNCTIONS, real_meaning
+from dfc.ir.operator_table import FUNCTIONS, real_meaning
+from dfc.ir.reals.bounds import bernoulli_operand, bounds
+from dfc.ir.reals.evaluate import ancestors
 
 TERMS = 16
 _SAME = 1e-12  # roots this close, relative to their size, differ only by rounding

@@ -17,12 +17,12 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from dfc.cardiac.model.expressions import exact
-from dfc.cardiac.model.functions import polynomial
 from dfc.cardiac.model.rewrites.interval_taylor import product_series
+from dfc.cardiac.model.translation.functions import polynomial
 from dfc.ir import Graph, Level, compiler_pass
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import Sources
-from dfc.ir.evaluate import evaluate, evaluate_precisely
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import Sources
+from dfc.ir.reals.evaluate import evaluate, evaluate_precisely
 
 _HALF = np.geomspace(1.1e-9, 1.1e4, 600)
 _ABSCISSAE = np.concatenate([-_HALF[::-1], _HALF])  # where roots are looked for

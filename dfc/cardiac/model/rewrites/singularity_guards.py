@@ -10,9 +10,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from dfc.ir import Node
-from dfc.ir.calculus import Sources
-from dfc.ir.evaluate import ancestors
-from dfc.ir.intervals import Interval, bounds, boxes, point
+from dfc.ir.reals.bounds import Interval, bounds, boxes, point
+from dfc.ir.reals.calculus import Sources
+from dfc.ir.reals.evaluate import ancestors
 
 WINDOW = 4e-3  # the greatest |u| in a guard of e^u - 1
 AGREEMENT = 1e-3  # relative: authors write a limit with a few digits, and hold it over the window

@@ -8,9 +8,9 @@ from fractions import Fraction
 import numpy as np
 
 from dfc.ir import REAL
-from dfc.ir.algebra import Algebra
-from dfc.ir.calculus import ONE, Forms
-from dfc.ir.evaluate import ancestors, evaluate
+from dfc.ir.reals.algebra import Algebra
+from dfc.ir.reals.calculus import ONE, Forms
+from dfc.ir.reals.evaluate import ancestors, evaluate
 
 _COMPARE = {"lt": np.less, "le": np.less_equal, "eq": np.equal}
 _MAX_CASES = 1 << 16

@@ -8,10 +8,10 @@ from functools import reduce
 import sympy as sp
 
 from dfc.cardiac.model.expressions import exact
-from dfc.cardiac.model.functions import function_names, rule_for
+from dfc.cardiac.model.translation.functions import function_names, rule_for
 from dfc.cardiac.model.translation.piecewise import cover, with_boundary
 from dfc.ir import Origin
-from dfc.ir.algebra import Algebra
+from dfc.ir.reals.algebra import Algebra
 from dfc.util.errors import ModelError, unknown_name, warn
 
 _COMPARISONS = {sp.Lt: "lt", sp.Le: "le", sp.Gt: "lt", sp.Ge: "le", sp.Eq: "eq", sp.Ne: "eq"}

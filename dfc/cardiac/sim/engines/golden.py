@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from dfc.cardiac.jobs.compression import Compressor
-from dfc.cardiac.jobs.job import Job, Outcome, States
+from dfc.cardiac.jobs.compressor import Compressor
+from dfc.cardiac.jobs.interface import Job, Outcome, States
 from dfc.cardiac.kernel.sweep import WALLS, cell_of, stimulus_field, walls
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.sim.engines.stateless import StatelessEngine

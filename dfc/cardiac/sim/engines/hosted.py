@@ -1,7 +1,7 @@
 """Tissue engines that are made from other engines, for a design's hardware."""
 
-from dfc.cardiac.jobs.job import Job, Outcome, States, TissueEngine, TissueSession
-from dfc.cardiac.kernel.hosting import Host
+from dfc.cardiac.jobs.interface import Job, Outcome, States, TissueEngine, TissueSession
+from dfc.cardiac.kernel.host import TissueHost
 from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
 
@@ -9,7 +9,7 @@ from dfc.cardiac.sim.engines.stateless import StatelessEngine
 class HostedTissue(StatelessEngine):
     """Runs a tissue's whole kernel, store and all, on any engine that runs kernels."""
 
-    def __init__(self, host: Host, longest_job: int | None) -> None:
+    def __init__(self, host: TissueHost, longest_job: int | None) -> None:
         self._host, self.formats, self.longest_job = host, host.formats, longest_job
 
     def run(self, states: States, job: Job) -> tuple[States, Outcome]:

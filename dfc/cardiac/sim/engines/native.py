@@ -5,14 +5,14 @@ from functools import cache, partial
 import numpy as np
 
 from dfc.arith.lower import lower_plainly
-from dfc.cardiac.jobs.job import Job, Pacing, Values
+from dfc.cardiac.jobs.interface import Job, Pacing, Values
+from dfc.cardiac.kernel.geometry_parameters import INSIDE
 from dfc.cardiac.kernel.sweep import WALLS, WALLS_FORMAT, cell_of, make_sweep, stimulus_field, walls
 from dfc.cardiac.model.signature import Kind, Port, Signature
-from dfc.cardiac.sim.coding import not_finite
+from dfc.cardiac.sim.encoding import not_finite
 from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, make_program
 from dfc.cardiac.sim.engines.compiled.session import CompiledEngine
 from dfc.cardiac.tissue.grid import Grid
-from dfc.cardiac.tissue.surroundings import INSIDE
 from dfc.ir import Affine, Builder, Float, Graph, Level, compiler_pass
 from dfc.sim.jit.machine import Stored, vector_bits
 from dfc.sim.native.blocks import BlockCaller, NodeWriter, cost

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Job, Pacing, Values
+from dfc.cardiac.jobs.interface import Job, Pacing, Values
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, make_program
 from dfc.cardiac.sim.engines.compiled.session import CompiledEngine

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
-from dfc.cardiac.jobs.job import Job, Outcome, States, TissueEngine, TissueSession
+from dfc.cardiac.jobs.interface import Job, Outcome, States, TissueEngine, TissueSession
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.coding import not_finite
+from dfc.cardiac.sim.encoding import not_finite
 
 
 class StatelessEngine(TissueEngine):

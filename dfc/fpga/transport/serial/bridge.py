@@ -6,7 +6,7 @@ from fractions import Fraction
 from amaranth.hdl import Array, Cat, ClockSignal, DomainRenamer, Module, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 
-from dfc.backends.verilog.ports import WORD, Ports
+from dfc.backends.verilog.ports import WORD, CorePorts
 from dfc.fpga.gateware import transport_members
 from dfc.fpga.pins import Pin
 from dfc.fpga.transport.base import CORE_DOMAIN
@@ -26,7 +26,7 @@ class Bridge(wiring.Component):
     `size` is that of each buffer in bytes.
     """
 
-    def __init__(self, ports: Ports, pins: Sequence[Pin], bit: Fraction, size: int) -> None:
+    def __init__(self, ports: CorePorts, pins: Sequence[Pin], bit: Fraction, size: int) -> None:
         self._ports, self._pins, self._bit, self._size = ports, pins, bit, size
         super().__init__(transport_members(ports, pins, init=1))
 

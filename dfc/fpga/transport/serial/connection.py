@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import serial
 
-from dfc.backends.verilog.ports import DONE, WORD, Ports
+from dfc.backends.verilog.ports import DONE, WORD, CorePorts
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Transfer
 from dfc.fpga.transport.records import OutputRecords, sort_records
 from dfc.fpga.transport.serial import protocol
@@ -25,7 +25,9 @@ class SerialConnection(Connection):
     A read from `line` must give up after `QUIET_SECONDS`. `port` is its name, for messages.
     """
 
-    def __init__(self, line: serial.SerialBase, port: str, ports: Ports, buffer_bytes: int) -> None:
+    def __init__(
+        self, line: serial.SerialBase, port: str, ports: CorePorts, buffer_bytes: int
+    ) -> None:
         self._line, self._port, self._ports = line, port, ports
         self._queue_bytes = buffer_bytes
         self._room = buffer_bytes - OVERHEAD - 1  # for a request's body

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from dfc.fpga.pins import Pin
-from dfc.sim.verilator.compiling import Tools
+from dfc.sim.verilator.toolchain import Tools
 from dfc.util.cache import cached_build
 
 CLOCKS_A_CYCLE = 2  # of the oscillator, which keeps the link quick to simulate

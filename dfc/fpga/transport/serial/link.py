@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import serial
 from serial.tools.list_ports import comports
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Timebase, Transport
@@ -61,12 +61,12 @@ class SerialLink(Transport):
             )
         return AMPLE_CYCLES_A_BIT * self.baud
 
-    def gateware(self, ports: Ports, timebase: Timebase) -> "Component":
+    def gateware(self, ports: CorePorts, timebase: Timebase) -> "Component":
         from dfc.fpga.transport.serial.bridge import Bridge  # Amaranth is slow to import
 
         return Bridge(ports, self.pins, timebase.hertz / self.baud, self.buffer_bytes)
 
-    def area(self, ports: Ports) -> Resources:
+    def area(self, ports: CorePorts) -> Resources:
         bits_in, bits_out = (
             8 * sum(len(field_bytes(field)) for stream in streams for field in stream.fields)
             for streams in (ports.inputs.values(), ports.outputs.values())
@@ -88,7 +88,7 @@ class SerialLink(Transport):
         # An adapter with two channels uses its first for programming.
         return list({port.serial_number: port.device for port in found}.values())
 
-    def connect(self, port: str, ports: Ports) -> Connection:
+    def connect(self, port: str, ports: CorePorts) -> Connection:
         try:
             line = self.open(port)
             line.timeout, line.write_timeout = QUIET_SECONDS, TIMEOUT_SECONDS

@@ -16,7 +16,7 @@ import struct
 import zlib
 from enum import IntEnum
 
-from dfc.backends.verilog.ports import Ports
+from dfc.backends.verilog.ports import CorePorts
 
 VERSION = 1
 END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD
@@ -70,7 +70,7 @@ def wanted_address(output: int, word: int) -> int:
     return thinned_address(output) + 1 + word
 
 
-def identity(ports: Ports) -> int:
+def identity(ports: CorePorts) -> int:
     """The word that tells this core, with this protocol, from any other."""
     return zlib.crc32(struct.pack("<II", VERSION, ports.identity))
 

@@ -54,7 +54,7 @@ def plot(
 ) -> None:
     """Draw a saved run's traces, a map, its spiral tips or its pseudo-ECG."""
     from dfc import analysis
-    from dfc.cardiac.sim.result import load_result
+    from dfc.cardiac.sim.results.result import load_result
     from dfc.tools.cli import parsing
 
     asked = given(name=name, time=time, threshold=threshold, beat=beat, layer=layer)
@@ -107,7 +107,7 @@ def export(
 ) -> None:
     """Write a saved run as a table, as an animation, or for ParaView."""
     from dfc import analysis
-    from dfc.cardiac.sim.result import load_result
+    from dfc.cardiac.sim.results.result import load_result
 
     analysis.export(load_result(run), out, name=name)
     print(f"Wrote {out}")

@@ -130,7 +130,7 @@ def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
 
 
 def _saved_run(path: Path) -> "Scene":
-    from dfc.cardiac.sim.result import load_result
+    from dfc.cardiac.sim.results.result import load_result
     from dfc.tools.viewer.playback_scene import PlaybackScene
 
     return PlaybackScene(load_result(path), path.name)

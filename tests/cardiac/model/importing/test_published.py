@@ -10,7 +10,7 @@ from myokit.formats import importer
 
 import dfc
 from dfc.cardiac.model.equations import equations
-from dfc.ir.evaluate import evaluate
+from dfc.ir.reals.evaluate import evaluate
 from tests.paths import ROOT
 
 FEATURES = ROOT.parent / "shared" / "models" / "features.tsv"

@@ -8,8 +8,8 @@ from sympy import Piecewise, exp
 import dfc
 from dfc.cardiac.model.equations import equations, sample_points
 from dfc.cardiac.model.integrators.classification import Structure
-from dfc.cardiac.model.integrators.integrate import find_structure
-from dfc.ir.algebra import Algebra
+from dfc.cardiac.model.integrators.methods import find_structure
+from dfc.ir.reals.algebra import Algebra
 from tests.cardiac.model.making import one_step
 
 

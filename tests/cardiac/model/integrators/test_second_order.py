@@ -7,8 +7,8 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 import dfc
-from dfc.cardiac.model.integrators.integrate import known_method, make_step
-from tests.cardiac.model.integrators.test_integrate import chain, excitable, system
+from dfc.cardiac.model.integrators.methods import known_method, make_step
+from tests.cardiac.model.integrators.test_methods import chain, excitable, system
 
 METHOD = "rush-larsen-2"
 

@@ -6,7 +6,7 @@ import sympy as sp
 
 import dfc
 from dfc import Stimulus
-from dfc.cardiac.model.integrators.integrate import METHODS
+from dfc.cardiac.model.integrators.methods import METHODS
 from tests.cardiac.model.making import load_mmt
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -15,10 +15,10 @@ import sympy as sp
 
 import dfc
 from dfc.cardiac.model import equations as front_end
-from dfc.cardiac.model.integrators.integrate import make_step
+from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.rewrites import expm1_singularities
-from dfc.ir.evaluate import evaluate
-from dfc.ir.intervals import Interval, bounds
+from dfc.ir.reals.bounds import Interval, bounds
+from dfc.ir.reals.evaluate import evaluate
 
 R = sp.Rational
 RULES = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid

@@ -4,9 +4,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.engines.compiled import tiling
+from dfc.cardiac.sim.engines.compiled import temporal_blocking
 from dfc.cardiac.tissue.grid import Box, Grid
 from dfc.ir import BOOL, Builder, Fix
 from dfc.ir.values import encode
@@ -64,8 +64,8 @@ def test_every_bit_agrees_with_golden(grid, monkeypatch):
     engine = tissue_engine(cell, grid, "v")
     assert listed(engine.run(states, job)) == wanted
     monkeypatch.setenv("DFC_THREADS", "3")
-    monkeypatch.setattr(tiling, "THREAD_WORK", 1)
-    monkeypatch.setattr(tiling, "START_WORK", 1)
+    monkeypatch.setattr(temporal_blocking, "THREAD_WORK", 1)
+    monkeypatch.setattr(temporal_blocking, "START_WORK", 1)
     assert listed(engine.run(states, job)) == wanted
 
 

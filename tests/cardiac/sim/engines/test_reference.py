@@ -4,9 +4,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.engines.compiled import tiling
+from dfc.cardiac.sim.engines.compiled import temporal_blocking
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Box, Grid, Mask
 from dfc.ir import BOOL, REAL, Builder
@@ -93,8 +93,8 @@ LONG += [Grid((41, 5, 7), ((0, 0.1), (1, 0.2), (2, 0.1)))]
 def test_every_bit_agrees_with_numpy(grid, threads, call_work, monkeypatch):
     monkeypatch.setenv("DFC_THREADS", str(threads))
     for name, size in [("THREAD_WORK", 1), ("START_WORK", 1), ("CHUNK_CELLS", 24)]:
-        monkeypatch.setattr(tiling, name, size)
-    monkeypatch.setattr(tiling, "CALL_WORK", call_work)
+        monkeypatch.setattr(temporal_blocking, name, size)
+    monkeypatch.setattr(temporal_blocking, "CALL_WORK", call_work)
     job = make_job(grid)
     check(grid, job)
     check(grid, replace(job, probes=np.array([grid.cells - 1, 0, grid.cells // 2, 0])))

@@ -6,10 +6,10 @@ import pytest
 
 import dfc
 from dfc import Stimulus
-from dfc.cardiac.bench.bench import LANES, Lane
 from dfc.cardiac.bench.from_model import model_bench
 from dfc.cardiac.bench.physiology import unexamined
-from dfc.cardiac.tuning.protocols import pulse_onsets, screened_trials
+from dfc.cardiac.bench.runner import LANES, Lane
+from dfc.cardiac.tuning.accuracy.cell_trials import pulse_onsets, screened_trials
 from dfc.util.errors import DivergenceError
 
 

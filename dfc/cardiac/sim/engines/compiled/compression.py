@@ -10,13 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.compression import (
-    LOOSEST,
-    LOOSEST_RISING,
-    TANGENT_SHARE,
-    TIGHTEST,
-    Compressor,
-)
+from dfc.cardiac.jobs.compressor import LOOSEST, LOOSEST_RISING, TANGENT_SHARE, TIGHTEST, Compressor
 from dfc.ir import REAL, Float, Format
 from dfc.ir.values import as_fix
 from dfc.sim.jit.code import BIT, POINTER, WORD, Function, Module, Type, Value

@@ -8,14 +8,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dfc.cardiac.jobs.compression import Compressor
-from dfc.cardiac.jobs.job import Job, Pacing
+from dfc.cardiac.jobs.compressor import Compressor
+from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.compression import arguments, compression
 from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE
 from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, LoopArguments, step_loop
-from dfc.cardiac.sim.engines.compiled.tiling import tile
+from dfc.cardiac.sim.engines.compiled.temporal_blocking import tile
 from dfc.cardiac.tissue.grid import Grid, Mask, Region
 from dfc.ir import Format
 from dfc.sim.jit.machine import Stored

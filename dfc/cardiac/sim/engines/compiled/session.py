@@ -6,9 +6,17 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.job import Job, Outcome, Pacing, States, TissueEngine, TissueSession, Values
+from dfc.cardiac.jobs.interface import (
+    Job,
+    Outcome,
+    Pacing,
+    States,
+    TissueEngine,
+    TissueSession,
+    Values,
+)
 from dfc.cardiac.model.signature import Kind, Port
-from dfc.cardiac.sim.coding import from_engine
+from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.program import StepProgram
 from dfc.cardiac.sim.engines.compiled.runner import JobRunner

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dfc.cardiac.jobs.compression import Compressor
-from dfc.cardiac.jobs.job import Job
+from dfc.cardiac.jobs.compressor import Compressor
+from dfc.cardiac.jobs.interface import Job
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.coding import from_engine, to_engine
-from dfc.cardiac.sim.engines.compiled import tiling
+from dfc.cardiac.sim.encoding import from_engine, to_engine
+from dfc.cardiac.sim.engines.compiled import temporal_blocking
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Builder, Fix, Float
@@ -77,8 +77,8 @@ def test_native_and_golden_keep_the_same_points(format):
 
 def test_threads_and_tiles_change_no_point(monkeypatch):
     monkeypatch.setenv("DFC_THREADS", "3")
-    monkeypatch.setattr(tiling, "THREAD_WORK", 1)
-    monkeypatch.setattr(tiling, "START_WORK", 1)
+    monkeypatch.setattr(temporal_blocking, "THREAD_WORK", 1)
+    monkeypatch.setattr(temporal_blocking, "START_WORK", 1)
     cells = np.flatnonzero(np.arange(3001) % 700 != 5)
     engine = Reference(accumulator(REAL, coupled=True), Grid((3001,), ((0, 0.125),)), "v")
     kept = compressor(cells, STEPS)

@@ -1,0 +1,71 @@
+"""NumPy's .npz files, written and read in bounded memory."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from dfc.cardiac.sim.results import disk_arrays
+from dfc.util.files import replacing
+from dfc.util.progress import progress
+
+ALIGNMENT = 64  # bytes, as in a .npy file
+PADDING_TAG = b"\x35\xd9"  # of the zip extra field that is registered for alignment
+
+
+def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Writes arrays uncompressed, a block at a time. The file appears only once it is whole."""
+    with (
+        progress(f"Writing {path}", sum(array.nbytes for array in arrays.values())) as advance,
+        replacing(path) as draft,
+        draft.open("wb") as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
+        for name, array in arrays.items():
+            info = _aligned(f"{name}.npy", file.tell())
+            with archive.open(info, "w", force_zip64=True) as member:
+                header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+                npy.write_array_header_1_0(member, header)
+                for _, rows in disk_arrays.blocks(np.atleast_1d(array)):
+                    advance(member.write(rows.tobytes()))
+
+
+def _aligned(name: str, position: int) -> zipfile.ZipInfo:
+    """A member whose data will start on a boundary, where it is quick to read in place."""
+    info = zipfile.ZipInfo(name)
+    info.CRC, info.extra = 0, PADDING_TAG + bytes(2)
+    padding = -(position + len(info.FileHeader(zip64=True))) % ALIGNMENT
+    info.extra = PADDING_TAG + padding.to_bytes(2, "little") + bytes(padding)
+    return info
+
+
+class Archive:
+    """An open .npz file. Unlike `numpy.load`, it can memory-map a member."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._zip = zipfile.ZipFile(file)
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.npy" in self._zip.namelist()
+
+    def read(self, name: str) -> NDArray[Any]:
+        """The whole array, checked against its checksum."""
+        with self._zip.open(f"{name}.npy") as member:
+            return npy.read_array(member, allow_pickle=False)
+
+    def view(self, name: str) -> NDArray[Any]:
+        """The array, memory-mapped if it is a large one of float64, and else read whole."""
+        info = self._zip.getinfo(f"{name}.npy")
+        if info.file_size <= disk_arrays.IN_MEMORY or info.compress_type != zipfile.ZIP_STORED:
+            return self.read(name)
+        with self._zip.open(info):  # this leaves the file at the start of the member's data
+            npy.read_magic(self._file)
+            shape, fortran_order, dtype = npy.read_array_header_1_0(self._file)
+        if fortran_order or dtype != np.float64:
+            return self.read(name)
+        return disk_arrays.mapped(self._file, self._file.tell(), shape, dtype)

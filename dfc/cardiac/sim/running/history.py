@@ -1,0 +1,51 @@
+"""The states that a two-step method adds. A run carries them along, and users never meet them."""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dfc.cardiac.jobs.interface import Values
+from dfc.cardiac.model.signature import Kind, Port, history_owner
+from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.sim.encoding import from_engine, to_engine
+from dfc.cardiac.sim.results.result import Result, Snapshot
+from dfc.ir import REAL, Format
+
+
+def usable_snapshot(resume: Result, dt: float) -> Snapshot:
+    """The snapshot to resume from. At another dt its history is dropped and its timers rescaled."""
+    held = resume.snapshot
+    if resume.dt == dt:
+        return held
+    kept = {name: x for name, x in held.values.items() if not history_owner(name)}
+    if TIMER not in kept:
+        return replace(held, values=kept)
+    timers = from_engine(kept[TIMER], held.formats[TIMER])
+    kept[TIMER] = np.where(timers > 0, (timers - 1) * resume.dt / dt + 1, 0)
+    return replace(held, values=kept, formats={**held.formats, TIMER: REAL})
+
+
+def first_history(
+    formats: Mapping[Port, Format], cells: int, held: Snapshot | None, replaced: Container[str]
+) -> dict[str, Values]:
+    """An engine's history: that of the resumed run, but 0 for the states that are `replaced`.
+
+    From 0 the first step is of first order, which leaves the run of second order.
+    """
+    states = Kind.STATE.by_name(formats)
+    own = {name: format for name, format in states.items() if history_owner(name)}
+    before = {} if held is None else held.values
+    if held is not None and any(x not in before or held.formats[x] != own[x] for x in own):
+        before = {}
+    return {
+        name: before[name]
+        if name in before and history_owner(name) not in replaced
+        else np.repeat(to_engine(np.zeros(1), format, name), cells)
+        for name, format in own.items()
+    }
+
+
+def as_users_know(names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with each history state replaced by the model's state that it belongs to."""
+    return tuple(dict.fromkeys(history_owner(name) or name for name in names))

@@ -1,0 +1,257 @@
+"""Runs a tissue on any engine. It defines the options of `simulate` and `design.run`."""
+
+from collections.abc import Mapping
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dfc.cardiac.jobs.interface import Job, Pacing, TissueEngine
+from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.encoding import not_finite, remedy
+from dfc.cardiac.sim.provenance import as_text, plain, version
+from dfc.cardiac.sim.results.conditions import Conditions
+from dfc.cardiac.sim.results.result import Result, Snapshot
+from dfc.cardiac.sim.running import options
+from dfc.cardiac.sim.running.checkpoints import Checkpoint, CheckpointedSession, FailedStep
+from dfc.cardiac.sim.running.history import as_users_know
+from dfc.cardiac.sim.running.job_cutting import cut, job_length
+from dfc.cardiac.sim.running.own_conditions import scaled_pacing
+from dfc.cardiac.sim.running.pacing import Pacer
+from dfc.cardiac.sim.running.recording import Recorder, Selection
+from dfc.cardiac.sim.running.resuming import continued, sampled_as_before
+from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.sim.time_points import Timeline, timeline, times
+from dfc.ir import REAL, Float, Format
+from dfc.util.errors import DfcError, DivergenceError, RunError, SaturationError
+from dfc.util.files import cache_folder
+from dfc.util.hashing import sha256
+from dfc.util.keywords import suggests_keywords
+from dfc.util.names import by_full_name
+from dfc.util.progress import progress
+
+NO_PACING = Pacing((), np.ones(1, np.int64), np.zeros((1, 0)))
+MOST_NAMES = 5  # in one message
+REFERENCE: Mapping[str, Any] = {"design": None, "engine": "reference"}
+
+
+@suggests_keywords
+def run(
+    setup: Setup,
+    engine: TissueEngine,
+    /,
+    *,
+    duration: float,
+    sample: float | str | None = "auto",
+    probes: Any = None,
+    record_from: float = 0.0,
+    record: Any = None,
+    initial: Mapping[Any, Any] | None = None,
+    parameters: Mapping[Any, Any] | None = None,
+    inputs: Mapping[Any, Any] | None = None,
+    stimuli: Any = None,
+    resume: Result | None = None,
+    on_overflow: str = "raise",
+    origin: Mapping[str, Any] = REFERENCE,
+    compress: bool = True,
+    session: CheckpointedSession | None = None,
+) -> Result:
+    """Runs a tissue for `duration` ms. The options up to `on_overflow` are those of `simulate`.
+
+    `origin` names the design and the engine. Without `compress` no compressed traces are kept,
+    which suits a trial that reads only its samples. A `session` of the engine is left open, so that
+    a run that resumes this one finds the states in it.
+    """
+    if on_overflow not in ("raise", "flag"):
+        raise DfcError(f'on_overflow must be "raise" or "flag", not {on_overflow!r}.')
+    formats, held = engine.formats, options.resumed(setup, resume)
+    asked = {"parameters": parameters, "inputs": inputs, "stimuli": stimuli}
+    merged = continued(setup, {**asked, "duration": duration, "resume": resume})
+    parameters, inputs, stimuli = (merged[name] for name in asked)
+    selection = Selection.of(setup, record, options.probe_cells(probes, setup.grid))
+    line = timeline(
+        setup.dt,
+        start=held.time if held else 0.0,
+        duration=duration,
+        sample=sample,
+        record_from=record_from,
+        width=selection.cells * len(selection.names),
+    )
+    line = sampled_as_before(line, resume, setup.dt, record_from)
+    values = options.parameter_values(setup, formats, parameters)
+    derived, scale = scaled_pacing(setup, formats, parameters) if stimuli is None else ((), {})
+    start = Checkpoint(options.first_state(setup, formats, initial, held, parameters))
+    whole = Job(
+        line.last - line.first,
+        NO_PACING,
+        record=selection.ports if line.count else (),
+        probes=selection.probes,
+        inputs=options.input_values(setup, formats, inputs, line.last - line.first),
+        parameters=values | scale,
+    )
+    pulses = options.run_stimuli(setup, derived if stimuli is None else stimuli)
+    pacer = Pacer(pulses, setup.grid, setup.dt, formats.get(Port.stimulus(), REAL), line.first)
+    length = job_length(engine, setup.grid.cells, line, selection.cells * len(selection.ports))
+    recorder = Recorder(setup, formats, selection, line, compress and engine.sees_every_step)
+    every = {"duration": duration, "sample": sample, "probes": probes, "record_from": record_from}
+    every |= {"record": selection.names, "on_overflow": on_overflow, "initial": initial}
+    conditions = _conditions(setup, merged | every, pulses, origin)
+    with nullcontext(session) if session else closing(CheckpointedSession(engine)) as opened:
+        tally = _Tally(setup, formats, opened, recorder, line, conditions, start)
+        try:
+            with progress(f"Running {setup.name}", whole.steps) as advance:
+                for step, job in cut(whole, line, pacer, length):
+                    tally.do(step, job, strict=on_overflow == "raise")
+                    advance(job.steps)
+            if not tally.reached.saturated:
+                recorder.warn_of_gaps()
+            return tally.result()
+        except KeyboardInterrupt as stop:
+            # It stays a KeyboardInterrupt, so that it also ends a loop of runs.
+            stop.result = kept = tally.result()  # type: ignore[attr-defined]
+            stop.add_note(
+                f"The run up to {kept.snapshot.time:.12g} ms is this exception's .result: "
+                "at a prompt, sys.last_value.result."
+            )
+            raise
+
+
+def _conditions(
+    setup: Setup, every: dict[str, Any], pulses: tuple[Stimulus, ...], origin: Mapping[str, Any]
+) -> Conditions:
+    """The conditions at the start of a run, from all its options once they are checked."""
+    parameters = options.copied(every["parameters"], setup.parameters, "parameter")
+    inputs = options.copied(every["inputs"], setup.inputs, "input")
+    initial = by_full_name(every["initial"], setup.initial, "state", "initial")
+    used = every | {"parameters": parameters, "inputs": inputs, "initial": initial}
+    used |= {"stimuli": pulses, "engine": origin["engine"], "chosen": origin.get("chosen", ())}
+    about = _provenance(setup, used, every["resume"], origin["design"])
+    own = every["stimuli"] is None and setup.description["tissue"]["paces_itself"]
+    return Conditions(about, parameters, inputs, None if own else pulses)
+
+
+def _provenance(
+    setup: Setup, used: Mapping[str, Any], earlier: Result | None, design: Mapping[str, str] | None
+) -> str:
+    """A run's provenance as JSON. One that it resumes is known by a hash, to keep this small."""
+    source = setup.description
+    resume = earlier and {
+        "time": earlier.snapshot.time,
+        "provenance": earlier.conditions and sha256(earlier.conditions.provenance),
+    }
+    return as_text(
+        {
+            "version": version(),
+            "model": source["model"],
+            "tissue": {**source["tissue"], "shape": setup.grid.shape},
+            "design": design,
+            "options": plain({**used, "dt": setup.dt, "method": setup.method, "resume": resume}),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class _Reached:
+    """Where a run stands. It is replaced whole, so Ctrl-C never finds it half changed."""
+
+    step: int
+    point: Checkpoint
+    saturated: frozenset[str] = frozenset()
+    clocks: int | None = None
+
+
+class _Tally:
+    """What the jobs of a run have given so far."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        formats: Mapping[Port, Format],
+        session: CheckpointedSession,
+        recorder: Recorder,
+        line: Timeline,
+        conditions: Conditions,
+        start: Checkpoint,
+    ) -> None:
+        self.setup, self.formats, self.session = setup, formats, session
+        self.recorder, self.line, self.conditions = recorder, line, conditions
+        self.reached = _Reached(line.first, start)
+
+    def do(self, step: int, job: Job, *, strict: bool) -> None:
+        """Does the job that starts at `step`. If `strict`, a fault is an error."""
+        before = self.reached
+        job = replace(job, compressor=self.recorder.compressor)
+        done = self.session.advance(before.point, job)
+        outcome = done.outcome
+        try:
+            self.recorder.add(job, outcome)
+        except OSError as error:
+            raise RunError(
+                f"Cannot record past t = {times(step, self.setup.dt):.12g} ms: {error.strerror}. "
+                f"Make room in {cache_folder()}, and resume.",
+                self.result(),
+            ) from error
+        if done.faults and strict:
+            raise self._stop(step, self.session.first_failure(before.point, job, done))
+        clocks = before.clocks if outcome.clocks is None else (before.clocks or 0) + outcome.clocks
+        self.reached = _Reached(
+            step + job.steps, done.end, before.saturated | {*done.faults}, clocks
+        )
+
+    def result(self) -> Result:
+        """The result up to the end of the last job that was completed."""
+        setup, reached = self.setup, self.reached
+        held = self.session.read(reached.point).states
+        state = {name: held[name] for name in (*setup.initial, *held)}
+        formats = {name: self.formats[Port.state(name)] for name in state}
+        t, traces = self.recorder.until(reached.step)
+        return Result(
+            t,
+            traces,
+            Snapshot(float(times(reached.step, setup.dt)), setup.grid.shape, state, formats),
+            setup.dt,
+            setup.method,
+            setup.voltage,
+            setup.dx,
+            self.recorder.selection.probes,
+            tuple(sorted(as_users_know(reached.saturated))),
+            reached.clocks,
+            setup.grid,
+            self.conditions.at(reached.step, self.line),
+            self.recorder.compressed(reached.step, state),
+        )
+
+    def _stop(self, first: int, failure: FailedStep) -> RunError:
+        """The error for a bad step, with the result up to the step before."""
+        names, clocks = as_users_know(failure.faults), self.reached.clocks
+        self.reached = _Reached(first + failure.step, failure.before, frozenset(names), clocks)
+        result = self.result()
+        when = f"at t = {times(first + failure.step + 1, self.setup.dt):.12g} ms"
+        for name, values in failure.after.items():
+            lost = np.flatnonzero(not_finite(values, self.formats[Port.state(name)]))
+            if lost.size:
+                return DivergenceError(self._divergence(name, int(lost[0]), when), result)
+        shown = ", ".join(names[:MOST_NAMES]) + (" and others" if names[MOST_NAMES:] else "")
+        format = self.formats.get(Port.state(names[0]), REAL)
+        return SaturationError(
+            f"{shown} left the range that the design holds {when}. {remedy(format)} "
+            'To go on regardless, pass on_overflow="flag".',
+            result,
+        )
+
+    def _divergence(self, name: str, cell: int, when: str) -> str:
+        setup = self.setup
+        (name,) = as_users_know([name])
+        index = [int(i) for i in np.unravel_index(cell, setup.grid.shape)]
+        where = f" in cell {index}" if index else ""
+        remedies = [f"a dt below {setup.dt:g} ms"]
+        if setup.method.startswith("euler"):
+            remedies.append('method="rush-larsen"')
+        if isinstance(format := self.formats[Port.state(name)], Float):
+            remedies.append(f"a wider format than {format}")
+        return (
+            f"The run diverged {when}: {name} is not finite{where}. Try {', or '.join(remedies)}."
+            " If a stimulus was on, check that its amplitude suits the model's voltage."
+        )
