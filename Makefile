@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --dist loadgroup
 
-.PHONY: setup demo view test test-ci test-all test-install lint benchmarks
+.PHONY: setup demo view test test-ci test-all test-install lint benchmarks figures
 
 setup: .venv/installed
 	$(BIN)/dfc setup
@@ -48,6 +48,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# PAGES='engines tissue' runs those pages' alone.
+# ONLY='stencils growth' runs those alone.
 benchmarks: setup
-	$(BIN)/python benchmarks/manual.py $(PAGES)
+	$(BIN)/python benchmarks/run_all.py $(ONLY)
+
+# Writes the saved figures, the listings and the picture of the layers into the manual.
+figures: .venv/installed
+	$(BIN)/python benchmarks/figures.py

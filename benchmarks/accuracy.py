@@ -13,6 +13,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
+from result_tables import Table, significant
 from scipy.integrate import solve_ivp
 
 import dfc
@@ -27,6 +28,20 @@ GOALS = (0.01, 0.001)
 PULSE = dfc.Stimulus(52, start=10, duration=1)
 SHOWN, BEAT, TIMED_STEPS = 500, 1000, 1_000_000
 TIMES = np.arange(10 * SHOWN + 1) / 10
+TABLE = Table(
+    "accuracy",
+    "python benchmarks/accuracy.py",
+    "measured",
+    {
+        "model": "Model",
+        "method": "Method",
+        "order": "Order",
+        "error": "Error at dt = 0.02 ms, %",
+        "coarse": "CPU ms per beat to 1 %",
+        "fine": "To 0.1 %",
+    },
+    keys=2,
+)
 
 
 def lsoda(model: dfc.Model) -> dict[str, np.ndarray]:
@@ -85,9 +100,10 @@ def errors_and_times(model: dfc.Model, calcium: str) -> dict[str, np.ndarray]:
     return found
 
 
-def seconds_to(goal: float, errors: np.ndarray, seconds: np.ndarray) -> float:
-    """Interpolated between steps."""
-    return float(np.exp(np.interp(-np.log(goal), -np.log(errors), np.log(seconds), right=np.nan)))
+def milliseconds_to(goal: float, errors: np.ndarray, seconds: np.ndarray) -> int | None:
+    """The time of a beat with that error, interpolated between steps, if any step reaches it."""
+    found = np.exp(np.interp(-np.log(goal), -np.log(errors), np.log(seconds), right=np.nan))
+    return None if np.isnan(found) else round(1000 * found)
 
 
 def main() -> None:
@@ -99,12 +115,15 @@ def main() -> None:
     for panel, (name, case) in zip(panels, cases.items(), strict=True):
         for method, (errors, seconds) in errors_and_times(*case).items():
             order = np.log(errors[3] / errors[5]) / np.log(STEPS[3] / STEPS[5])
-            print(f"{name}, {method}: order {order:.2f} from dt = {STEPS[3]} to {STEPS[5]} ms")
-            print("  dt      " + "".join(f"{dt:>9g}" for dt in STEPS))
-            print("  error, %" + "".join(f"{100 * error:9.2g}" for error in errors))
-            print("  s a beat" + "".join(f"{each:9.3f}" for each in seconds))
-            for goal in GOALS:
-                print(f"  to {goal:.1%}: {seconds_to(goal, errors, seconds):.3f} s", flush=True)
+            coarse, fine = (milliseconds_to(goal, errors, seconds) for goal in GOALS)
+            TABLE.record(
+                model=name,
+                method=method,
+                order=round(order, 2),
+                error=significant(100 * errors[STEPS.index(0.02)], 2),
+                coarse=coarse,
+                fine=fine,
+            )
             panel.loglog(seconds, 100 * errors, "o-", label=method)
         panel.set(title=name, xlabel="CPU seconds for a beat of 1000 ms")
         panel.grid(alpha=0.3)

@@ -10,6 +10,7 @@ import sys
 import time
 
 import numpy as np
+from result_tables import Table, significant
 from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
@@ -18,6 +19,49 @@ import dfc
 STEPS = 1000
 SPACING = 1.14
 SHORT_SPAN = 80
+SPEED = Table(
+    "automaton",
+    "python benchmarks/automaton.py",
+    "measured",
+    {
+        "case": "Case",
+        "firing": "Points firing",
+        "run": "`run`, ms",
+        "advance": "`advance(1)`, ms",
+        "numpy": "NumPy, ms",
+        "clocks": "Kernel ticks",
+        "kernel": "At 250 MHz, ms",
+        "bram": "Block RAM, estimated",
+    },
+)
+HARDWARE = Table(
+    "automaton-hardware",
+    "python benchmarks/automaton.py --hardware",
+    "synthesised",
+    {
+        "case": "Case",
+        "ticks": "Ticks in 100 steps",
+        "clocks": "Clocks in Verilator",
+        "estimated": "Logic, estimated",
+        "logic": "Logic",
+        "ff": "FF",
+        "dsp": "DSP",
+        "bram": "Block RAM",
+    },
+)
+GROWTH = Table(
+    "automaton-growth",
+    "python benchmarks/automaton.py --growth",
+    "measured",
+    {
+        "points": "Points",
+        "generate": "Generate, s",
+        "automaton": "`Automaton`, s",
+        "surface": "`.surface`, s",
+        "step": "Step, ms",
+        "peak": "Peak memory, MB",
+    },
+)
 
 
 def with_thirty_neighbours(mesh: dfc.Mesh) -> dfc.Mesh:
@@ -76,21 +120,29 @@ def measure(title: str, automaton: dfc.Automaton, excite: dict, hardware: bool) 
 
     firings = np.bitwise_count(counted["fired"][:, 2].astype(np.uint64)).sum() / STEPS
     report, clocks = design.report, counted.ticks / (STEPS + 1)
-    brams = report["estimate"]["bram"]
-    cells = [f"{firings:,.0f}", *(f"{ms:.3f}" for ms in times)]
-    cells += [f"{clocks:,.0f}", f"{clocks / report['clock_mhz'] / 1000:.3f}"]
-    cells += [f"{brams:,} ({brams / report['capacity']['bram']:.0%})"]
-    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    SPEED.record(
+        case=title,
+        firing=round(firings),
+        **{way: round(ms, 3) for way, ms in zip(("run", "advance", "numpy"), times, strict=True)},
+        clocks=round(clocks),
+        kernel=round(clocks / report["clock_mhz"] / 1000, 3),
+        bram=report["estimate"]["bram"],
+    )
     if hardware:
         job = automaton.inputs(design, steps=100, excite={0: excite[0]})
         simulated, native = design.run(**job, engine="verilator"), design.run(**job)
         assert all((simulated[name] == native[name]).all() for name in native)
-        print(f"Verilator, 100 steps: {simulated.clocks:,} clocks for {native.ticks:,} ticks")
-        print(f"Estimated {report['estimate']}, synthesised {design.build().report['synthesised']}")
+        synthesised = design.build().report["synthesised"]
+        HARDWARE.record(
+            case=title,
+            ticks=native.ticks,
+            clocks=simulated.clocks,
+            estimated=report["estimate"]["logic"],
+            **{kind: synthesised[kind] for kind in report["estimate"]},
+        )
 
 
 def growth() -> None:
-    print("| Points | Generate, s | Automaton, s | Surface, s | A step, ms | Peak memory, MB |")
     for spacing in (SPACING, 0.76, 0.51):
         clock = [time.process_time()]
         mesh = dfc.Mesh.ventricles(spacing=spacing)
@@ -101,8 +153,13 @@ def growth() -> None:
         clock.append(time.process_time())
         step = min(whole(automaton, {0: [0], 500: [0]})[0] for _ in range(3)) * 1000 / STEPS
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        seconds = " | ".join(f"{x:.1f}" for x in np.diff(clock))
-        print(f"| {len(mesh.points):,} | {seconds} | {step:.2f} | {peak:,.0f} |", flush=True)
+        stages = zip(("generate", "automaton", "surface"), np.diff(clock), strict=True)
+        GROWTH.record(
+            points=len(mesh.points),
+            **{stage: round(seconds, 1) for stage, seconds in stages},
+            step=significant(step, 2),
+            peak=round(peak),
+        )
 
 
 def main() -> None:
@@ -112,7 +169,6 @@ def main() -> None:
     for mesh in meshes:
         degrees = np.bincount(mesh.edges.ravel())
         print(f"{len(degrees):,} points, {degrees.mean():.1f} neighbours, at most {degrees.max()}")
-    print("| Case | Firing | `run` | `advance(1)` | NumPy | Clocks | At 250 MHz | Block RAMs |")
     for mesh in meshes:
         neighbours = f"{2 * len(mesh.edges) / len(mesh.points):.0f} neighbours"
         beats = dict.fromkeys(range(0, STEPS, 500), apex)

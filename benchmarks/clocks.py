@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from designs import build, cable, example, gates
+from result_tables import Table
 
 from dfc.fpga.flow.yosys import run_yosys
 from dfc.fpga.target import find_target
@@ -22,6 +23,12 @@ DESIGNS = {  # the graph, the target, MHz and the interval
     "gates-shared": (gates(3, 1024, 512), "ulx3s-85f", 100, 3),
 }
 ROUTER = ["--85k", "--speed", "6", "--package", "CABGA381"]
+TABLE = Table(
+    "clocks",
+    "python benchmarks/clocks.py",
+    "routed",
+    {"design": "Design", "target": "Target", "asked": "Asked, MHz", "routed": "Routed, MHz"},
+)
 
 
 def between_registers(text: str, top: str) -> str:
@@ -67,4 +74,4 @@ if __name__ == "__main__":
         graph, target, mhz, interval = DESIGNS[name]
         _, text, top = build(graph(), target, mhz, interval)
         reached = routed_mhz(text, top, target, mhz)
-        print(f"{name} on {target}: asked for {mhz} MHz, routed at {reached:.1f}", flush=True)
+        TABLE.record(design=name, target=target, asked=mhz, routed=round(reached, 1))

@@ -7,6 +7,7 @@ and ports. Its sizes here are estimated; `hardware.py beeler-reuter-size` synthe
 import numpy as np
 import sympy as sp
 from peers import HOLOSO
+from result_tables import Table
 
 import dfc
 from dfc.cardiac.model.expressions import symbol
@@ -17,6 +18,22 @@ STEPPING = {"dt": 0.02, "method": "euler"}
 BINARY32 = dfc.dfeFloat(8, 24)
 # In mid-beat, so that a step moves every state.
 STATE = {"V": -30, "Cai": 2e-3, "m": 0.4, "h": 0.5, "j": 0.6, "d": 0.1, "f": 0.3, "x1": 0.6}
+TABLE = Table(
+    "compilers",
+    "python benchmarks/compilers.py",
+    "estimated",
+    {
+        "compiler": "Compiler",
+        "clocks": "Clocks per update",
+        "label": "Size is",
+        "logic": "Logic",
+        "ff": "FF",
+        "dsp": "DSP",
+        "bram": "Block RAM",
+        "product": "Logic × clocks",
+    },
+    keys=2,
+)
 
 
 def python_step(model: dfc.Model, dt: float) -> str:
@@ -44,25 +61,20 @@ def by_holoso(model: dfc.Model) -> tuple[int, dict[str, int]]:
     return made["clocks"], vars(synthesise(made["verilog"], made["top"], TARGET))
 
 
-def show(title: str, source: str, clocks: int, size: dict[str, int]) -> None:
-    counts = [clocks, *(size[kind] for kind in ("logic", "ff", "dsp", "bram"))]
-    counts.append(clocks * size["logic"])
-    print(f"| {title} | {source} | {' | '.join(f'{n:,}' for n in counts)} |", flush=True)
+def record(compiler: str, label: str, clocks: int, size: dict[str, int]) -> None:
+    product = clocks * size["logic"]
+    TABLE.record(compiler=compiler, clocks=clocks, label=label, **size, product=product)
 
 
 def main() -> None:
     model = dfc.models.beeler_reuter()
-    print(
-        "| Compiler | Size is | Clocks an update | Logic | FF | DSP | Block RAM | Logic × clocks |"
-    )
-    print("|---|---|" + "---:|" * 6, flush=True)
-    show(f"{HOLOSO}, (8, 24)", "Synthesised", *by_holoso(model))
+    record(f"{HOLOSO}, (8, 24)", "synthesised", *by_holoso(model))
     cable = dfc.Tissue(model, 256, dx=0.25, diffusion=0.1)
     for precision, interval in ((BINARY32, 16), (BINARY32, 1), ("auto", 1)):
         options = {"precision": precision, "interval": interval, "target": TARGET}
         report = dfc.compile(cable, **STEPPING, **options).report
         clocks = round(report["cycles_per_step"] / cable.grid.cells)
-        show(f"dfc, {precision}", "Estimated", clocks, report["estimate"])
+        record(f"dfc, {precision}", "estimated", clocks, report["estimate"])
 
 
 if __name__ == "__main__":

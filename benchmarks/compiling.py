@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from result_tables import Table
+
 FILES = Path(__file__).resolve().parents[2] / "shared/models/files"
 CABLE = ["--shape", "256", "--dx", "0.25", "--diffusion", "0.1"]
 # Each with its options, and the time that it is meant to stay under.
@@ -18,6 +20,12 @@ SOURCES = {
     "tp06": ([], "five minutes"),
     str(FILES / "iyer_2004.cellml"): ([], "fifteen minutes"),
 }
+TABLE = Table(
+    "compiling",
+    "python benchmarks/compiling.py",
+    "measured",
+    {"model": "Model", "seconds": "CPU s", "memory": "Peak memory, MB", "goal": "Goal"},
+)
 
 
 def measure(source: str, options: list[str]) -> tuple[float, float]:
@@ -37,4 +45,6 @@ if __name__ == "__main__":
     for source in sys.argv[1:] or SOURCES:
         options, bound = SOURCES.get(source, ([], "fifteen minutes"))
         seconds, megabytes = measure(source, options)
-        print(f"{source}: {seconds:.0f} CPU s and {megabytes:.0f} MB, beside a bound of {bound}")
+        TABLE.record(
+            model=Path(source).name, seconds=round(seconds), memory=round(megabytes), goal=bound
+        )

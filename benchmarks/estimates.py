@@ -6,10 +6,10 @@ The aim is 20 % for logic and 10 % for DSP and block RAM. Synthesis takes minute
 """
 
 import sys
-import time
 from dataclasses import asdict
 
 from designs import build, cable, example, formula
+from result_tables import Table
 
 import dfc
 from dfc.fpga.synthesis import synthesise
@@ -43,24 +43,30 @@ DESIGNS = {  # the graph, the target and the interval
     "tp06-xcup": (cable("tp06", 256, 0.02, target="vu9p"), "vu9p", 1),
     "softplus-xcup": (formula(Float(6, 18), softplus), "vu9p", 1),
 }
+TABLE = Table(
+    "estimates",
+    "python benchmarks/estimates.py",
+    "synthesised",
+    {
+        "design": "Design",
+        "target": "Target",
+        "logic": "Logic",
+        "ff": "FF",
+        "dsp": "DSP",
+        "bram": "Block RAM",
+    },
+)
 
 
-def compare(name: str) -> str:
+def compare(name: str) -> None:
+    """Records each resource as estimated/synthesised."""
     graph, device, interval = DESIGNS[name]
     target = find_target(device)
     pipeline, text, top = build(graph(), device, None, interval)
-    began = time.process_time()
-    estimated = asdict(estimate(pipeline, target))
-    seconds = time.process_time() - began
-    cells = (
-        f"{estimated[kind]} / {real}" + (f" ({estimated[kind] / real - 1:+.0%})" if real else "")
-        for kind, real in asdict(synthesise(text, top, target)).items()
-    )
-    return f"| {name} | {device} | {' | '.join(cells)} | {seconds:.2f} |"
+    estimated, real = asdict(estimate(pipeline, target)), asdict(synthesise(text, top, target))
+    TABLE.record(design=name, target=device, **{x: f"{estimated[x]}/{real[x]}" for x in real})
 
 
 if __name__ == "__main__":
-    print("Estimated / synthesised.\n")
-    print("| Design | Target | Logic | FF | DSP | BRAM | CPU s |\n" + "|---" * 7 + "|")
     for name in sys.argv[1:] or DESIGNS:
-        print(compare(name), flush=True)
+        compare(name)

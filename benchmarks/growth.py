@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from result_tables import Table, significant
 
 import dfc
 from dfc.cardiac.tissue.tissue import bytes_a_cell
@@ -22,6 +23,21 @@ from dfc.cardiac.tissue.tissue import bytes_a_cell
 STEPPING = {"dt": 0.05, "method": "euler"}
 MODEL = dfc.models.minimal()
 KINDS = ("plain", "periodic", "masked", "fibres")
+TABLE = Table(
+    "growth",
+    "python benchmarks/growth.py",
+    "measured",
+    {
+        "kind": "Tissue",
+        "shape": "Shape",
+        "engine": "Engine",
+        "making": "ns to make a cell",
+        "running": "ns per update",
+        "bytes": "Bytes per cell",
+        "allowed": "Allowed for",
+    },
+    keys=3,
+)
 
 
 def tissue_of(kind: str, shape: tuple[int, ...]) -> dfc.Tissue:
@@ -41,7 +57,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.process_time() - start
 
 
-def measure(kind: str, shape: tuple[int, ...], engine: str, steps: int) -> str:
+def measure(kind: str, shape: tuple[int, ...], engine: str, steps: int) -> None:
     tracemalloc.start()
     tissue, making = timed(partial(tissue_of, kind, shape))
     peak = tracemalloc.get_traced_memory()[1]
@@ -59,9 +75,15 @@ def measure(kind: str, shape: tuple[int, ...], engine: str, steps: int) -> str:
     peak = max(peak, held + tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     cells, links = tissue.grid.cells, len(shape) ** 2 * bool(held)
-    figures = (1e9 * making / cells, 1e9 * running / steps / cells, peak / cells)
-    allowed = bytes_a_cell(len(tissue.model.initial), links)
-    return f"{kind:10}{cells:12,}" + "".join(f"{x:14.1f}" for x in (*figures, allowed))
+    TABLE.record(
+        kind=kind,
+        shape=" × ".join(map(str, shape)),
+        engine=engine,
+        making=significant(1e9 * making / cells),
+        running=significant(1e9 * running / steps / cells),
+        bytes=round(peak / cells),
+        allowed=bytes_a_cell(len(tissue.model.initial), links),
+    )
 
 
 def main() -> None:
@@ -73,13 +95,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=256)
     given = parser.parse_args()
     os.environ["DFC_THREADS"] = "1"
-    titles = ("ns to make", "ns an update", "bytes", "allowed for")
-    print(f"{'':10}{'cells':>12}" + "".join(f"{title:>14}" for title in titles))
     for kind in given.kinds:
         tissue_of(kind, (30,) * given.axes)  # imports what it needs
         for cells in given.cells:
             shape = (round(cells ** (1 / given.axes)),) * given.axes
-            print(measure(kind, shape, given.engine, given.steps), flush=True)
+            measure(kind, shape, given.engine, given.steps)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Sizes by Yosys, and rates by nextpnr and Verilator, each beside its baseline.
+"""Sizes by Yosys, and rates by nextpnr and Verilator. baselines.json has those of others.
 
     python benchmarks/hardware.py [case ...] [--models FOLDER] [--attempts N]
 
@@ -9,24 +9,43 @@ serial link in the design. A routed case takes ten minutes or more. The designs 
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+from result_tables import Table, significant
 
 import dfc
 from dfc.fpga.synthesis import synthesise
 
 ROOT = Path(__file__).resolve().parents[1]
 COUNTED_STEPS = 8
+CASE = {"tissue": "Tissue", "target": "Target", "pipes": "Pipes"}
+AREA = {"logic": "Logic", "ff": "FF", "dsp": "DSP", "bram": "Block RAM"}
+ROUTED = Table(
+    "hardware-routed",
+    "python benchmarks/hardware.py",
+    "routed",
+    {**CASE, "mhz": "MHz", "rate": "Million updates/s", "speed": "× real time", **AREA},
+    keys=2,
+)
+SYNTHESISED = Table(
+    "hardware-synthesised", "python benchmarks/hardware.py", "synthesised", {**CASE, **AREA}, keys=2
+)
+COUNTED = Table(
+    "hardware-counted",
+    "python benchmarks/hardware.py",
+    "measured",
+    {**CASE, "each": "Cells per clock", "speed": "× real time at 250 MHz"},
+    keys=2,
+)
 
 
 @dataclass
 class Case:
+    title: str
     model: Callable[[Path], dfc.Model]  # from the folder of published models
     shape: int | tuple[int, int]
     options: dict = field(default_factory=dict)
-    baseline: str = ""
     stage: str = "synthesised"  # or "routed", or "counted" alone, or "counted and synthesised"
     diffusion: float = 0.1
     amplitude: float = 50
@@ -36,41 +55,51 @@ def published(name: str) -> Callable[[Path], dfc.Model]:
     return lambda folder: dfc.load(next(folder.glob(f"{name}*")))
 
 
-def minimal(shape, baseline: str, stage: str = "synthesised", **options) -> Case:
+def minimal(title: str, shape, stage: str = "synthesised", **options) -> Case:
     options = {"dt": 0.0125, "method": "euler", **options}
-    return Case(lambda _: dfc.models.minimal(), shape, options, baseline, stage, 0.1171, 0.66)
+    return Case(
+        f"Minimal, {title}", lambda _: dfc.models.minimal(), shape, options, stage, 0.1171, 0.66
+    )
 
 
-beeler_reuter = partial(Case, published("beeler_reuter_model_1977"))
-tp06 = partial(Case, lambda _: dfc.models.tp06())
+def tp06(_: Path) -> dfc.Model:
+    return dfc.models.tp06()
+
+
+beeler_reuter = published("beeler_reuter_model_1977")
 
 CASES = {
-    "minimal-size": minimal(256, "sized by hand: 1,100 logic and 12 DSP a pipe"),
-    "beeler-reuter-size": beeler_reuter(
-        256, {"dt": 0.02}, "holoso: 7,809 logic and 19 DSP, at 82 clocks an update"
+    "minimal-size": minimal("256 cells", 256),
+    "beeler-reuter-size": Case(
+        "Beeler-Reuter from CellML, 256 cells", beeler_reuter, 256, {"dt": 0.02}
     ),
-    "minimal-binary32": minimal(
-        8192, "published, on a VU9P: 33,302 LUT and 151 DSP", precision=dfc.dfeFloat(8, 24)
+    "minimal-binary32": minimal("8192 cells, binary32", 8192, precision=dfc.dfeFloat(8, 24)),
+    "minimal-vu9p": minimal(
+        "1,000,000 cells, in external memory", 1_000_000, target="vu9p", pipes=64
     ),
-    "minimal-vu9p": minimal(1_000_000, "published: one pipe", target="vu9p", pipes=64),
-    "tp06-size": tp06(256, {"dt": 0.02, "interval": 1}),
-    "ohara-vu9p": Case(published("ohara"), 256, {"target": "vu9p"}),
-    "iyer-vu9p": Case(published("iyer"), 256, {"target": "vu9p"}),
-    "minimal": minimal(8192, "sized by hand: 752 M; published: 0.77 M", "routed", pipes="auto"),
-    "beeler-reuter": beeler_reuter(2048, {"dt": 0.02, "pipes": 6}, "Myokit: 3.3 M", "routed"),
-    "tp06": tp06(512, {"dt": 0.02}, "finitewave: 1.6 M", "routed"),
-    "minimal-icebreaker": minimal(256, "real time: 5.12 M", "routed", dt=0.05, target="icebreaker"),
-    "sheet": minimal((128, 128), "real time: 164 M", "routed", dt=0.1, pipes=8),
+    "tp06-size": Case("TP06, 256 cells", tp06, 256, {"dt": 0.02, "interval": 1}),
+    "ohara-vu9p": Case(
+        "O'Hara-Rudy from CellML, 256 cells", published("ohara"), 256, {"target": "vu9p"}
+    ),
+    "iyer-vu9p": Case("Iyer from CellML, 256 cells", published("iyer"), 256, {"target": "vu9p"}),
+    "minimal": minimal("8192 cells, `dt` 0.0125", 8192, "routed", pipes="auto"),
+    "beeler-reuter": Case(
+        "Beeler-Reuter from CellML, 2048 cells, `dt` 0.02",
+        beeler_reuter,
+        2048,
+        {"dt": 0.02, "pipes": 6},
+        "routed",
+    ),
+    "tp06": Case("TP06, 512 cells, `dt` 0.02", tp06, 512, {"dt": 0.02}, "routed"),
+    "minimal-icebreaker": minimal(
+        "256 cells, `dt` 0.05", 256, "routed", dt=0.05, target="icebreaker"
+    ),
+    "sheet": minimal("128 × 128, `dt` 0.1", (128, 128), "routed", dt=0.1, pipes=8),
     "sheet-vu9p": minimal(
-        (520, 520),
-        "Tesla C2070: 0.51 times real time",
-        "counted and synthesised",
-        dt=0.1,
-        target="vu9p",
-        pipes=58,
+        "520 × 520", (520, 520), "counted and synthesised", dt=0.1, target="vu9p", pipes=58
     ),
     "sheet-external": minimal(
-        (2074, 2074), "a step a pass: 2 cells a clock", "counted", dt=0.1, target="vu9p", pipes=18
+        "2074 × 2074, in external memory", (2074, 2074), "counted", dt=0.1, target="vu9p", pipes=18
     ),
 }
 
@@ -91,31 +120,30 @@ def compiled(case: Case, models: Path):
     return dfc.compile(dfc.Tissue(case.model(models), case.shape, **options), **case.options)
 
 
-def measure(name: str, case: Case, models: Path, attempts: int) -> str:
+def rates(design, case: Case, mhz: float) -> tuple[float, float]:
+    """The cells that a clock updates, and the speed over real time at a clock rate."""
+    clocks = counted_clocks(design)
+    return float(np.prod(case.shape) / clocks), significant(1e3 * mhz / clocks * design.dt)
+
+
+def measure(name: str, case: Case, models: Path, attempts: int) -> None:
     design = compiled(case, models)
     report = design.report
-    text = f"{report['pipes']} pipes at interval {report['interval']}, dt {design.dt:g}: "
-    mhz, used, source = report["clock_mhz"], report["estimate"], "estimated"
+    row = {"tissue": case.title, "target": report["target"], "pipes": report["pipes"]}
     if case.stage == "routed":
         design = design.build(attempts=attempts, fastest=True)
-        used, source = design.report["placed"], "routed"
-        mhz = used["clock_mhz"]
-    elif "synthesised" in case.stage:
-        used, source = (
-            vars(synthesise(design.verilog, report["top"], report["target"])),
-            "synthesised",
+        placed = design.report["placed"]
+        mhz, area = placed["clock_mhz"], {kind: placed[kind] for kind in AREA}
+        each, speed = rates(design, case, mhz)
+        ROUTED.record(**row, mhz=round(mhz, 1), rate=significant(each * mhz), speed=speed, **area)
+    if "synthesised" in case.stage:
+        SYNTHESISED.record(
+            **row, **vars(synthesise(design.verilog, report["top"], report["target"]))
         )
-    if case.stage != "synthesised":
-        clocks = counted_clocks(design)
-        each = np.prod(case.shape) / clocks
-        text += f"{clocks:,g} clocks a step, {each:.2f} cells a clock, at {mhz:g} MHz "
-        text += (
-            f"{each * mhz:,.1f} M updates/s, {1e3 * mhz / clocks * design.dt:.2f} times real time; "
-        )
-    text += f"{source} "
+    if "counted" in case.stage:
+        each, speed = rates(design, case, report["clock_mhz"])
+        COUNTED.record(**row, each=round(each, 1), speed=speed)
     design.save(ROOT / "build" / name)
-    shares = (f"{used[x]:,} {x} ({used[x] / has:.0%})" for x, has in report["capacity"].items())
-    return text + ", ".join(shares)
 
 
 if __name__ == "__main__":
@@ -125,7 +153,4 @@ if __name__ == "__main__":
     parser.add_argument("--attempts", type=int, default=1)
     given = parser.parse_args()
     for name in given.cases or CASES:
-        case = CASES[name]
-        print(f"{name}: {measure(name, case, given.models, given.attempts)}", flush=True)
-        if case.baseline:
-            print(f"  beside {case.baseline}", flush=True)
+        measure(name, CASES[name], given.models, given.attempts)

@@ -6,15 +6,22 @@ The baseline is the float64 reference. A start leaves out `dfc.compile`.
 import time
 from functools import partial
 
+from result_tables import Table, significant
+
 import dfc
 
 DT = 0.02
 BEAT = 1000  # ms
+TABLE = Table(
+    "one-cell",
+    "python benchmarks/one_cell.py",
+    "measured",
+    {"precision": "Precision", "start": "Start, s", "step": "µs per step", "beats": "600 beats, s"},
+)
 
 
 def main() -> None:
     model, stepping = dfc.models.tp06("epi"), {"dt": DT, "method": "rush-larsen"}
-    print(f"{'':18}{'Start, s':>9}{'us a step':>11}{'600 beats, s':>14}")
     cases = [(None, 20), (dfc.dfeFloat(8, 24), 2), (dfc.dfeFloat(11, 53), 1), ("auto", 20)]
     for precision, beats in cases:
         if precision is None:
@@ -27,8 +34,12 @@ def main() -> None:
             run(duration=duration, sample=None)
             seconds.append(time.process_time() - start)
         beat = seconds[1] / beats
-        figures = f"{seconds[0]:9.1f}{beat * DT / BEAT * 1e6:11.2f}{600 * beat:14.0f}"
-        print(f"{precision or 'reference'!s:18}{figures}", flush=True)
+        TABLE.record(
+            precision=str(precision or "float64 reference"),
+            start=round(seconds[0], 1),
+            step=significant(beat * DT / BEAT * 1e6, 2),
+            beats=round(600 * beat),
+        )
 
 
 if __name__ == "__main__":

@@ -11,12 +11,26 @@ import time
 from pathlib import Path
 
 import numpy as np
+from result_tables import Table
 
 import dfc
 from dfc import analysis
 
 SIDE = 256
 BASELINE_CELLS = 1024
+TABLE = Table(
+    "recording",
+    "python benchmarks/recording.py",
+    "measured",
+    {
+        "size": "Recording, MiB",
+        "run": "Run, s",
+        "save": "Save, s",
+        "map": "Map, s",
+        "loop": "Map by `beats` on each cell, s",
+        "peak": "Peak memory, MiB",
+    },
+)
 
 
 def timed(work):
@@ -36,10 +50,13 @@ def measure(samples: int) -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
         traces = result.voltage.reshape(len(result.t), -1)[:, :BASELINE_CELLS].T.copy()
         _, looping = timed(lambda: [analysis.beats(result.t, trace) for trace in traces])
-    print(
-        f"{result.voltage.nbytes / 2**20:6.0f} MiB: run {running:.1f} s, save {saving:.1f} s, "
-        f"map {mapping:.1f} s (cell by cell {looping * SIDE**2 / BASELINE_CELLS:.1f} s), "
-        f"peak memory {peak:.0f} MiB"
+    TABLE.record(
+        size=round(result.voltage.nbytes / 2**20),
+        run=round(running, 1),
+        save=round(saving, 1),
+        map=round(mapping, 1),
+        loop=round(looping * SIDE**2 / BASELINE_CELLS),
+        peak=round(peak),
     )
 
 

@@ -67,6 +67,13 @@ def load(name: str) -> dict:
     return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
 
 
+def baselines(name: str) -> list[dict[str, Value]]:
+    """The figures of other work that go beside a table, each with the citation of its `source`."""
+    known = json.loads(RESULTS.with_name("baselines.json").read_text(encoding="utf-8"))
+    rows = known["tables"].get(name, [])
+    return [{**row, "source": known["sources"][row["source"]]} for row in rows]
+
+
 def as_text(value: Value) -> str:
     """A value as the manual shows it."""
     if isinstance(value, int | float):

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 import scipy.optimize  # noqa: F401 (so that the first row does not pay for it)
+from result_tables import Table
 
 from dfc import models
 from dfc.arith.functions import expand_functions
@@ -27,10 +28,22 @@ DESIGNS = [  # the model, its format, pipes and the interval
     (models.beeler_reuter, Float(11, 53), 1, 8),
     *((models.minimal, Float(8, 24), pipes, 1) for pipes in (1, 16, 64, 256)),
 ]
+TABLE = Table(
+    "scheduling",
+    "python benchmarks/scheduling.py",
+    "measured",
+    {
+        "cell": "Cell",
+        "pipes": "Pipes",
+        "interval": "Interval",
+        "schedule": "Schedule, s",
+        "estimate": "Estimate, s",
+    },
+    keys=3,
+)
 
 if __name__ == "__main__":
     target = find_target("vu9p")
-    print("| Cable | Pipes | Interval | Schedule, s | Estimate, s |\n" + "|---" * 5 + "|")
     for model, format, pipes, interval in DESIGNS:
         step = make_step(model(), dt=0.01, method="euler", weights=GRID.weights, runtime=())
         cell = expand_functions(uniform_cell(step.graph, format))
@@ -40,5 +53,10 @@ if __name__ == "__main__":
         pipeline = schedule(bits, target, interval=interval)
         scheduled = time.process_time()
         estimate(pipeline, target)
-        times = f"{scheduled - began:.1f} | {time.process_time() - scheduled:.2f}"
-        print(f"| {model.__name__}, {format} | {pipes} | {interval} | {times} |", flush=True)
+        TABLE.record(
+            cell=f"{model.__name__}, {format}",
+            pipes=pipes,
+            interval=interval,
+            schedule=round(scheduled - began, 1),
+            estimate=round(time.process_time() - scheduled, 2),
+        )

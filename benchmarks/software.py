@@ -18,11 +18,25 @@ from typing import Any
 
 import numpy as np
 from peers import FINITEWAVE
+from result_tables import Table, significant, this_processor
 
 import dfc
-from dfc.sim.jit.machine import processor
 
 GOALS = {"reference": 4, "native": 8}  # times finitewave's rate
+TABLE = Table(
+    "software",
+    "python benchmarks/software.py",
+    "measured",
+    {
+        "sheet": "Sheet",
+        "processor": "Processor",
+        "threads": "Threads",
+        "finitewave": "finitewave",
+        "reference": "Reference",
+        "native": "Native, tuned",
+    },
+    keys=3,
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +77,7 @@ def measure(sheet: Sheet, run: Callable[..., Any]) -> dict[str, float]:
 
 
 def compare(sheet: Sheet, python: Path | None) -> bool:
-    """Prints a table, and says whether the goals are met."""
+    """Records the rates, in millions of updates a second, and says whether the goals are met."""
     pulse = dfc.Stimulus(
         amplitude=sheet.amplitude, start=0, duration=1, region=np.s_[: sheet.paced, :]
     )
@@ -81,12 +95,14 @@ def compare(sheet: Sheet, python: Path | None) -> bool:
         "reference": measure(sheet, simulate),
         "native": measure(sheet, partial(design.run, engine="native")),
     }
-    print(f"{sheet.model}, {sheet.side}² cells, {sheet.threads} thread(s) of {processor()[0]}")
-    print(f"{'':12}{'M updates/s':>12}{'x finitewave':>14}{'goal':>6}{'excited':>9}")
+    TABLE.record(
+        sheet=f"{sheet.model}, {sheet.side} × {sheet.side}",
+        processor=this_processor(),
+        threads=sheet.threads,
+        **{name: significant(row["rate"] / 1e6) for name, row in found.items()},
+    )
+    print("Excited:", *(f"{name} {row['excited']:.0%}" for name, row in found.items()))
     ratios = {name: row["rate"] / found["finitewave"]["rate"] for name, row in found.items()}
-    for name, row in found.items():
-        figures = f"{row['rate'] / 1e6:12.1f}{ratios[name]:14.1f}{GOALS.get(name, ''):6}"
-        print(f"{name:12}{figures}{row['excited']:9.0%}", flush=True)
     return all(ratios[name] >= goal for name, goal in GOALS.items())
 
 

@@ -4,6 +4,7 @@ The figures are estimates, and the clocks are those of the schedule.
 """
 
 import numpy as np
+from result_tables import Table
 
 import dfc
 
@@ -26,17 +27,27 @@ CASES = {
         "fibres": np.stack([np.cos(ANGLE), np.sin(ANGLE), ANGLE / 4], -1),
     },
 }
+TABLE = Table(
+    "stencils",
+    "python benchmarks/stencils.py",
+    "estimated",
+    {
+        "tissue": "Tissue",
+        "clocks": "Clocks per step",
+        "logic": "Logic",
+        "ff": "FF",
+        "dsp": "DSP",
+        "bram": "Block RAM",
+    },
+)
 
 
 def main() -> None:
-    titles = ("clocks", "logic", "ff", "dsp", "bram")
-    print(f"{'16,384 cells':20}" + "".join(f"{title:>8}" for title in titles))
     for name, options in CASES.items():
         given = {"shape": SHEET, "dx": 0.25, "diffusion": ALONG} | options
         tissue = dfc.Tissue(dfc.models.minimal(), **given)
         report = dfc.compile(tissue, dt=0.05, method="euler", target="vu9p").report
-        figures = report["estimate"] | {"clocks": report["cycles_per_step"]}
-        print(f"{name:20}" + "".join(f"{figures[title]:8,}" for title in titles), flush=True)
+        TABLE.record(tissue=name, clocks=report["cycles_per_step"], **report["estimate"])
 
 
 if __name__ == "__main__":

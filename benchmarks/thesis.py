@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from result_tables import Table, baselines, significant
 
 import dfc
 from dfc.driver.fitting import shortage
@@ -26,14 +27,40 @@ MHZ = 120
 PRECISIONS = {"binary64": dfc.dfeFloat(11, 53), "binary32": dfc.dfeFloat(8, 24), "tuned": "auto"}
 
 LENGTHS = (1, 16, 128, 1024, 8192, 65_536, 524_288)
-DESIGNS = (("binary32", 1), ("tuned", 1), ("tuned", 64))  # with their pipes
+# The precision and the pipes of each column of TIMES.
+DESIGNS = {"binary32": ("binary32", 1), "tuned": ("tuned", 1), "wide": ("tuned", 64)}
 TIMED_UPDATES = 2e8
 TWO_DIGITS = [digits * 10**power for power in range(4, 6) for digits in range(10, 100)]
 EXTERNAL_CELLS = 10_000_000
 
-PUBLISHED_SECONDS = {"MAX5C": 847, "CPU": 77, "GTX 1080": 16}  # at 8192 cells
-PUBLISHED_CELL = 255, 0.204  # clocks a step, and seconds
-PUBLISHED_LARGEST = {"binary64": "500,000", "binary32": "1,000,000"}
+TIMES = Table(
+    "thesis-times",
+    "python benchmarks/thesis.py",
+    "estimated",
+    {
+        "cells": "Cells",
+        "binary32": "binary32, 1 pipe",
+        "tuned": "Tuned, 1 pipe",
+        "wide": "Tuned, 64 pipes",
+        "reference": "Reference, one thread",
+    },
+)
+ONE_CELL = Table(
+    "thesis-cell",
+    "python benchmarks/thesis.py",
+    "estimated",
+    {"design": "One cell", "clocks": "Clocks per step", "ms": "ms for one second"},
+)
+LARGEST = Table(
+    "thesis-largest",
+    "python benchmarks/thesis.py",
+    "estimated",
+    {
+        "design": "Largest cable",
+        "chip": "Cells on the chip",
+        "external": "Million cells in external memory",
+    },
+)
 
 
 def cable(cells: int) -> dfc.Model | dfc.Tissue:
@@ -80,18 +107,13 @@ def largest_in_external_memory(precision: str) -> float:
     return EXTERNAL_CELLS * long.hardware.target.external_bytes / long.report["external_bytes"]
 
 
-def table(titles: list[str], rows: list[list[str]]) -> None:
-    print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
-    print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n", end="\n\n", flush=True)
-
-
 def draw(curves: dict[str, list[float]], path: Path) -> None:
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for (title, seconds), style in zip(curves.items(), ("o-", "s-", "^-", "x--"), strict=True):
-        axes.loglog(LENGTHS, seconds, style, ms=4, label=title)
-    published = [(8192, seconds, name) for name, seconds in PUBLISHED_SECONDS.items()]
-    published.append((1, PUBLISHED_CELL[1], "MAX5C"))
+    for (name, seconds), style in zip(curves.items(), ("o-", "s-", "^-", "x--"), strict=True):
+        axes.loglog(LENGTHS, seconds, style, ms=4, label=TIMES.columns[name])
+    published = [(8192, row["seconds"], row["hardware"]) for row in baselines("headline")]
+    published += [(1, row["ms"] / 1000, "MAX5C") for row in baselines("thesis-cell")]
     axes.plot(*list(zip(*published, strict=True))[:2], "kD", ms=5, label="published")
     for cells, seconds, name in published:
         side = {"xytext": (7, 0)} if cells == 1 else {"xytext": (-7, 0), "ha": "right"}
@@ -105,37 +127,25 @@ def draw(curves: dict[str, list[float]], path: Path) -> None:
 
 def time_against_cells(picture: Path) -> None:
     curves = {
-        f"{precision}, {pipes} pipe{'s' * (pipes > 1)}": [
-            hardware_seconds(cells, precision, pipes) for cells in LENGTHS
-        ]
-        for precision, pipes in DESIGNS
+        name: [hardware_seconds(cells, precision, pipes) for cells in LENGTHS]
+        for name, (precision, pipes) in DESIGNS.items()
     }
-    curves["reference, one thread"] = [software_seconds(cells) for cells in LENGTHS]
-    rows = [[title, *(f"{x:.3g}" for x in seconds)] for title, seconds in curves.items()]
-    table(["Seconds, for cells", *(f"{cells:,}" for cells in LENGTHS)], rows)
+    curves["reference"] = [software_seconds(cells) for cells in LENGTHS]
+    for row, cells in enumerate(LENGTHS):
+        TIMES.record(cells=cells, **{name: significant(x[row], 2) for name, x in curves.items()})
     draw(curves, picture)
 
 
 def one_cell() -> None:
-    speeds = {"Published, binary32": PUBLISHED_CELL}
     for name in PRECISIONS:
         clocks = design(1, name, interval=1).report["cycles_per_step"]
-        speeds[name] = clocks, STEPS * clocks / (MHZ * 1e6)
-    rows = [[name, str(n), f"{1e3 * seconds:.0f}"] for name, (n, seconds) in speeds.items()]
-    table(["One cell", "Clocks a step", "ms for one second"], rows)
+        ONE_CELL.record(design=name, clocks=clocks, ms=round(STEPS * clocks / (MHZ * 1e3)))
 
 
 def largest_cables() -> None:
-    rows = [
-        [
-            name,
-            PUBLISHED_LARGEST.get(name, ""),
-            f"{largest_on_chip(name):,}",
-            f"{largest_in_external_memory(name) / 1e6:,.0f} million",
-        ]
-        for name in PRECISIONS
-    ]
-    table(["Largest cable", "Published", "In block RAM", "In external memory"], rows)
+    for name in PRECISIONS:
+        external = round(largest_in_external_memory(name) / 1e6)
+        LARGEST.record(design=name, chip=largest_on_chip(name), external=external)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW = {"tutorial-modellers.md", "numerics.md"}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+CHANGELOG = ROOT / "CHANGELOG.md"
+TUTORIAL = ROOT / "docs/tutorials/equations-to-hardware.md"
+SLOW = {TUTORIAL}
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def text_of(page):
@@ -53,7 +59,7 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
+        pytest.param(page, id=name_of(page), marks=[pytest.mark.slow] if page in SLOW else [])
         for page in PAGES
         if examples(page)
     ],
@@ -64,17 +70,44 @@ def test_examples_run(page, run):
 
 @pytest.mark.slow
 def test_the_tutorial_reads_its_published_file(run, shared, tmp_path):
-    page = ROOT / "docs" / "tutorial-modellers.md"
     shutil.copy(shared / "models" / "files" / "beeler_reuter_model_1977.cellml", tmp_path)
-    assert run([examples(page)[0], *examples(page, "py")])["beat"].voltage.max() > 0
+    assert run([examples(TUTORIAL)[0], *examples(TUTORIAL, "py")])["beat"].voltage.max() > 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, CHANGELOG], ids=name_of)
 def test_links_lead_somewhere(page):
     assert [file for file, _ in links(page) if not file.exists()] == []
     assert [(file, to) for file, to in links(page) if to and to not in anchors(file)] == []
 
 
-def test_the_readme_leads_to_every_page():
-    readme, *others = PAGES
-    assert set(others) - {file for file, _ in links(readme)} == set()
+def test_the_readme_leads_to_the_index_and_that_to_every_page():
+    readme, index = ROOT / "README.md", ROOT / "docs/index.md"
+    assert index in {file for file, _ in links(readme)}
+    assert set(PAGES) - {file for file, _ in links(index)} == {readme, index}
+
+
+def test_every_picture_is_shown():
+    pictures = {*(ROOT / "docs").rglob("*.png"), *(ROOT / "docs").rglob("*.svg")}
+    assert pictures - {file for page in PAGES for file, _ in links(page)} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_files_that_a_page_names_exist(page):
+    paths = re.findall(r"`((?:dfc|examples|benchmarks|tests)/[\w/.]+)`", prose(page))
+    theirs = {"tests/maxfpga/README.txt"}  # a file of StarPU's
+    assert [path for path in paths if not (ROOT / path).exists() and path not in theirs] == []
+
+
+@pytest.mark.xfail(reason="the source still names the pages by their flat paths")
+def test_the_pages_that_the_source_names_exist():
+    folders = ("dfc", "hw_targets", "examples", "benchmarks", "tests")
+    sources = [file for folder in folders for file in (ROOT / folder).rglob("*.*")]
+    named = {
+        (path, anchor)
+        for file in sources
+        if file.suffix in {".py", ".pyi", ".j2", ".java", ".js", ".html", ".c", ".h", ".cpp"}
+        for path, anchor in re.findall(r"\b(docs/[\w/-]+\.md)#?([\w-]*)", text_of(file))
+    }
+    assert named
+    assert [path for path, _ in named if not (ROOT / path).exists()] == []
+    assert [(path, to) for path, to in named if to and to not in anchors(ROOT / path)] == []

@@ -1,4 +1,4 @@
-"""docs/reference.md against the code: every public name, and every argument of what it lists."""
+"""docs/reference/api.md against the code: every public name, and every argument that it lists."""
 
 import inspect
 import re
@@ -7,9 +7,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import dfc
+import dfc.targets
 import dfc.testing
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/api.md"
 # What the page's words before a dot stand for.
 OWNERS = {
     "dfc": "dfc",
@@ -19,7 +20,9 @@ OWNERS = {
     "channel": "dfc.lang.manager.manager:Channel",
     "counter": "dfc.lang.stream.state:Counter",
     "design": "dfc.driver.tissues:TissueDesign",
+    "exploration": "dfc.tools.explore.exploration:Exploration",
     "feedback": "dfc.lang.stream.state:Feedback",
+    "found": "dfc.cardiac.checking.report:Check",
     "heart": "dfc.automaton.runs:LiveAutomaton",
     "instance": "dfc.lang.manager.manager:Instance",
     "k": "dfc.lang.stream.scope:Scope",
@@ -33,7 +36,6 @@ OWNERS = {
     "part": "dfc.cardiac.model.model:Part",
     "ram": "dfc.lang.stream.state:Ram",
     "result": "dfc.cardiac.sim.results.result:Result",
-    "sweep": "dfc.tools.explore.exploration:Exploration",
     "vector": "dfc:Vector",
     "x": "dfc.lang.stream.streams:Stream",
 }
@@ -59,7 +61,8 @@ def arguments(function):
 
 
 def test_every_public_name_is_listed():
-    assert {*exported(dfc), *exported(dfc.testing)} - listed().keys() == set()
+    public = {*exported(dfc), *exported(dfc.targets), *exported(dfc.testing)}
+    assert public - listed().keys() == set()
 
 
 def test_what_is_listed_is_there_with_those_arguments():
@@ -69,6 +72,9 @@ def test_what_is_listed_is_there_with_those_arguments():
         owner = resolve_name(OWNERS[first])
         if written:
             found[name] = arguments(reduce(getattr, path, owner))
+        elif len(path) > 1:
+            reduce(getattr, path, owner)
+            found[name] = ""
         elif hasattr(owner, path[0]) or re.search(rf"\b{path[0]}\b", inspect.getsource(owner)):
             found[name] = ""  # the class itself lacks the attributes that its instances are given
     assert found == listed()
