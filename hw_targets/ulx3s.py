@@ -28,6 +28,7 @@ target = Target(
         family=ECP5,
         link=SerialLink(baud=3_000_000, buffer_bytes=2048, usb=(0x0403, 0x6015)),
         loader=("--board", "ulx3s"),
+        idcode=0x41113043,
         # With its GPIO0 low the ESP32 may take over the FPGA. That is L2 up to revision 3.0, and
         # from 3.1 on F1, which the platform knows as `en`. A pull-up on the other does no harm.
         held_high=(("esp32", "gpio0"), ("esp32", "en")),

@@ -36,9 +36,10 @@ def transport_members(
     """The members of a transport's gateware, whose pins start at `init`.
 
     `reference` is the timebase's pulse, and `dropped` counts the real-time samples that were lost.
-    The rest are the host's side of the core's bus and streams.
+    `traffic` changes while something arrives, in any clock domain and at most once in two cycles of
+    the oscillator, and lights an LED. The rest are the host's side of the core's bus and streams.
     """
-    own = pin_members(pins, init) | {"reference": In(1), "dropped": In(WORD)}
+    own = pin_members(pins, init) | {"reference": In(1), "dropped": In(WORD), "traffic": Out(1)}
     return own | {name: member.flip() for name, member in axi_members(ports).items()}
 
 

@@ -29,3 +29,14 @@ class Pad:
     site: str
     attributes: Mapping[str, object] = field(default_factory=dict)
     pull: str | None = None  # "UP" or "DOWN"
+    clock_mhz: float | None = None  # if it brings in a clock that is unrelated to the oscillator
+
+
+@dataclass(frozen=True)
+class Led:
+    """One of a board's LEDs."""
+
+    name: str  # for messages, as "LED 0"
+    site: str
+    attributes: Mapping[str, object]
+    active_low: bool

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cache
 from typing import TYPE_CHECKING
 
-from dfc.fpga.pins import Pad
+from dfc.fpga.pins import Led, Pad
 from dfc.util.errors import BuildError
 
 if TYPE_CHECKING:
@@ -46,22 +46,46 @@ class Platform:
         return self._pad(port, getattr(pins, "p", pins).names[0], resource.attrs)
 
     def pads(
-        self, bits: Sequence[str], resource: str, signal: str, remedy: str, *, invert: bool = False
+        self,
+        bits: Sequence[str],
+        resource: str,
+        signal: str | None,
+        remedy: str,
+        *,
+        invert: bool = False,
     ) -> list[Pad]:
         """The pads of a resource's signal, for those bits of the top module's ports.
 
-        `invert` says that the signal is expected to be active low.
+        `signal` is None for a resource that has only pins. `invert` says that the signal is
+        expected to be active low.
         """
         found = self.amaranth.resources.get((resource, 0))
         parts = [x for x in (found.ios if found else ()) if getattr(x, "name", None) == signal]
         if not parts:
-            raise self._refused(f"has no resource {resource!r} with a signal {signal!r}", remedy)
-        pins = parts[0].ios[0]
+            wanted = f" with a signal {signal!r}" if signal else ""
+            raise self._refused(f"has no resource {resource!r}{wanted}", remedy)
+        part = parts[0] if signal else found
+        pins, name = part.ios[0], f"{resource}.{signal}" if signal else resource
         if len(getattr(pins, "names", ())) != len(bits) or pins.invert != invert:
             expected = f"{len(bits)}-bit, single-ended and active {'low' if invert else 'high'}"
-            raise self._refused(f"has a {resource}.{signal} that is not {expected}", remedy)
-        attributes = {**found.attrs, **parts[0].attrs}
+            raise self._refused(f"has a {name} that is not {expected}", remedy)
+        attributes = {**found.attrs, **part.attrs}
         return [self._pad(bit, x, attributes) for bit, x in zip(bits, pins.names, strict=True)]
+
+    def leds(self) -> list[Led]:
+        """The plain LEDs in order, and then the green of each RGB one."""
+        found = []
+        for (kind, number), resource in sorted(self.amaranth.resources.items()):
+            if kind not in ("led", "rgb_led"):
+                continue
+            name, part = f"LED {number}", resource
+            if kind == "rgb_led":
+                name, part = f"RGB {name}", next(x for x in resource.ios if x.name == "g")
+            pins = part.ios[0]
+            if len(getattr(pins, "names", ())) == 1:
+                pad = self._pad(name, pins.names[0], {**resource.attrs, **part.attrs})
+                found.append(Led(name, pad.site, pad.attributes, pins.invert))
+        return found
 
     def connector_sites(self) -> list[str]:
         """The sites on all connectors, each once, though one connector may lead to another."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.board.family import Family, PllSetting
 from dfc.fpga.core import CompiledCore
-from dfc.fpga.pins import Pad, Pin
+from dfc.fpga.pins import Led, Pad, Pin
 from dfc.fpga.platforms import find_platform
 from dfc.fpga.transport.base import Timebase, Transport
 from dfc.ir.resources import Resources
@@ -19,6 +19,8 @@ PORT_VARIABLE = "DFC_PORT"
 # The core's clock must see every pulse of the timebase, so it is this much faster, and a fast
 # oscillator is divided down to no less than this frequency.
 CLOCK_MARGIN, LEAST_TIMEBASE_HERTZ = 1.25, 12_000_000
+LED_MEANINGS = ("heartbeat", "lock", "traffic")  # a board with fewer LEDs shows the first ones
+STATUS_AREA = Resources(logic=50, ff=40)  # of the logic that drives them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,7 @@ class Board:
     device: tuple[str, ...] = ()  # nextpnr's options that name the part, if not the platform's
     held_high: tuple[tuple[str, str], ...] = ()  # each (resource, signal) that needs a pull-up
     avoided: tuple[str, ...] = ()  # sites on the connectors that are not free
+    idcode: int | None = None  # of its FPGA, as `openFPGALoader --list-fpga` has it, if it has JTAG
 
     @property
     def transports(self) -> tuple[Transport, ...]:
@@ -46,9 +49,16 @@ class Board:
         needed = (transport.least_timebase_hertz(platform) for transport in self.transports)
         return Timebase(mhz, max(mhz * 10**6 // max(LEAST_TIMEBASE_HERTZ, *needed), 1))
 
+    @property
+    def leds(self) -> list[Led]:
+        """The LEDs that show `LED_MEANINGS`: the platform's first, of those that are free."""
+        taken = {*self.avoided, *(pad.site for pad in self._link_pads())}
+        free = [led for led in find_platform(self.platform).leds() if led.site not in taken]
+        return free[: len(LED_MEANINGS)]
+
     def area(self, ports: CorePorts) -> Resources:
-        """An estimate of what the transports add to a core with those ports."""
-        return sum((transport.area(ports) for transport in self.transports), Resources())
+        """An estimate of what the transports and the LEDs add to a core with those ports."""
+        return sum((transport.area(ports) for transport in self.transports), STATUS_AREA)
 
     def find_transport(self, port: str | os.PathLike[str] | None) -> tuple[Transport, str]:
         """The transport and the port for a run: as given, from the environment, or discovered."""
@@ -109,7 +119,7 @@ class Board:
         from dfc.fpga.board.wrapper import Wrapper
         from dfc.fpga.gateware import to_verilog
 
-        wrapper = Wrapper(core, self.transports, self._pins(core), self.timebase)
+        wrapper = Wrapper(core, self.transports, self._pins(core), self.timebase, self.leds)
         parts = dict.fromkeys(transport.instantiated_verilog() for transport in self.transports)
         return to_verilog(wrapper, wrapper_name(core)) + "".join(parts)
 
@@ -128,13 +138,9 @@ class Board:
 
     def pads(self, pins: Sequence[Pin]) -> list[Pad]:
         """Every pad of a design. Its real-time pins take the connectors' free sites in order."""
-        platform = find_platform(self.platform)
-        pads = [platform.oscillator_pad("crystal", differential=self.family.differential_clock)]
-        pads += [pad for transport in self.transports for pad in transport.pads(platform)]
-        names = Pin("high", len(self.held_high), inward=True).bit_names
-        for port, signal in zip(names, self.held_high, strict=True):
-            [pad] = platform.pads([port], *signal, "Take it out of the board's held_high")
-            pads.append(replace(pad, pull="UP"))
+        platform, pads = find_platform(self.platform), self._link_pads()
+        for port, led in zip(self._led_pin.bit_names, self.leds, strict=True):
+            pads.append(Pad(port, led.site, led.attributes))
         taken = {*self.avoided, *(pad.site for pad in pads)}
         sites = [site for site in platform.connector_sites() if site not in taken]
         bits = [(port, pin) for pin in pins for port in pin.bit_names]
@@ -146,9 +152,25 @@ class Board:
         places = zip(bits, sites, strict=False)
         return pads + [Pad(port, site, pull=pin.pull) for (port, pin), site in places]
 
+    def _link_pads(self) -> list[Pad]:
+        """The pads without which a host cannot reach the core."""
+        platform = find_platform(self.platform)
+        pads = [platform.oscillator_pad("crystal", differential=self.family.differential_clock)]
+        pads += [pad for transport in self.transports for pad in transport.pads(platform)]
+        names = Pin("high", len(self.held_high), inward=True).bit_names
+        for port, signal in zip(names, self.held_high, strict=True):
+            [pad] = platform.pads([port], *signal, "Take it out of the board's held_high")
+            pads.append(replace(pad, pull="UP"))
+        return pads
+
+    @property
+    def _led_pin(self) -> Pin:
+        return Pin("led", len(self.leds), inward=False)
+
     def _pins(self, core: CompiledCore) -> list[Pin]:
-        """The wrapper's pins: those of the transports, and then those for real time."""
+        """The wrapper's pins: those of the transports, the LEDs, and those for real time."""
         pins = [pin for transport in self.transports for pin in transport.pins]
+        pins += [self._led_pin] if self.leds else []
         pins += _realtime_pins(core)
         name, uses = Counter(pin.name for pin in pins).most_common(1)[0]
         if uses > 1:

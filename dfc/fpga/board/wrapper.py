@@ -19,9 +19,10 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In
 
 from dfc.backends.verilog.ports import CorePorts
+from dfc.fpga.board.status import SquareWave, StatusLeds
 from dfc.fpga.core import CompiledCore, host_ports
 from dfc.fpga.gateware import CoreInstance, axi_members, pin_members
-from dfc.fpga.pins import Pin
+from dfc.fpga.pins import Led, Pin
 from dfc.fpga.realtime.rig import Rig
 from dfc.fpga.transport.base import CORE_DOMAIN, Timebase, Transport
 
@@ -31,7 +32,8 @@ _BUS_HANDSHAKES = ("awready", "wready", "bvalid", "arready", "rvalid")
 class Wrapper(wiring.Component):
     """Joins a core to its transports, and to its pins if it runs in real time.
 
-    `clock` must be `oscillator` itself, or faster than the timebase. Nothing runs until `locked`.
+    `clock` must be `oscillator` itself, or faster than the timebase. Nothing runs until `locked`,
+    but for the `leds`, on the pin "led", and the transports' signals of no lock.
     """
 
     def __init__(
@@ -40,8 +42,9 @@ class Wrapper(wiring.Component):
         transports: Sequence[Transport],
         pins: Sequence[Pin],
         timebase: Timebase,
+        leds: Sequence[Led],
     ) -> None:
-        self._core, self._transports, self._timebase = core, transports, timebase
+        self._core, self._transports, self._timebase, self._leds = core, transports, timebase, leds
         clocks = dict.fromkeys(("clock", "oscillator", "locked"), In(1))
         super().__init__(clocks | pin_members(pins))
 
@@ -63,7 +66,22 @@ class Wrapper(wiring.Component):
             if plan:
                 m.d.comb += bridge.dropped.eq(core.dropped)
         self._bring_out(m, core, plan.pins if plan else ())
+        self._show_status(m, bridges)
         return m
+
+    def _show_status(self, m: Module, bridges: Sequence[wiring.Component]) -> None:
+        """Drives the LEDs, and takes over the outputs by which transports say "no lock"."""
+        hertz, on_oscillator = self._timebase.oscillator_mhz * 10**6, DomainRenamer("crystal")
+        if self._leds:
+            leds = StatusLeds(self._leds, len(bridges), hertz)
+            m.submodules.leds = on_oscillator(leds)
+            m.d.comb += [leds.locked.eq(self.locked), self.led.eq(leds.pins)]
+            m.d.comb += leds.traffic.eq(Cat(bridge.traffic for bridge in bridges))
+        for pin, changes in filter(None, (each.no_lock_wave() for each in self._transports)):
+            wave = SquareWave(hertz / changes)
+            m.submodules[f"{pin.name}_no_lock"] = on_oscillator(wave)
+            with m.If(~self.locked):
+                m.d.comb += getattr(self, pin.name).eq(wave.level)
 
     def _bring_out(self, m: Module, part: wiring.Component, pins: Sequence[Pin]) -> None:
         for pin in pins:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
+from dfc.fpga.transport.faults import Fault
 from dfc.fpga.transport.records import OutputRecords
 from dfc.ir.resources import Resources
 
@@ -44,8 +46,22 @@ class Transfer(NamedTuple):
     gave: bool  # whether any came back
 
 
+@dataclass
+class LinkCounters:
+    """What a connection has carried so far."""
+
+    bytes: int = 0  # both ways, with their framing
+    packets: int = 0  # or frames, that the host has sent
+    repeats: int = 0  # those of them that it sent because an earlier one had no answer
+
+
 class Connection(ABC):
     """A host's open connection to a core. Each method raises `BoardError` if the link fails."""
+
+    @cached_property
+    def counters(self) -> LinkCounters:
+        """A subclass adds to these as it sends and receives, for `dfc doctor`."""
+        return LinkCounters()
 
     @abstractmethod
     def holds_core(self) -> bool:
@@ -71,6 +87,10 @@ class Connection(ABC):
     @abstractmethod
     def counts(self) -> tuple[int, list[int]]:
         """How many real-time samples were dropped, and how many tokens each input accepted."""
+
+    def exercise(self) -> None:
+        """Carries a burst of data that changes nothing, as fast as it can, to measure the link."""
+        self.read([0] * 200)
 
     @abstractmethod
     def close(self) -> None: ...
@@ -106,6 +126,10 @@ class Transport(ABC):
         transports, the one that last reset the core has it.
         """
 
+    def no_lock_wave(self) -> tuple[Pin, int] | None:
+        """An output that tells a host when the PLL has no lock, and its changes a second then."""
+        return None
+
     def instantiated_verilog(self) -> str:
         """The text of any Verilog modules that its gateware instantiates."""
         return ""
@@ -131,6 +155,10 @@ class Transport(ABC):
     @abstractmethod
     def connect(self, port: str, ports: CorePorts) -> Connection:
         """Opens a connection to a core with those ports."""
+
+    def examine(self, port: str, ports: CorePorts) -> Fault | None:
+        """Why a connection to that port has failed, if it can tell more than the error did."""
+        return None
 
     @abstractmethod
     def seconds_for(self, size: int) -> float:

@@ -71,7 +71,8 @@ def test_the_oscillator_the_part_and_the_pins_are_those_of_amaranths_own_build(p
     assert " ".join(TRELLIS.nextpnr.part(board)) in " ".join(theirs["build_top.sh"].split())
     [crystal] = (site for name, site in sites.items() if name.startswith("clk"))
     expected = {"crystal": crystal, "rx": sites["uart_0__rx__io"], "tx": sites["uart_0__tx__io"]}
-    assert dict(re.findall(r'LOCATE COMP "(\w+)" SITE "(\w+)"', ours)) == expected
+    placed = dict(re.findall(r'LOCATE COMP "(\w+)" SITE "(\w+)"', ours))
+    assert {port: site for port, site in placed.items() if port != "led"} == expected
 
     for wanted in (50, 100):
         dividers = board.clock(wanted).parameters
@@ -94,7 +95,7 @@ def test_a_signal_has_a_pad_for_each_bit_if_its_width_and_polarity_are_as_expect
 def test_pins_pass_over_those_of_a_connector_that_are_in_use():
     pads = on_platform(CRAB).board.pads([Pin("sense", 3, inward=False)])
     # The OrangeCrab's pins 0, 1, 5, 6 and 9.
-    assert [pad.site for pad in pads[1:]] == ["N17", "M18", "B10", "B9", "C8"]
+    assert [pad.site for pad in pads[1:] if pad.port != "led"] == ["N17", "M18", "B10", "B9", "C8"]
 
 
 @pytest.mark.parametrize(

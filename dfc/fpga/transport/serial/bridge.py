@@ -146,7 +146,7 @@ class Bridge(wiring.Component):
         m.submodules.requests = requests = Requests(self._size)
         m.submodules.answers = answers = Answers(self._size)
         rx, tx = (getattr(self, pin.name) for pin in self._pins)
-        m.d.comb += [receiver.pin.eq(rx), tx.eq(transmitter.pin)]
+        m.d.comb += [receiver.pin.eq(rx), tx.eq(transmitter.pin), self.traffic.eq(rx)]
         m.d.comb += [part.reference.eq(self.reference) for part in (receiver, transmitter)]
         m.d.comb += [requests.data.eq(receiver.data), requests.valid.eq(receiver.valid)]
         wiring.connect(m, answers.bytes, transmitter.bytes)

@@ -113,15 +113,22 @@ class SerialConnection(Connection):
                 f"The link to {self._port} broke: {error}. Check the cable."
             ) from error
 
+    def _send(self, request: bytes) -> None:
+        self._line.write(request)
+        self.counters.packets += 1
+        self.counters.bytes += len(request)
+
     def _repeat(self, request: bytes) -> bytes:
         """Sends a request, and again whenever the line goes quiet, until its answer comes."""
         asked = kept_alive = time.monotonic()
         heard, unread = bytearray(), 0  # all that has come, and where its last frame starts
-        self._line.write(request)
+        self._send(request)
         while time.monotonic() < min(kept_alive + TIMEOUT_SECONDS, asked + BUSY_SECONDS):
             if not (data := self._line.read(self._line.in_waiting or 1)):
-                self._line.write(request)
+                self._send(request)
+                self.counters.repeats += 1
                 continue
+            self.counters.bytes += len(data)
             heard += data
             if heard.endswith(KEEP_ALIVE):
                 kept_alive = time.monotonic()
@@ -133,11 +140,11 @@ class SerialConnection(Connection):
         if heard.strip(bytes([END])):
             raise BoardError(
                 f"What comes from {self._port} is garbled. Check the cable and the port, and load "
-                "the design with `dfc program`."
+                "the design with `dfc program`. `dfc doctor` looks for the cause."
             )
         raise BoardError(
             f"The board on {self._port} does not answer. Load the design with `dfc program`, and "
-            "check that this is its serial port."
+            "check that this is its serial port. `dfc doctor` looks for the cause."
         )
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import serial
@@ -11,8 +12,10 @@ from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Timebase, Transport
+from dfc.fpga.transport.faults import Fault
 from dfc.fpga.transport.records import field_bytes
 from dfc.fpga.transport.serial.connection import QUIET_SECONDS, SerialConnection
+from dfc.fpga.transport.serial.diagnosis import examine_line
 from dfc.fpga.transport.serial.protocol import BITS_A_BYTE
 from dfc.ir.resources import Resources
 from dfc.util.errors import BoardError, BuildError
@@ -66,6 +69,9 @@ class SerialLink(Transport):
 
         return Bridge(ports, self.pins, timebase.hertz / self.baud, self.buffer_bytes)
 
+    def no_lock_wave(self) -> tuple[Pin, int]:
+        return self.pins[1], self.baud  # which a UART reads as "UUU..."
+
     def area(self, ports: CorePorts) -> Resources:
         bits_in, bits_out = (
             8 * sum(len(field_bytes(field)) for stream in streams for field in stream.fields)
@@ -98,6 +104,9 @@ class SerialLink(Transport):
                 "and that you may use serial ports."
             ) from error
         return SerialConnection(line, port, ports, self.buffer_bytes)
+
+    def examine(self, port: str, ports: CorePorts) -> Fault | None:
+        return examine_line(partial(self.open, port), port, self.baud)
 
     def open(self, port: str) -> serial.SerialBase:
         """The byte stream that carries the frames."""
