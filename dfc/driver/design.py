@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from dfc.driver.fitting import shortage
 from dfc.driver.hardware import Hardware
@@ -19,6 +19,7 @@ from dfc.util.checks import count
 from dfc.util.errors import BuildError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.notebook import html_section, html_table, html_text
+from dfc.util.serial import Data, to_data
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
@@ -29,6 +30,8 @@ MAX_ATTEMPTS = 1000
 @suggests_keywords
 class Design(ABC):
     """A compiled kernel, manager or tissue: its hardware, its report and its folder."""
+
+    kind: ClassVar[str]  # as design.json and the report name it
 
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
@@ -123,12 +126,19 @@ class Design(ABC):
             files |= hardware.target.flow.project_files(self, hardware.target.board)
         return files
 
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": self._figures()["kind"], **self.hardware.to_json()}
+    def to_json(self) -> Data:
+        """Its entries of design.json, as plain data."""
+        data = to_data(*self._saved())
+        return {"kind": self.kind} | {key: x for key, x in data.items() if x is not None}
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any], verilog: str) -> "Design":
-        return cls(Hardware.from_json(saved, verilog)[0])
+    @abstractmethod
+    def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
+        """The design that has those entries of design.json, and that Verilog."""
+
+    @abstractmethod
+    def _saved(self) -> tuple[object, type]:
+        """Its entries of design.json, and the TypedDict that describes them."""
 
     def with_build(self, figures: Mapping[str, object], products: Mapping[str, bytes]) -> Self:
         """A copy that has a build's figures in its report, and its files."""

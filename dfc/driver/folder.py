@@ -31,6 +31,7 @@ from dfc.ir.verify import MalformedGraph, UnknownOperator
 from dfc.util.errors import BoardError, DfcError, warn
 from dfc.util.files import read_text
 from dfc.util.keywords import suggests_keywords
+from dfc.util.serial import IllFormedData
 
 FORMAT = 1
 REPORT, PAGE = "report.json", "report.html"
@@ -152,11 +153,14 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
     try:
         design = _READERS[saved["kind"]](saved, verilog)
         outline(design.report)  # every command reads these figures
-    except UnknownOperator as error:
-        raise DfcError(
-            f"{path / DESIGN} uses an operator that this dfc does not have ({error}). "
-            "Open it with the dfc that saved it, or compile the design again."
-        ) from error
+    except IllFormedData as error:
+        if isinstance(error.__cause__, UnknownOperator):
+            raise DfcError(
+                f"{path / DESIGN} uses an operator that this dfc does not have "
+                f"({error.__cause__}). Open it with the dfc that saved it, or compile the design "
+                "again."
+            ) from error
+        raise _damaged(path, str(error)) from error
     except (DfcError, *_DAMAGE) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
     if module := _missing_module(verilog, design.hardware.top):

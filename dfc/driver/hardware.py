@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict
 
 from dfc.arith.lower import lower
 from dfc.backends import maxj
@@ -20,7 +20,6 @@ from dfc.fpga.target import Target, find_target, installed_targets
 from dfc.ir import Graph, Length
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.resources import Resources
-from dfc.ir.serial import graphs_from_json, graphs_to_json
 from dfc.schedule.estimate import estimate
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
@@ -29,6 +28,18 @@ from dfc.util.progress import progress
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
+
+
+class SavedHardware(TypedDict):
+    """The entries of design.json that every kind of design has."""
+
+    top: str
+    target: str
+    device: NotRequired[SavedTarget | None]
+    clock_mhz: float
+    figures: dict[str, Any]
+    ports: CorePorts
+    declared: Mapping[str, Length]
 
 
 @dataclass
@@ -70,41 +81,38 @@ class Hardware:
         hardware.target, hardware.pipeline, hardware.declared = target, pipeline, graph.lengths
         return hardware
 
-    def to_json(self, *companions: Graph) -> dict[str, Any]:
-        """Its entries of design.json. Graphs that share the kernel's blocks are saved with it."""
+    def saved(self) -> SavedHardware:
+        """Its entries of design.json, but for its name and its graphs."""
+        kept = self.saved_target or (SavedTarget.of(self.target) if self.has_target else None)
         return {
-            "name": self.name,
             "top": self.top,
-            **self.target_to_json(),
+            "target": self.target_name,
+            "device": kept,
             "clock_mhz": self.clock_mhz,
             "figures": self.figures,
-            "ports": self.ports.to_json(),
-            "declared": lengths_to_json(self.declared),
-            "graphs": graphs_to_json([*companions, self.graph]),
+            "ports": self.ports,
+            "declared": self.declared,
         }
 
-    @staticmethod
-    def from_json(saved: Mapping[str, Any], verilog: str) -> tuple["Hardware", list[Graph]]:
-        """The hardware, and the other saved graphs, which end with the companions."""
-        *others, graph = graphs_from_json(saved["graphs"])
-        names = (saved[key] for key in ("name", "top", "target"))
-        name, top, target = map(str, names)
-        ports = CorePorts.from_json(saved["ports"])
-        clock = float(saved["clock_mhz"])
-        hardware = Hardware(graph, name, top, target, clock, ports, dict(saved["figures"]))
-        hardware.verilog, hardware.declared = verilog, lengths_from_json(saved["declared"])
-        hardware.read_target(saved)
-        return hardware, others
-
-    def target_to_json(self) -> dict[str, Any]:
-        """The entries of design.json that describe its target."""
-        kept = self.saved_target or (SavedTarget.of(self.target) if self.has_target else None)
-        return {"target": self.target_name} | ({"device": kept.to_json()} if kept else {})
-
-    def read_target(self, saved: Mapping[str, Any]) -> None:
-        """Takes its target from what `target_to_json` wrote."""
-        if "device" in saved:
-            self.saved_target = SavedTarget.from_json(saved["device"])
+    @classmethod
+    def loaded(
+        cls, graph: Graph, name: str, saved: SavedHardware, verilog: str, **own: Any
+    ) -> Self:
+        """The hardware of a saved design. `own` has the fields that a subclass adds."""
+        hardware = cls(
+            graph,
+            name,
+            saved["top"],
+            saved["target"],
+            saved["clock_mhz"],
+            saved["ports"],
+            saved["figures"],
+            declared=saved["declared"],
+            saved_target=saved.get("device"),
+            **own,
+        )
+        hardware.verilog = verilog
+        return hardware
 
     def side_files(self, fields: Mapping[str, list[str]] | None = None) -> dict[str, str]:
         """The files that help to use the core in a design of one's own.
@@ -223,14 +231,6 @@ class Hardware:
         from dfc.backends.verilog.core import Core
 
         return Core(self.pipeline, self.ports, self.name)
-
-
-def lengths_to_json(lengths: Mapping[str, Length]) -> dict[str, Any]:
-    return {name: astuple(length) for name, length in lengths.items()}
-
-
-def lengths_from_json(saved: Mapping[str, Any]) -> dict[str, Length]:
-    return {name: Length(int(a), int(b), bool(auto)) for name, (a, b, auto) in saved.items()}
 
 
 def _figures(pipeline: Pipeline, target: Target) -> dict[str, Any]:

@@ -4,29 +4,38 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from dfc.driver.cosim import STALLS, compare_outputs
 from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
+from dfc.driver.hardware import Hardware, SavedHardware
 from dfc.driver.kernel_inputs import check_ending, make_inputs
 from dfc.driver.kernel_result import KernelResult
 from dfc.driver.random_data import random_inputs
 from dfc.driver.wrap_detection import with_wrap_flags, wraps_in
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
+from dfc.ir.serial import Graphs
 from dfc.sim.network.deadlock import DeadlockError
 from dfc.util.checks import count
 from dfc.util.errors import KernelError, warn
 from dfc.util.keywords import suggests_keywords
+from dfc.util.serial import from_data
 
 MAX_COSIM_TICKS = 1 << 26
+
+
+class _SavedKernel(SavedHardware):
+    name: str
+    graphs: Graphs
 
 
 @suggests_keywords
 class KernelDesign(Design):
     """A kernel that is compiled: it can be run, checked, built and saved."""
 
+    kind = "kernel"
     _needs = Capability.KERNELS  # of an engine
 
     @property
@@ -84,6 +93,15 @@ class KernelDesign(Design):
         inputs, expected = self.random_trial(ticks, seed)
         return compare_outputs(expected, self.hardware.simulator(stalls=STALLS, seed=seed)(inputs))
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
+        saved = from_data(data, _SavedKernel)
+        return cls(Hardware.loaded(saved["graphs"][-1], saved["name"], saved, verilog))
+
+    def _saved(self) -> tuple[object, type]:
+        hardware = self.hardware
+        return {"name": self.name, **hardware.saved(), "graphs": [hardware.graph]}, _SavedKernel
+
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
         return make_inputs(self.hardware.graph, streams, scalars, memories, ticks)
 
@@ -130,4 +148,4 @@ class KernelDesign(Design):
 
     def _figures(self) -> dict[str, Any]:
         interval = self.hardware.interval
-        return {"kind": "kernel", "pipes": 1, "interval": interval, "cycles_per_step": interval}
+        return {"kind": self.kind, "pipes": 1, "interval": interval, "cycles_per_step": interval}

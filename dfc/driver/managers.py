@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import networkx as nx
 
@@ -13,7 +13,7 @@ from dfc.backends import maxj
 from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.ports import CorePorts
 from dfc.driver.engines.engine import Capability, KernelParts
-from dfc.driver.hardware import Hardware, lengths_from_json, lengths_to_json
+from dfc.driver.hardware import Hardware, SavedHardware
 from dfc.driver.kernels import KernelDesign
 from dfc.fpga.target import Target
 from dfc.ir.kernel_io import KernelEngine, KernelInputs
@@ -23,6 +23,7 @@ from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.scheduler import schedule
 from dfc.util.errors import KernelError
 from dfc.util.progress import progress
+from dfc.util.serial import from_data
 
 
 @dataclass
@@ -92,10 +93,15 @@ class NetworkHardware(Hardware):
         return NetworkSimulator(self.network, self.verilog, self.top, self.ports, **options).run
 
 
+class _SavedManager(SavedHardware):
+    network: Network
+
+
 class ManagerDesign(KernelDesign):
     """A network of kernels that is compiled into one core."""
 
     hardware: NetworkHardware
+    kind = "manager"
     _needs = Capability.MANAGERS
 
     def drawings(self) -> dict[str, str]:
@@ -106,31 +112,16 @@ class ManagerDesign(KernelDesign):
         pipelines = (lambda: hardware.pipelines) if hardware.has_target else None
         return network_drawings(hardware.network, pipelines)
 
-    def to_json(self) -> dict[str, Any]:
-        hardware = self.hardware
-        return {
-            "kind": "manager",
-            "top": hardware.top,
-            **hardware.target_to_json(),
-            "clock_mhz": hardware.clock_mhz,
-            "figures": hardware.figures,
-            "ports": hardware.ports.to_json(),
-            "declared": lengths_to_json(hardware.declared),
-            "network": hardware.network.to_json(),
-        }
-
-    @staticmethod
-    def from_json(saved: Mapping[str, Any], verilog: str) -> "ManagerDesign":
-        network = Network.from_json(saved["network"])
-        name, top, target = map(str, (network.name, saved["top"], saved["target"]))
-        clock, ports = float(saved["clock_mhz"]), CorePorts.from_json(saved["ports"])
-        figures = dict(saved["figures"])
-        hardware = NetworkHardware(
-            network.outline, name, top, target, clock, ports, figures, network
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
+        saved = from_data(data, _SavedManager)
+        network = saved["network"]
+        return cls(
+            NetworkHardware.loaded(network.outline, network.name, saved, verilog, network=network)
         )
-        hardware.verilog, hardware.declared = verilog, lengths_from_json(saved["declared"])
-        hardware.read_target(saved)
-        return ManagerDesign(hardware)
+
+    def _saved(self) -> tuple[object, type]:
+        return {**self.hardware.saved(), "network": self.hardware.network}, _SavedManager
 
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
         for graph in self.hardware.network.kernels:
@@ -145,9 +136,6 @@ class ManagerDesign(KernelDesign):
     def parts(self) -> KernelParts:
         network = self.hardware.network
         return KernelParts(self.hardware, network.kernels, network)
-
-    def _figures(self) -> dict[str, Any]:
-        return {**super()._figures(), "kind": "manager"}
 
 
 def _figures(network: Network, pipelines: Sequence[Pipeline], target: Target) -> dict[str, Any]:

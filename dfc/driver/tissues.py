@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, Self
 
 from dfc.cardiac.checking.reference_steps import ReferenceSteps
 from dfc.cardiac.jobs.interface import TissueEngine
@@ -29,24 +29,37 @@ from dfc.driver.cosim import STALLS, Lockstep
 from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
-from dfc.driver.hardware import Hardware
+from dfc.driver.hardware import Hardware, SavedHardware
 from dfc.driver.maxj_project import tissue_project
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
 from dfc.driver.shorter_cable import shortened
 from dfc.driver.sizing import fill_device
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine
+from dfc.ir.serial import Graphs
 from dfc.util.checks import is_whole
 from dfc.util.errors import BuildError, DfcError, warn
 from dfc.util.keywords import suggests_keywords
+from dfc.util.serial import from_data
 
 if TYPE_CHECKING:
     from dfc.cardiac.checking.precision_error import Comparison
 
 
+class _SavedTissue(SavedHardware):
+    setup: Setup
+    layout: Layout
+    evidence: Evidence
+    name: str
+    graphs: Graphs  # the sweep and the kernel, which share the cell block
+    steps: NotRequired[ReferenceSteps | None]
+
+
 @suggests_keywords
 class TissueDesign(Design, RunnableDesign):
     """A tissue that is compiled: it can be run, steered, checked, built and saved."""
+
+    kind = "tissue"
 
     def __init__(
         self,
@@ -292,23 +305,25 @@ class TissueDesign(Design, RunnableDesign):
             else field_names(cell, self.pipes)
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": "tissue",
-            "setup": self._setup.to_json(),
-            "layout": self._layout.to_json(),
-            "evidence": self.evidence.to_json(),
-            **self.hardware.to_json(self._sweep),
-            **({"steps": self._steps.to_json()} if self._steps else {}),
-        }
-
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any], verilog: str) -> "TissueDesign":
-        hardware, (*_, sweep) = Hardware.from_json(saved, verilog)
-        setup, evidence = Setup.from_json(saved["setup"]), Evidence.from_json(saved["evidence"])
-        layout = Layout.from_json(saved["layout"], setup.grid)
-        steps = ReferenceSteps.from_json(saved["steps"]) if "steps" in saved else None
+    def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
+        saved = from_data(data, _SavedTissue)
+        *_, sweep, kernel = saved["graphs"]
+        hardware = Hardware.loaded(kernel, saved["name"], saved, verilog)
+        setup, evidence, steps = saved["setup"], saved["evidence"], saved.get("steps")
+        layout = replace(saved["layout"], grid=setup.grid)
         return cls(hardware, setup, layout, sweep, lambda: evidence, steps, evidence.enforced)
+
+    def _saved(self) -> tuple[object, type]:
+        return {
+            "setup": self._setup,
+            "layout": self._layout,
+            "evidence": self.evidence,
+            "name": self.name,
+            **self.hardware.saved(),
+            "graphs": [self._sweep, self.hardware.graph],
+            "steps": self._steps,
+        }, _SavedTissue
 
     def _origin(self, engine: str | Engine) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
@@ -375,7 +390,7 @@ class TissueDesign(Design, RunnableDesign):
         cycles = (queue.tokens / cascade if queue else self.autoloops[PASS]) * hardware.interval
         steps_a_second = hardware.running_mhz * 1e6 / cycles
         return {
-            "kind": "tissue",
+            "kind": self.kind,
             "shape": list(self._setup.grid.shape),
             "dt": self.dt,
             "method": self.method,

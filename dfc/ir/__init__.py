@@ -8,6 +8,7 @@ Where it runs    kernel_io, device, resources
 """
 
 from dfc.ir import elementary as elementary  # completes the operator table
+from dfc.ir import serial as serial  # declares how formats and graphs are saved
 from dfc.ir.affine import Affine, Length
 from dfc.ir.builder import Builder, rewrite
 from dfc.ir.formats import BOOL, REAL, VOID, Fix, Float, Format, Raw

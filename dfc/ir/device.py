@@ -1,8 +1,10 @@
 """An FPGA as the scheduler and the tuner see it: its capacity, its hard blocks and its delays."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from dfc.ir.resources import Resources
+from dfc.util.serial import key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,9 +18,9 @@ class Delays:
     multiply: float  # through one DSP, with none of its own registers
     ram: float  # from the clock to a block RAM's output, beyond a register's
     # To a block RAM's address, in a device so full that the RAM is far off.
-    route_to_hard_block_ns: float = 0
+    route_to_hard_block_ns: Annotated[float, key("reach")] = 0
     # From the output register of a DSP or block RAM to the logic, if builds use those registers.
-    route_from_hard_block_ns: float = 0
+    route_from_hard_block_ns: Annotated[float, key("homeward")] = 0
 
 
 @dataclass(frozen=True, kw_only=True)

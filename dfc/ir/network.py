@@ -1,12 +1,13 @@
 """What a manager builds: kernels whose labels are global, and the links between them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 from dfc.ir import BOOL, VOID, Fix, Format, Graph, Node
-from dfc.ir.serial import graphs_from_json, graphs_to_json
+from dfc.ir.serial import Graphs
+from dfc.util.serial import saved_as
 
 TICKS_FORMAT = Fix(48, 0, signed=False)
 WAITS_FORMAT = Fix(2, 0, signed=False)
@@ -69,23 +70,31 @@ class Network:
             op = ends[node.op] if node.op in ends and node["label"] in self.links else node.op
             yield replace(node, op=op, args=tuple(arg + places for arg in node.args))
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "kernels": len(self.kernels),
-            "graphs": graphs_to_json(list(self.kernels)),
-            "links": [[label, *astuple(link)] for label, link in self.links.items()],
-        }
 
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Network":
-        kernels = tuple(graphs_from_json(data["graphs"])[-data["kernels"] :])
-        links = {label: Link(*fields) for label, *fields in data["links"]}
-        for label, link in links.items():
-            given = kernels[link.source].labelled("output")
-            if label not in given or label not in kernels[link.sink].labelled("input"):
-                raise ValueError(f"the link {label!r} joins nothing")
-        return Network(data["name"], kernels, links)
+class _SavedNetwork(TypedDict):
+    name: str
+    kernels: int  # how many of the last graphs
+    graphs: Graphs
+    links: list[tuple[str, int, int, int]]
+
+
+def _write_network(network: Network) -> _SavedNetwork:
+    links = [(label, x.source, x.sink, x.depth) for label, x in network.links.items()]
+    graphs = Graphs([*network.kernels])
+    return {"name": network.name, "kernels": len(graphs), "graphs": graphs, "links": links}
+
+
+def _read_network(saved: _SavedNetwork) -> Network:
+    kernels = tuple(saved["graphs"][-saved["kernels"] :])
+    links = {row[0]: Link(*row[1:]) for row in saved["links"]}
+    for label, link in links.items():
+        given = kernels[link.source].labelled("output")
+        if label not in given or label not in kernels[link.sink].labelled("input"):
+            raise ValueError(f"the link {label!r} joins nothing")
+    return Network(saved["name"], kernels, links)
+
+
+saved_as(Network, _SavedNetwork, _write_network, _read_network)
 
 
 def ticks_label(kernel: str) -> str:

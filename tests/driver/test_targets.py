@@ -11,6 +11,7 @@ import dfc
 from dfc.driver.saved_target import SavedTarget
 from dfc.fpga import target as targets
 from dfc.targets import find_target
+from dfc.util.serial import from_data, to_data
 from tests.designs import SMALL, plain_cell
 from tests.format1.make import HERE, TOKENS
 from tests.fpga.board.test_board import ECPIX5, on_platform
@@ -93,18 +94,18 @@ def test_a_target_has_the_name_that_it_is_registered_under(monkeypatch):
 
 
 def test_a_saved_part_cannot_bring_tcl():
-    saved = SavedTarget.of(find_target("vu9p")).to_json()
-    assert SavedTarget.from_json(saved).target("x").flow.part == "xcvu9p-flga2104-2L-e"
+    saved = to_data(SavedTarget.of(find_target("vu9p")))
+    assert from_data(saved, SavedTarget).target("x").flow.part == "xcvu9p-flga2104-2L-e"
     with pytest.raises(dfc.DfcError, match="not a part's name"):
-        SavedTarget.from_json(saved | {"built_with": {"vivado": "x; puts hello"}})
+        from_data(saved | {"built_with": {"vivado": "x; puts hello"}}, SavedTarget)
 
 
 def test_the_saved_figures_keep_their_keys():
-    saved = SavedTarget.of(find_target("ulx3s-85f")).to_json()
+    saved = to_data(SavedTarget.of(find_target("ulx3s-85f")))
     delays = saved["figures"]["delays"]
     assert (delays["reach"], delays["homeward"]) == (3.5, 6.0)
     assert saved["built_with"] == {"platform": "amaranth_boards.ulx3s:ULX3S_85F_Platform"}
-    restored = SavedTarget.from_json(json.loads(json.dumps(saved))).target("absent")
+    restored = from_data(json.loads(json.dumps(saved)), SavedTarget).target("absent")
     assert restored.delays == find_target("ulx3s-85f").delays and restored.board is None
 
 

@@ -4,9 +4,21 @@ from fractions import Fraction
 
 import pytest
 
-from dfc.ir import BOOL, REAL, VOID, Affine, Builder, Fix, Length, graph_text, rewrite, verify
-from dfc.ir.serial import graph_from_json, graph_to_json
+from dfc.ir import (
+    BOOL,
+    REAL,
+    VOID,
+    Affine,
+    Builder,
+    Fix,
+    Graph,
+    Length,
+    graph_text,
+    rewrite,
+    verify,
+)
 from dfc.ir.verify import MalformedGraph
+from dfc.util.serial import from_data, to_data
 
 BYTE = Fix(8, 0)
 
@@ -44,7 +56,7 @@ def test_the_text_of_a_graph_without_its_dead_node():
 def test_rewriting_and_saving_keep_a_loop():
     graph = accumulator()
     assert rewrite(graph, lambda *_: None).nodes == graph.nodes
-    loaded = graph_from_json(json.loads(json.dumps(graph_to_json(graph))))
+    loaded = from_data(json.loads(json.dumps(to_data(graph))), Graph)
     assert graph_text(loaded) == graph_text(graph)
     assert loaded.lengths == graph.lengths
 
@@ -52,8 +64,8 @@ def test_rewriting_and_saving_keep_a_loop():
 def test_real_constants_are_saved_exactly():
     b = Builder("third")
     b.ret("y", b.constant(Fraction(1, 3) ** 9000, REAL))
-    saved = json.dumps(graph_to_json(b.finish()))
-    assert graph_from_json(json.loads(saved))[0]["value"] == Fraction(1, 3) ** 9000
+    saved = json.dumps(to_data(b.finish()))
+    assert from_data(json.loads(saved), Graph)[0]["value"] == Fraction(1, 3) ** 9000
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,21 @@ import pytest
 
 import dfc
 from dfc.arith import simplify
-from dfc.ir import BOOL, REAL, VOID, Affine, Builder, Fix, Float, Level, compiler_pass, verify
-from dfc.ir.serial import graph_from_json, graph_to_json
+from dfc.ir import (
+    BOOL,
+    REAL,
+    VOID,
+    Affine,
+    Builder,
+    Fix,
+    Float,
+    Graph,
+    Level,
+    compiler_pass,
+    verify,
+)
 from dfc.ir.verify import MalformedGraph, UnknownOperator
+from dfc.util.serial import IllFormedData, from_data, to_data
 
 BYTE, FIX = Fix(8, 0), Fix(4, 4)
 
@@ -38,13 +50,14 @@ def block(op, format=BYTE, **attrs):
 def test_a_wrong_attribute_fails_in_memory_and_in_a_file(op, attrs, fault):
     with pytest.raises(MalformedGraph, match=fault):
         verify(block(op, **attrs))
-    with pytest.raises(MalformedGraph, match=fault):
-        graph_from_json(graph_to_json(block(op, **attrs)))
+    with pytest.raises(IllFormedData, match=fault):
+        from_data(to_data(block(op, **attrs)), Graph)
 
 
 def test_a_file_with_an_unknown_operator_names_it():
-    with pytest.raises(UnknownOperator, match="there is no operator 'gamma'"):
-        graph_from_json(graph_to_json(block("gamma", REAL)))
+    with pytest.raises(IllFormedData, match="there is no operator 'gamma'") as raised:
+        from_data(to_data(block("gamma", REAL)), Graph)
+    assert isinstance(raised.value.__cause__, UnknownOperator)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,11 @@ It is saved with a design, so drivers take every address and position from here 
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from dfc.backends.identifiers import UniqueNames, plain
 from dfc.ir import BOOL, Fix, Format, Graph, graph_text
 from dfc.ir.formats import dfeUInt, integer_format
-from dfc.ir.serial import format_from_json, format_to_json
 from dfc.schedule.bursts import BEAT_BITS, BEAT_BYTES, BURST_BYTES, Packing
 
 WORD = 32  # bits of the AXI4-Lite port
@@ -199,55 +197,12 @@ class CorePorts:
         pins += [MEMORY_RESET] if self.queue and self.queue.own_reset else []
         return pins + [f"m_axi_{name}" for name in (MEMORY_PINS if self.queue else ())]
 
-    def to_json(self) -> dict[str, Any]:
-        return _to_json(self)
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "CorePorts":
-        def formatted(entry: Mapping[str, Any]) -> dict[str, Any]:
-            return {**entry, "format": format_from_json(entry["format"])}
-
-        def stream(entry: Mapping[str, Any]) -> StreamPort:
-            return StreamPort(
-                entry["prefix"], tuple(StreamField(**formatted(f)) for f in entry["fields"])
-            )
-
-        def register(entry: Mapping[str, Any]) -> Register:
-            return Register(**formatted(entry))
-
-        def window(entry: Mapping[str, Any]) -> MemoryWindow:
-            return MemoryWindow(**{**formatted(entry), "contents": tuple(entry["contents"])})
-
-        readers = {
-            **dict.fromkeys(("inputs", "outputs"), stream),
-            **dict.fromkeys(("system", "scalars", "status", "unused"), register),
-            "memories": window,
-        }
-        tables: dict[str, Any] = {
-            key: {label: read(entry) for label, entry in data[key].items()}
-            for key, read in readers.items()
-        }
-        if queue := data["queue"]:
-            ends = {end: stream(queue[end]) for end in ("spill", "fill")}
-            tables["queue"] = ExternalFifoPorts(**{**queue, **ends})
-        return CorePorts(**{**data, **tables})
-
 
 def _identity(kernel: Graph) -> int:
     """A checksum of a kernel. It adds the tables' contents, which the graph's text leaves out."""
     tables = [node["contents"] for x in (*kernel.blocks(), kernel) for _, node in x.find("rom")]
     tables += [memory.contents for memory in kernel.memories.values()]
     return zlib.crc32(ascii([graph_text(kernel), tables]).encode())
-
-
-def _to_json(value: Any) -> Any:
-    if isinstance(value, Format):
-        return format_to_json(value)
-    if is_dataclass(value):
-        return {field.name: _to_json(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return {label: _to_json(entry) for label, entry in value.items()}
-    return [_to_json(entry) for entry in value] if isinstance(value, tuple) else value
 
 
 def is_signed(format: Format) -> bool:

@@ -1,14 +1,15 @@
 """What a design keeps of its model, so that its runs can be checked once it has been saved."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 from dfc.ir import Graph
-from dfc.ir.serial import graphs_from_json, graphs_to_json
+from dfc.ir.serial import Graphs
 from dfc.util.errors import DfcWarning
+from dfc.util.serial import saved_as
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,21 @@ class ReferenceSteps:
         with warnings.catch_warnings(action="ignore", category=DfcWarning):  # compiling gave them
             return self.make_half()
 
-    def to_json(self) -> dict[str, Any]:
-        graphs = graphs_to_json([self.whole, self.half])
-        return {"graphs": graphs, "gates": [*self.gates], "chains": [*map(list, self.chains)]}
 
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "ReferenceSteps":
-        *_, whole, half = graphs_from_json(data["graphs"])
-        chains = tuple(map(tuple, data["chains"]))
-        return ReferenceSteps(whole, lambda: half, tuple(data["gates"]), chains)
+class _SavedSteps(TypedDict):
+    graphs: Graphs
+    gates: tuple[str, ...]
+    chains: tuple[tuple[str, ...], ...]
+
+
+def _write_steps(steps: ReferenceSteps) -> _SavedSteps:
+    graphs = Graphs([steps.whole, steps.half])
+    return {"graphs": graphs, "gates": steps.gates, "chains": steps.chains}
+
+
+def _read_steps(saved: _SavedSteps) -> ReferenceSteps:
+    *_, whole, half = saved["graphs"]
+    return ReferenceSteps(whole, lambda: half, saved["gates"], saved["chains"])
+
+
+saved_as(ReferenceSteps, _SavedSteps, _write_steps, _read_steps)

@@ -1,10 +1,9 @@
 """How a tissue is laid out in hardware: its cells in slots, and its stimuli in fixed places."""
 
-import base64
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from dfc.cardiac.tissue.grid import Box, Grid, Mask, Region
 from dfc.ir import Fix, Format
 from dfc.ir.values import Patterns, to_ints
 from dfc.util.errors import DfcError
+from dfc.util.serial import key, saved_with
 
 DEFAULT_BOXES = 4
 
@@ -27,24 +27,6 @@ class Electrodes:
     amplitudes: tuple[float, ...]
     cells: tuple[int, ...]  # one for each sense pin
     threshold: float
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"regions": [*map(_region_to_json, self.regions)]}
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Electrodes":
-        regions = tuple(map(_region_from_json, data["regions"]))
-        return Electrodes(
-            regions, tuple(data["amplitudes"]), tuple(data["cells"]), data["threshold"]
-        )
-
-
-def _region_to_json(region: Region) -> Any:
-    return region.bounds if isinstance(region, Box) else base64.b64encode(region.packed).decode()
-
-
-def _region_from_json(data: Any) -> Any:
-    return Mask(base64.b64decode(data)) if isinstance(data, str) else Box(tuple(map(tuple, data)))
 
 
 @dataclass(frozen=True)
@@ -60,7 +42,8 @@ class Layout:
     boxes: int  # how many stimulus boxes the host can set
     masks: tuple[Mask, ...] = ()  # compiled in, after the boxes
     electrodes: Electrodes | None = None
-    cascade: int = 0  # sweeps in the cascade, with the state in external memory; else 0
+    # How many sweeps are in the cascade, with the state in external memory; else 0.
+    cascade: Annotated[int, key("chain")] = 0
 
     @staticmethod
     def of(grid: Grid, regions: Iterable[Region], boxes: int | None) -> "Layout":
@@ -77,22 +60,6 @@ class Layout:
             )
         # All stimuli of a lone cell are added up by the host.
         return Layout(grid, 1, 1 if grid.cells == 1 else boxes, masks)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "pipes": self.pipes,
-            "chain": self.cascade,
-            "boxes": self.boxes,
-            "masks": [*map(_region_to_json, self.masks)],
-            "electrodes": self.electrodes and self.electrodes.to_json(),
-        }
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any], grid: Grid) -> "Layout":
-        masks = tuple(map(_region_from_json, data["masks"]))
-        electrodes = data["electrodes"] and Electrodes.from_json(data["electrodes"])
-        pipes, boxes, cascade = (int(data[key]) for key in ("pipes", "boxes", "chain"))
-        return Layout(grid, pipes, boxes, masks, electrodes, cascade)
 
     @property
     def row(self) -> int:
@@ -213,3 +180,11 @@ class Layout:
                     f"design's {format} does not hold. Weaken them, or compile again with such a "
                     "run in calibrate=."
                 )
+
+
+# A layout is saved without its grid, which a design has in its setup.
+saved_with(
+    Layout,
+    write=lambda data: {x: data[x] for x in ("pipes", "chain", *data) if x != "grid"},
+    read=lambda data: data | {"grid": {"shape": [], "weights": []}},
+)

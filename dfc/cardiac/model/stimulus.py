@@ -2,15 +2,17 @@
 
 import base64
 import math
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from dfc.util.checks import finite, is_whole, not_negative, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
+from dfc.util.serial import saved_as
+
+_Cells = Annotated[Any, "slices or a mask"]
 
 
 @suggests_keywords
@@ -28,7 +30,7 @@ class Stimulus:
     start: Any = 0.0  # a time or several; kept as a sorted tuple
     period: float | None = None
     count: int | None = None
-    region: Any = None  # kept as None, a tuple with an entry an axis, or a read-only mask
+    region: _Cells = None  # kept as None, a tuple with an entry an axis, or a read-only mask
 
     def __post_init__(self) -> None:
         checked = {
@@ -109,32 +111,26 @@ def _is_axis_index(index: Any) -> bool:
     return index is ... or is_whole(index)
 
 
-def stimulus_to_json(stimulus: Stimulus) -> dict[str, Any]:
-    """A stimulus as plain data."""
-    data = {field.name: getattr(stimulus, field.name) for field in fields(stimulus)}
-    region = stimulus.region
+def _write_region(region: Any) -> Any:
     if isinstance(region, np.ndarray):
         bits = base64.b64encode(np.packbits(region.ravel()).tobytes()).decode()
-        region = {"shape": list(region.shape), "bits": bits}
-    elif region is not None:
-        region = [_index_to_json(index) for index in region]
-    return data | {"start": list(stimulus.start), "region": region}
+        return {"shape": list(region.shape), "bits": bits}
+    return region and [*map(_write_index, region)]
 
 
-def _index_to_json(index: Any) -> Any:
+def _write_index(index: Any) -> Any:
     if isinstance(index, slice):
         return [None if end is None else int(end) for end in (index.start, index.stop, index.step)]
     return None if index is ... else int(index)
 
 
-def stimulus_from_json(data: Mapping[str, Any]) -> Stimulus:
-    """The stimulus that `stimulus_to_json` was given."""
-    region = data["region"]
-    if isinstance(region, dict):
-        bits = np.unpackbits(np.frombuffer(base64.b64decode(region["bits"]), np.uint8))
-        region = bits[: math.prod(region["shape"])].astype(bool).reshape(region["shape"])
-    elif region is not None:
-        region = tuple(
-            slice(*i) if isinstance(i, list) else ... if i is None else i for i in region
-        )
-    return Stimulus(**{**data, "region": region})
+def _read_region(data: Any) -> Any:
+    if isinstance(data, dict):
+        bits = np.unpackbits(np.frombuffer(base64.b64decode(data["bits"]), np.uint8))
+        return bits[: math.prod(data["shape"])].astype(bool).reshape(data["shape"])
+    if data is None:
+        return None
+    return tuple(slice(*i) if isinstance(i, list) else ... if i is None else i for i in data)
+
+
+saved_as(_Cells, Any, _write_region, _read_region)

@@ -1,26 +1,29 @@
 """The setup of a run: all that it needs besides its engine and its options."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.model.pacing.formulas import Formulas
-from dfc.cardiac.model.stimulus import Stimulus, stimulus_from_json, stimulus_to_json
+from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.provenance import Description, describe, plain
 from dfc.cardiac.tissue.grid import Grid, from_text, to_text
 from dfc.ir import Graph
-from dfc.ir.serial import graph_from_json, graph_to_json
 from dfc.util.checks import decimal, finite
 from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
+from dfc.util.serial import AS_IT_IS, PAIRS, UNLESS_DEFAULT, Data, from_data, saved_with
 
 if TYPE_CHECKING:
     from dfc.cardiac.tissue.tissue import Tissue
 
 Range = tuple[float, float]
+_Numbers = Annotated[Mapping[str, float], PAIRS]
+_Ranges = Annotated[Mapping[str, Range | None], PAIRS]
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,26 @@ class Setup:
     dt: float
     method: str
     voltage: str | None
-    initial: Mapping[str, float]  # every state, in the model's order
+    initial: _Numbers  # every state, in the model's order
     stimuli: tuple[Stimulus, ...]  # for a run that names none
-    inputs: Mapping[str, Range | None]
+    inputs: _Ranges
     outputs: tuple[str, ...]
-    parameters: Mapping[str, float]  # those that a run can set, and their values if it does not
-    ranges: Mapping[str, Range | None]  # of those parameters
+    parameters: _Numbers  # those that a run can set, and their values if it does not
+    ranges: _Ranges  # of those parameters
     constants: tuple[str, ...]  # the other parameters
     observer: Graph  # computes every named variable from the states
     # The parameters whose values, if a run sets none, differ from cell to cell. They are flattened.
-    regional: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
-    type_states: tuple[Mapping[str, float], ...] = ()  # the initial state of each cell type
+    regional: Annotated[Mapping[str, NDArray[np.float64]], AS_IT_IS] = field(default_factory=dict)
+    type_states: tuple[_Numbers, ...] = ()  # the initial state of each cell type
     # Only in a design that was saved without `formulas`: by label, what it worked out beforehand
     # from some of `parameters`, and from which.
-    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    source: Mapping[str, Any] = field(default_factory=dict)  # the model and tissue, for provenance
+    derived: Annotated[Mapping[str, tuple[str, ...]], PAIRS, UNLESS_DEFAULT] = field(
+        default_factory=dict
+    )
+    # The model and the tissue, for provenance.
+    source: Annotated[Mapping[str, Any], UNLESS_DEFAULT] = field(default_factory=dict)
     # For each cell type, unless no start or pacing differs with the type or `parameters`.
-    formulas: tuple[Formulas, ...] = ()
+    formulas: Annotated[tuple[Formulas, ...], UNLESS_DEFAULT] = ()
 
     @staticmethod
     def of(tissue: "Tissue", dt: float, method: str, runtime: Any = None) -> "Setup":
@@ -96,54 +102,22 @@ class Setup:
             },
         }
 
-    def to_json(self) -> dict[str, Any]:
-        """Mappings become lists of pairs, which keep their order under any writer."""
-        return {
-            "name": self.name,
-            **self.grid.to_json(),
-            "dx": self.dx,
-            "dt": self.dt,
-            "method": self.method,
-            "voltage": self.voltage,
-            "initial": [list(pair) for pair in self.initial.items()],
-            "stimuli": [stimulus_to_json(stimulus) for stimulus in self.stimuli],
-            "inputs": [[name, ends and list(ends)] for name, ends in self.inputs.items()],
-            "outputs": list(self.outputs),
-            "parameters": [list(pair) for pair in self.parameters.items()],
-            "ranges": [[name, ends and list(ends)] for name, ends in self.ranges.items()],
-            "constants": list(self.constants),
-            "observer": graph_to_json(self.observer),
-            "regional": [[x, to_text(v.astype("<f8").tobytes())] for x, v in self.regional.items()],
-            "type_states": [[list(pair) for pair in each.items()] for each in self.type_states],
-            **({"derived": [[x, [*y]] for x, y in self.derived.items()]} if self.derived else {}),
-            **({"source": self.source} if self.source else {}),
-            **({"formulas": [x.to_json() for x in self.formulas]} if self.formulas else {}),
-        }
 
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Setup":
-        grid, regional = Grid.from_json(data), data.get("regional", ())
-        return Setup(
-            data["name"],
-            grid,
-            data["dx"],
-            data["dt"],
-            data["method"],
-            data["voltage"],
-            dict(data["initial"]),
-            tuple(map(stimulus_from_json, data["stimuli"])),
-            {name: ends and tuple(ends) for name, ends in data["inputs"]},
-            tuple(data["outputs"]),
-            dict(data["parameters"]),
-            {name: ends and tuple(ends) for name, ends in data["ranges"]},
-            tuple(data["constants"]),
-            graph_from_json(data["observer"]),
-            {x: np.frombuffer(from_text(text, 8 * grid.cells), "<f8") for x, text in regional},
-            tuple(map(dict, data.get("type_states", ()))),
-            {label: tuple(names) for label, names in data.get("derived", ())},
-            source=data.get("source", {}),
-            formulas=tuple(map(Formulas.from_json, data.get("formulas", ()))),
-        )
+def _write_setup(data: Data) -> Data:
+    """Puts the grid's entries among the setup's own, and packs the arrays."""
+    regional = [[x, to_text(v.astype("<f8").tobytes())] for x, v in data["regional"].items()]
+    grid = data.pop("grid")
+    return {"name": data["name"], **grid, **data, "regional": regional}
+
+
+def _read_setup(data: Data) -> Data:
+    size = 8 * math.prod(from_data(data["shape"], tuple[int, ...]))
+    packed = data.get("regional", ())
+    regional = {name: np.frombuffer(from_text(text, size), "<f8") for name, text in packed}
+    return data | {"grid": data, "regional": regional}
+
+
+saved_with(Setup, _write_setup, _read_setup)
 
 
 def runtime_ranges(

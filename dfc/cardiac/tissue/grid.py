@@ -1,14 +1,15 @@
 """A tissue's grid: where its cells lie, how they are coupled, and regions of them."""
 
-import base64
 import math
 import zlib
-from collections.abc import Mapping
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dfc.util.serial import from_data, saved_as, to_data
 
 Direction = tuple[int, ...]  # from a cell to a neighbour: -1, 0 or 1 on each axis
 PerCell = float | NDArray[np.float64]  # one value for all cells, or an array of the grid's shape
@@ -88,34 +89,6 @@ class Grid:
         bits = SPARE_LINK_BITS - math.floor(math.log2(tolerance))
         return replace(self, medium=replace(self.medium, bits=bits)) if self.medium else self
 
-    def to_json(self) -> dict[str, Any]:
-        data: dict[str, Any] = {"shape": list(self.shape), "weights": [*map(list, self.weights)]}
-        if self.periodic:
-            data["periodic"] = list(self.periodic)
-        if self.mask:
-            data["mask"] = to_text(self.mask.packed)
-        if self.medium:
-            data["medium"] = {
-                "directions": [*map(list, self.medium.directions)],
-                "conductances": to_text(self.medium.packed),
-                "range": [self.medium.weakest, self.medium.strongest],
-            }
-        return data
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Grid":
-        shape, mask, medium = tuple(data["shape"]), None, None
-        cells = math.prod(shape)
-        if "mask" in data:
-            mask = Mask(from_text(data["mask"], -(-cells // 8)))
-        if saved := data.get("medium"):
-            directions = tuple(map(tuple, saved["directions"]))
-            packed = from_text(saved["conductances"], 8 * cells * len(directions))
-            weakest, strongest = map(float, saved["range"])
-            medium = Medium(directions, packed, weakest, strongest)
-        weights = tuple((axis, weight) for axis, weight in data["weights"])
-        return Grid(shape, weights, tuple(data.get("periodic", ())), mask, medium)
-
 
 @dataclass(frozen=True)
 class Box:
@@ -146,15 +119,60 @@ Region = Box | Mask
 
 def to_text(packed: bytes) -> str:
     """Bytes as compressed base64 text, for JSON."""
-    return base64.b64encode(zlib.compress(packed, 1)).decode()
+    return b64encode(zlib.compress(packed, 1)).decode()
 
 
 def from_text(text: str, size: int) -> bytes:
     """The bytes that `to_text` was given. It raises ValueError unless there are `size`."""
     try:
-        packed = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)
+        packed = zlib.decompressobj().decompress(b64decode(text), size + 1)
     except zlib.error as error:
         raise ValueError(f"an array cannot be unpacked: {error}") from None
     if len(packed) != size:
         raise ValueError("an array does not have one entry for each cell")
     return packed
+
+
+class _SavedMedium(TypedDict):
+    directions: tuple[Direction, ...]
+    conductances: str
+    range: tuple[float, float]
+
+
+class _SavedGrid(TypedDict):
+    shape: tuple[int, ...]
+    weights: tuple[tuple[int, float], ...]
+    periodic: NotRequired[tuple[int, ...]]
+    mask: NotRequired[str]
+    medium: NotRequired[_SavedMedium]
+
+
+def _write_grid(grid: Grid) -> _SavedGrid:
+    saved: _SavedGrid = {"shape": grid.shape, "weights": grid.weights}
+    if grid.periodic:
+        saved["periodic"] = grid.periodic
+    if grid.mask:
+        saved["mask"] = to_text(grid.mask.packed)
+    if medium := grid.medium:
+        text, ends = to_text(medium.packed), (medium.weakest, medium.strongest)
+        saved["medium"] = {"directions": medium.directions, "conductances": text, "range": ends}
+    return saved
+
+
+def _read_grid(saved: _SavedGrid) -> Grid:
+    cells, medium = math.prod(saved["shape"]), None
+    mask = Mask(from_text(saved["mask"], -(-cells // 8))) if "mask" in saved else None
+    if kept := saved.get("medium"):
+        packed = from_text(kept["conductances"], 8 * cells * len(kept["directions"]))
+        medium = Medium(kept["directions"], packed, *kept["range"])
+    return Grid(saved["shape"], saved["weights"], saved.get("periodic", ()), mask, medium)
+
+
+def _read_region(data: object) -> Region:
+    return from_data(data, Mask) if isinstance(data, str) else from_data(data, Box)
+
+
+saved_as(Grid, _SavedGrid, _write_grid, _read_grid)
+saved_as(Box, tuple[tuple[int, int], ...], lambda box: box.bounds, Box)
+saved_as(Mask, str, lambda x: b64encode(x.packed).decode(), lambda x: Mask(b64decode(x)))
+saved_as(Region, Any, to_data, _read_region)

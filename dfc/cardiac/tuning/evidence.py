@@ -1,12 +1,11 @@
 """What a report says about a design's precision. It is plain data, and every number is finite."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 from dfc.cardiac.bench.physiology import Physiology
-from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.tuning.accuracy.tolerance import Row, Tolerance
+from dfc.util.serial import Data, saved_with
 
 
 @dataclass(frozen=True)
@@ -47,50 +46,25 @@ class Evidence:
     physiology: Physiology | None = None
     judged: Mapping[str, float] = field(default_factory=dict)  # each own run's duration, by its key
 
-    def to_json(self) -> dict[str, Any]:
-        example = self.example and {
-            key: value if key == "variable" else list(value)
-            for key, value in asdict(self.example).items()
+
+_PULSE = ("amplitude", "duration")  # all that is saved of the physiology's pulse
+
+
+def _write_evidence(data: Data) -> Data:
+    """Leaves out what only a tuned design has, unless it is one."""
+    tuned = {x: data.pop(x) for x in ("own_errors", "judged", "tolerance", "physiology")}
+    if not (tuned["tolerance"] and (cell := tuned["physiology"])):
+        return data
+    cell["pulse"] = cell["pulse"] and [cell["pulse"][x] for x in _PULSE]
+    return data | tuned
+
+
+def _read_evidence(data: Data) -> Data:
+    if (cell := data.get("physiology")) and cell["pulse"]:
+        return data | {
+            "physiology": cell | {"pulse": dict(zip(_PULSE, cell["pulse"], strict=True))}
         }
-        tuned = {}
-        if self.tolerance and self.physiology:
-            pulse = self.physiology.pulse
-            tuned = {
-                "own_errors": [asdict(row) for row in self.own_errors],
-                "judged": dict(self.judged),
-                "tolerance": asdict(self.tolerance),
-                "physiology": asdict(self.physiology)
-                | {"pulse": pulse and [pulse.amplitude, pulse.duration]},
-            }
-        return {
-            "precision": self.precision,
-            "enforced": self.enforced,
-            "values": [asdict(value) for value in self.values],
-            "errors": [asdict(row) for row in self.errors],
-            "overflows": list(self.overflows),
-            "example": example,
-            "note": self.note,
-            **tuned,
-        }
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Evidence":
-        shown, series = data["example"], ("t", "expected", "actual")
-        return Evidence(
-            data["precision"],
-            data["enforced"],
-            tuple(ValueFormat(**value) for value in data["values"]),
-            tuple(Row(**row) for row in data["errors"]),
-            tuple(data["overflows"]),
-            shown and Example(shown["variable"], *(tuple(shown[key]) for key in series)),
-            data["note"],
-            tuple(Row(**row) for row in data.get("own_errors", ())),
-            Tolerance(**data["tolerance"]) if "tolerance" in data else None,
-            _physiology(data["physiology"]) if "physiology" in data else None,
-            dict(data.get("judged", {})),
-        )
+    return data
 
 
-def _physiology(data: Mapping[str, Any]) -> Physiology:
-    pulse = data["pulse"] and Stimulus(data["pulse"][0], duration=data["pulse"][1])
-    return Physiology(**{**data, "pulse": pulse, "concentrations": tuple(data["concentrations"])})
+saved_with(Evidence, _write_evidence, _read_evidence)

@@ -10,10 +10,11 @@ from dfc.cardiac.tuning.accuracy.constants import LARGEST_WHOLE_TISSUE
 from dfc.cardiac.tuning.accuracy.user_trials import extreme_cells
 from dfc.cardiac.tuning.choose import Tuning, choose_precision
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.ir.serial import graph_from_json, graph_to_json
+from dfc.ir import Graph
 from dfc.util.cache import cached_json
 from dfc.util.errors import warn
 from dfc.util.hashing import source_key
+from dfc.util.serial import from_data, to_data
 
 
 def remembered_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
@@ -31,14 +32,14 @@ def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any
 
     def search() -> dict[str, Any]:
         tuning = choose_precision(tissue, step, **options)
-        return {"cell": graph_to_json(tuning.cell), "evidence": tuning.evidence.to_json()}
+        return {"cell": to_data(tuning.cell), "evidence": to_data(tuning.evidence)}
 
     seen = replace(setup, stimuli=(*tissue.stimuli, *tissue.model.stimuli), source={})
     # Trials see the range of what varies by region, but not its map.
     if setup.grid.cells > LARGEST_WHOLE_TISSUE:
         medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
         seen = replace(seen, grid=replace(setup.grid, mask=None, medium=medium), regional={})
-    inputs = [seen.to_json(), len(tissue.stimuli), graph_to_json(step.graph), options]
+    inputs = [to_data(seen), len(tissue.stimuli), to_data(step.graph), options]
     inputs += extreme_cells(setup).values()
     found = cached_json("tunings", [source_key(), inputs], f"Tuning {setup.name}", search)
-    return Tuning(graph_from_json(found["cell"]), lambda: Evidence.from_json(found["evidence"]))
+    return Tuning(from_data(found["cell"], Graph), lambda: from_data(found["evidence"], Evidence))

@@ -16,10 +16,10 @@ from dfc.cardiac.tuning.accuracy.tolerance import Errors
 from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.gather_evidence import one_beat
 from dfc.driver.tissues import TissueDesign
-from dfc.ir.serial import graph_to_json
 from dfc.util.cache import cached_json
 from dfc.util.errors import ToleranceError
 from dfc.util.hashing import source_key
+from dfc.util.serial import to_data
 
 FINER = 8  # how many steps of the reference make one of the design's
 
@@ -32,7 +32,7 @@ def errors_of(design: TissueDesign, tissue: Tissue, runtime: Any) -> tuple[float
         settable, _ = with_settable_diffusion(tissue, runtime)
         return _measured(_trials(settable, design, runtime), Bench(design.setup, cell), settable)
 
-    key = [source_key(), tissue, runtime, design.dt, design.method, graph_to_json(cell)]
+    key = [source_key(), tissue, runtime, design.dt, design.method, to_data(cell)]
     rounding, step = cached_json("errors", key, f"Measuring the error of {design.name}", measure)
     return rounding, step
 

@@ -15,6 +15,7 @@ import dfc.testing
 from dfc.backends.verilog.ports import BUSY, CorePorts
 from dfc.sim.verilator import Simulator
 from dfc.util.errors import CoreError
+from dfc.util.serial import from_data, to_data
 from tests.cardiac.kernel.test_external_memory import EXTERNAL, assert_same_as_golden, tissue
 from tests.designs import SMALL
 
@@ -75,9 +76,9 @@ def test_the_memory_model_notices_a_core_that_drops_its_bursts():
 
 def test_a_core_that_was_saved_with_one_reset_is_driven_with_one():
     ports = sheet().hardware.ports
-    saved = ports.to_json()
+    saved = to_data(ports)
     del saved["queue"]["own_reset"]
-    assert set(ports.pins()) - set(CorePorts.from_json(saved).pins()) == {"m_axi_rst"}
+    assert set(ports.pins()) - set(from_data(saved, CorePorts).pins()) == {"m_axi_rst"}
 
 
 @cocotb.test()

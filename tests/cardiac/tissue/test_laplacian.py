@@ -8,6 +8,7 @@ import pytest
 import dfc
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import diffusion_matrix, volumes
+from dfc.util.serial import from_data, to_data
 from tests.cardiac.sim.small import bucket
 from tests.cardiac.tissue import media
 
@@ -156,10 +157,10 @@ def test_a_sheet_with_oblique_fibres_takes_the_step_that_the_trace_allows():
 
 def test_a_grid_survives_json_and_a_cut_one_is_noticed():
     grid = media.tissue("everything", (4, 5)).grid
-    saved = json.loads(json.dumps(grid.to_json()))
-    assert Grid.from_json(saved) == grid
+    saved = json.loads(json.dumps(to_data(grid)))
+    assert from_data(saved, Grid) == grid
     with pytest.raises(ValueError, match="one entry for each cell"):
-        Grid.from_json(saved | {"shape": [4, 4]})
+        from_data(saved | {"shape": [4, 4]}, Grid)
 
 
 def test_layers_conduct_in_series_and_a_scar_not_at_all():

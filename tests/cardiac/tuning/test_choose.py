@@ -16,6 +16,7 @@ from dfc.ir import Float
 from dfc.ir.operator_table import FUNCTIONS
 from dfc.targets import find_target
 from dfc.util.errors import ToleranceError
+from dfc.util.serial import from_data, to_data
 from tests.cardiac.sim.small import clamp, explosion, in_format, leak, mitchell_schaeffer
 
 DT = 0.1
@@ -32,7 +33,7 @@ def format_of(tuning):
 
 
 def through_json(evidence):
-    return Evidence.from_json(json.loads(json.dumps(evidence.to_json(), allow_nan=False)))
+    return from_data(json.loads(json.dumps(to_data(evidence), allow_nan=False)), Evidence)
 
 
 def decay(start):

@@ -197,7 +197,7 @@ def test_a_named_variable_gets_its_own_bound():
 @pytest.mark.slow
 def test_the_cell_is_the_same_under_any_hash_seed(tmp_path):
     script = (
-        "import dfc; from dfc.ir.serial import graph_to_json as text;"
+        "import dfc; from dfc.util.serial import to_data as text;"
         "print(text(dfc.compile(dfc.models.beeler_reuter(), dt=0.1, method='rush-larsen')._sweep))"
     )
     first, second = (

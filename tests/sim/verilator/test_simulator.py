@@ -11,12 +11,13 @@ from dfc.driver.random_data import random_inputs
 from dfc.ir.kernel_io import KernelInputs
 from dfc.sim import golden
 from dfc.sim.verilator import Simulator
+from dfc.util.serial import from_data, to_data
 from tests.backends.verilog.kernels import BYTE, awkward, design_of, plus
 
 
 def simulator(design, verilog=None, **options):
     hardware = design.hardware
-    ports = CorePorts.from_json(hardware.ports.to_json())
+    ports = from_data(to_data(hardware.ports), CorePorts)
     return Simulator(verilog or design.verilog, hardware.top, ports, **options)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import dfc
 from dfc.cardiac.model.integrators.methods import make_step
-from dfc.ir.serial import graph_to_json
+from dfc.util.serial import to_data
 from tests.designs import SMALL
 
 RUN = {"duration": 2, "dt": 0.125, "method": "euler"}
@@ -100,7 +100,7 @@ def sent_step(model):
     models = model, pickle.loads(pickle.dumps(model))
     assert [vars(each)["variables"] for each in models] == [model.variables] * 2
     assert models[1].rates == model.rates
-    return [graph_to_json(make_step(x, dt=0.01, method="euler").graph) for x in models]
+    return [to_data(make_step(x, dt=0.01, method="euler").graph) for x in models]
 
 
 def test_a_model_arrives_in_a_worker_unsimplified():

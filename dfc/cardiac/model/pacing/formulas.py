@@ -5,7 +5,7 @@ The formulas are a graph, so that a saved design evaluates them without sympy.
 
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.model.pacing.pulse_trains import OFF_CENTRE, NotPulses, Train, find_trains
 from dfc.cardiac.model.signature import Kind, Port
-from dfc.cardiac.model.stimulus import Stimulus, stimulus_from_json, stimulus_to_json
+from dfc.cardiac.model.stimulus import Stimulus
 from dfc.ir import Graph
 from dfc.ir.reals.algebra import Algebra
 from dfc.ir.reals.evaluate import ancestors, evaluate
-from dfc.ir.serial import graph_from_json, graph_to_json
 from dfc.util.checks import decimal
 from dfc.util.errors import DfcError
 
@@ -95,19 +94,6 @@ class Formulas:
             found.append((as_stimulus(replace(train, level=Fraction(1))), current * gain))
         return found
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "graph": graph_to_json(self.graph),
-            "protocol": [_train_to_json(train) for train in self.protocol],
-            "fixed": None if self.fixed is None else [*map(stimulus_to_json, self.fixed)],
-        }
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Formulas":
-        fixed = None if data["fixed"] is None else tuple(map(stimulus_from_json, data["fixed"]))
-        protocol = tuple(_train_from_json(*each) for each in data["protocol"])
-        return Formulas(graph_from_json(data["graph"]), protocol, fixed)
-
     def _arguments(self, values: Parameters) -> dict[str, Any]:
         return {Port.parameter(name): values[name] for name in self.parameter_nodes}
 
@@ -143,13 +129,3 @@ def as_stimulus(train: Train) -> Stimulus:
         period=None if train.period is None else float(train.period),
         count=None if train.period is None else train.count,
     )
-
-
-def _train_to_json(train: Train) -> list[Any]:
-    *numbers, count = astuple(train)
-    return [*(None if x is None else list(x.as_integer_ratio()) for x in numbers), count]
-
-
-def _train_from_json(level: Any, start: Any, duration: Any, period: Any, count: Any) -> Train:
-    times = (Fraction(*level), Fraction(*start), Fraction(*duration))
-    return Train(*times, period and Fraction(*period), count)

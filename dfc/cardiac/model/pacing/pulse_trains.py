@@ -16,6 +16,7 @@ import numpy as np
 
 from dfc.ir import Graph, Node
 from dfc.ir.reals.evaluate import ancestors, evaluate
+from dfc.util.serial import saved_as_list
 
 _EXACT_PULSES = 64  # pulses followed exactly, before a regular train is only sampled
 _REGULAR = 4  # pulses, evenly spaced, that make a train regular
@@ -41,6 +42,9 @@ class Train:
     duration: Fraction
     period: Fraction | None = None
     count: int | None = 1  # None is for ever
+
+
+saved_as_list(Train)
 
 
 class _Segment(NamedTuple):

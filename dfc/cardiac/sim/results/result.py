@@ -9,18 +9,18 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.model.signature import history_owner
-from dfc.cardiac.model.stimulus import stimulus_from_json, stimulus_to_json
+from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.provenance import as_text
 from dfc.cardiac.sim.results.archive import Archive, write_archive
@@ -29,12 +29,12 @@ from dfc.cardiac.sim.results.conditions import Conditions, Unfinished
 from dfc.cardiac.sim.results.preview import map_html, traces_html
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Format
-from dfc.ir.serial import format_from_json, format_to_json
 from dfc.util.checks import not_negative, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, UnknownName, full_name
 from dfc.util.notebook import html_text
+from dfc.util.serial import from_data, to_data
 
 MOST_PLOTTED = 4  # variables, in a notebook
 FORMAT = 1
@@ -142,6 +142,34 @@ class Result:
         _write(self, path)
 
 
+class _Kept(TypedDict):
+    """A run's `Conditions`, with the names of its arrays in place of them."""
+
+    parameters: list[str]
+    inputs: list[str]
+    stimuli: tuple[Stimulus, ...] | None
+    unfinished: Unfinished | None
+
+
+class _About(TypedDict):
+    """The archive's member `ABOUT`, which has all but the arrays."""
+
+    format: int
+    time: float
+    shape: tuple[int, ...]
+    states: list[tuple[str, Format]]
+    traces: list[tuple[str, str]]  # each one's name, and its member of the archive
+    voltage: str | None
+    dt: float
+    method: str
+    dx: float | None
+    saturated: tuple[str, ...]
+    clocks: int | None
+    grid: NotRequired[Grid | None]
+    provenance: NotRequired[dict[str, Any]]
+    kept: NotRequired[_Kept]
+
+
 def _write(result: Result, path: str | os.PathLike[str]) -> None:
     held = result.snapshot
     own = {
@@ -158,12 +186,12 @@ def _write(result: Result, path: str | os.PathLike[str]) -> None:
         while member in arrays or member.startswith("dfc/"):
             member = f"record.{member}"
         arrays[member] = trace
-        members.append([name, member])
-    about = {
+        members.append((name, member))
+    about: _About = {
         "format": FORMAT,
         "time": held.time,
         "shape": held.shape,
-        "states": [[name, format_to_json(held.formats[name])] for name in held.values],
+        "states": [(name, held.formats[name]) for name in held.values],
         "traces": members,
         "voltage": result.voltage_name,
         "dt": result.dt,
@@ -171,19 +199,20 @@ def _write(result: Result, path: str | os.PathLike[str]) -> None:
         "dx": result.dx,
         "saturated": result.saturated,
         "clocks": result.clocks,
-        "grid": result.grid and result.grid.to_json(),
+        "grid": result.grid,
     }
     if kept := result.conditions:
         about["provenance"] = kept.described()
         about["kept"] = {
             "parameters": list(kept.parameters),
             "inputs": list(kept.inputs),
-            "stimuli": kept.stimuli and [*map(stimulus_to_json, kept.stimuli)],
-            "unfinished": kept.unfinished and asdict(kept.unfinished),
+            "stimuli": kept.stimuli,
+            "unfinished": kept.unfinished,
         }
         for prefix, values in ((PARAMETERS, kept.parameters), (INPUTS, kept.inputs)):
             own |= {f"{prefix}{number}": x for number, x in enumerate(values.values())}
-    write_archive(path, arrays | {ABOUT: np.array(json.dumps(about).encode())} | own)
+    text = json.dumps(to_data(about, _About))
+    write_archive(path, arrays | {ABOUT: np.array(text.encode())} | own)
 
 
 @suggests_keywords
@@ -211,18 +240,19 @@ def _read(archive: Archive, path: Any) -> Result:
         raise _UnsuitableFileError(
             f"{path} holds arrays, but not a run of a model or tissue. Read it with numpy.load."
         )
-    about = json.loads(archive.read(ABOUT).item())
-    if about["format"] != FORMAT:
+    data = json.loads(archive.read(ABOUT).item())
+    if data["format"] != FORMAT:
         raise _UnsuitableFileError(
-            f"{path} has format {about['format']}, and this dfc reads {FORMAT}. Update dfc."
+            f"{path} has format {data['format']}, and this dfc reads {FORMAT}. Update dfc."
         )
-    shape, t = tuple(about["shape"]), archive.read("t")
-    formats = {name: format_from_json(format) for name, format in about["states"]}
+    if data.get("grid"):
+        data["grid"]["shape"] = data["shape"]
+    about = from_data(data, _About)
+    shape, t, formats = about["shape"], archive.read("t"), dict(about["states"])
     values = {
         name: _from_words(archive.read(f"{STATES}{number}"), format, math.prod(shape))
         for number, (name, format) in enumerate(formats.items())
     }
-    grid = Grid.from_json({**about["grid"], "shape": shape}) if about.get("grid") else None
     probes = archive.read(PROBES) if PROBES in archive else None
     traces = {name: archive.view(member) for name, member in about["traces"]}
     for name, trace in traces.items():
@@ -237,15 +267,15 @@ def _read(archive: Archive, path: Any) -> Result:
         about["voltage"],
         about["dx"],
         probes,
-        tuple(about["saturated"]),
+        about["saturated"],
         about["clocks"],
-        grid,
+        about.get("grid"),
         _conditions(archive, about) if "kept" in about else None,
         CompressedTraces.from_archive(archive, shape),
     )
 
 
-def _conditions(archive: Archive, about: dict[str, Any]) -> Conditions:
+def _conditions(archive: Archive, about: _About) -> Conditions:
     kept, provenance = about["kept"], about["provenance"]
     if missing := {"model", "tissue", "design", "options"} - {*provenance}:
         raise ValueError(f"its provenance has no {min(missing)}")
@@ -257,8 +287,8 @@ def _conditions(archive: Archive, about: dict[str, Any]) -> Conditions:
         as_text(provenance),
         arrays(PARAMETERS, kept["parameters"]),
         arrays(INPUTS, kept["inputs"]),
-        None if kept["stimuli"] is None else tuple(map(stimulus_from_json, kept["stimuli"])),
-        kept["unfinished"] and Unfinished(**kept["unfinished"]),
+        kept["stimuli"],
+        kept["unfinished"],
     )
 
 

@@ -11,6 +11,7 @@ import dfc
 from dfc import Stimulus
 from dfc.cardiac.sim.running.own_conditions import own_initial
 from dfc.cardiac.sim.setup import Setup
+from dfc.util.serial import from_data, to_data
 from tests.cardiac.model.making import load_mmt
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -154,10 +155,10 @@ def test_twice_the_capacitance_fails_to_excite_beeler_and_reuters_cell(shared, h
 
 def test_a_design_that_was_saved_without_formulas_says_so(tmp_path):
     setup = Setup.of(dfc.Tissue(cell(tmp_path), ()), 0.1, "euler", {"C": (1, 4)})
-    saved = replace(setup, formulas=(), derived={"stimulus": ("cell.C",)}).to_json()
-    own_initial(Setup.from_json(saved), {"C": 1})
+    saved = to_data(replace(setup, formulas=(), derived={"stimulus": ("cell.C",)}))
+    own_initial(from_data(saved, Setup), {"C": 1})
     with pytest.warns(dfc.DfcWarning, match=r"cell\.C = 1\. Compile it again"):
-        own_initial(Setup.from_json(saved), {"C": 2})
+        own_initial(from_data(saved, Setup), {"C": 2})
 
 
 REOPENED = """

@@ -10,6 +10,7 @@ from dfc import Stimulus, Tissue, dfeFloat
 from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.sim.setup import Setup
 from dfc.util.errors import DivergenceError, FormatError
+from dfc.util.serial import from_data, to_data
 from tests.cardiac.sim.small import bucket, clamp, explosion, in_format, leak
 
 HALF = dfeFloat(5, 11)
@@ -97,6 +98,6 @@ def test_a_setup_survives_json():
     stimuli = [Stimulus(1, start=(1, 2), duration=1, period=5, count=2, region=r) for r in regions]
     sheet = Tissue(leak(), (3, 3), dx=1, diffusion=(0.1, 0.2), stimuli=stimuli)
     setup = Setup.of(sheet, 1, "euler", {"tau": (2, 8)})
-    loaded = Setup.from_json(json.loads(json.dumps(setup.to_json(), sort_keys=True)))
+    loaded = from_data(json.loads(json.dumps(to_data(setup), sort_keys=True)), Setup)
     assert vars(loaded) | {"observer": None} == vars(setup) | {"observer": None}
-    assert loaded.to_json() == setup.to_json()
+    assert to_data(loaded) == to_data(setup)
