@@ -45,7 +45,7 @@ TABLE = Table(
 
 
 def lsoda(model: dfc.Model) -> dict[str, np.ndarray]:
-    """The pulse enters the voltage alone, so the model must not count it as an ion's current."""
+    """One beat by LSODA. The pulse enters the voltage alone, and not as an ion's current."""
     names = [*model.initial, *model.parameters, *in_order(model.variables)]
     symbols = {name: sp.Symbol(f"x{number}") for number, name in enumerate(names)}
 

@@ -65,7 +65,7 @@ GROWTH = Table(
 
 
 def with_thirty_neighbours(mesh: dfc.Mesh) -> dfc.Mesh:
-    """As the published mesh had, with over 200 at a few points. The extra tetrahedra overlap."""
+    """A copy with about 30 neighbours a point, and over 200 at a few, as the original mesh had."""
     tree, rows = KDTree(mesh.points), [mesh.tetrahedra]
     for step, nearest in ((1, 30), (10_000, 241)):
         centres = np.arange(0, len(mesh.points), step)

@@ -32,7 +32,7 @@ TABLE = Table(
 
 
 def between_registers(text: str, top: str) -> str:
-    """Adds a module `bench` with three pins."""
+    """Wraps the Verilog in a module `bench`, whose shift registers need only three pins."""
     commands = f"hierarchy -top {top}; blackbox *; write_json ports.json"
     module = json.loads((run_yosys(text, top, commands) / "ports.json").read_text())["modules"][top]
     widths, connections = {"input": 0, "output": 0}, [".clk(clk)"]

@@ -51,7 +51,7 @@ def python_step(model: dfc.Model, dt: float) -> str:
 
 
 def by_holoso(model: dfc.Model) -> tuple[int, dict[str, int]]:
-    """Its clocks for an update and its size, once its bit-exact model has made a right step."""
+    """holoso's clocks per update and its size, after a check of one step of its model."""
     state = np.array([STATE[name] for name in model.initial], float)
     source = python_step(model, STEPPING["dt"])
     made = HOLOSO.run({"source": source, "format": (8, 24), "state": state.tolist()})

@@ -35,7 +35,7 @@ def cable(model: str, cells: int, dt: float, **options) -> Callable[[], Graph]:
 
 
 def gates(count: int, cells: int, entries: int) -> Callable[[], Graph]:
-    """Like a tuned cell: fixed-point states that relax at rates interpolated from tables."""
+    """A kernel like a tuned cell circuit: states that relax at rates read from tables."""
     state, narrow = Fix(1, 27), Fix(1, 15)
     bits = entries.bit_length() - 1
 

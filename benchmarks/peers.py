@@ -29,7 +29,7 @@ class Peer:
         return f"{self.name} {self.version}"
 
     def run(self, task: Any, python: Path | None = None, **variables: str) -> Any:
-        """`python` is one that has the tool already."""
+        """Runs the tool's script on a task, in `python` if that interpreter has the tool."""
         script = Path(__file__).with_name(self.script)
         command = [python or self._python(), script, json.dumps(task)]
         with progress(f"Running {self}"):

@@ -81,7 +81,7 @@ def hardware_seconds(cells: int, precision: str, pipes: int) -> float:
 
 
 def software_seconds(cells: int) -> float:
-    """From a part of the second, where the whole would take long."""
+    """The reference's time for one second, extrapolated where the whole would take long."""
     source, steps = cable(cells), min(STEPS, round(TIMED_UPDATES / cells))
     dfc.simulate(source, duration=0, sample=None, **STEPPING)  # compiles the engine's code
     start = time.process_time()
@@ -100,7 +100,7 @@ def largest_on_chip(precision: str) -> int:
 
 
 def largest_in_external_memory(precision: str) -> float:
-    """Scaled by its bytes a cell, since a cable that long is too large to run on most hosts."""
+    """The longest cable, scaled from a shorter one, since it is too large for most hosts."""
     long = design(EXTERNAL_CELLS, precision, memory="external", interval=1)
     if short := shortage(long.hardware.total_area, long.hardware.target.capacity):
         raise SystemExit(f"A {precision} cable in external memory needs {short}.")

@@ -12,7 +12,7 @@ import dfc
 
 
 def measure(run, dx):
-    """APD90 three quarters of the way along, and the wave's velocity."""
+    """A run's APD90 at three quarters of the cable's length, and its wave's velocity."""
     t, voltage = run["t"], run["voltage"]
     return {
         "APD90 (ms)": dfc.analysis.apd(t, voltage[:, 3 * voltage.shape[1] // 4]),

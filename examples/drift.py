@@ -16,7 +16,7 @@ BOUNDS = {"APD90": 0.5, "Na_i": 0.1, "K_i": 0.1}  # per cent
 
 
 def follow(run, beats: int, every: int) -> np.ndarray:
-    """A row for every so many beats, with each measure of the last of them."""
+    """Paces in stretches of several beats, and measures the last beat of each stretch."""
     rows, result = [], None
     for _ in range(beats // every):
         result = run(duration=(every - 1) * PERIOD, sample=None, resume=result)

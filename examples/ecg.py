@@ -16,7 +16,7 @@ PERIOD = 1000
 
 
 def last_beat(block: float, beats: int = 5):
-    """With that share of I_Kr blocked."""
+    """Runs the strand with a share of I_Kr blocked."""
     types = {dfc.models.tp06(x).scaled("i_Kr", by=1 - block): cells for x, cells in LAYERS.items()}
     pacing = dfc.Stimulus(52, start=20, duration=1, period=PERIOD, region=np.s_[:7])
     wall = dfc.Tissue([*types][-1], CELLS, dx=DX, diffusion=0.154, cell_types=types, stimuli=pacing)

@@ -71,7 +71,7 @@ def compare(name, times, expected=None):
 
 
 def draw(reference, tuned, path):
-    """Both hold an activation map for each dx."""
+    """Draws the convergence. `reference` and `tuned` each hold an activation map for each dx."""
     figure = Figure(figsize=(10, 6.5), layout="constrained")
     panels = figure.subplot_mosaic([["line", "corner"], ["map", "map"]], height_ratios=(3, 2.4))
     steps = sorted(reference)

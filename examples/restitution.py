@@ -17,7 +17,7 @@ PERIODS = [1000, 700, 500, 420, *range(360, 210, -20)]
 
 
 def curves(model):
-    """By S1-S2, and by dynamic pacing."""
+    """A model's restitution curves, by S1-S2 and by dynamic pacing."""
     cable = dfc.Tissue(model, 64, dx=0.2, diffusion=0.1171)
     return (
         analysis.restitution_s1_s2(cable, COUPLINGS, period=1000, beats=5, **STEPPING),

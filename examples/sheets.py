@@ -16,7 +16,7 @@ ANGLE = np.radians(30)
 
 
 def scarred(model, cells: int = 80):
-    """One beat."""
+    """Runs one beat on a sheet with oblique fibres and a scar."""
     dx, stepping = 0.2, {"dt": 0.025, "method": "rush-larsen"}
     x, y = np.indices((cells, cells)) / cells
     sheet = dfc.Tissue(

@@ -19,7 +19,7 @@ def run(cells: int = 224, duration: float = 1200):
 
 
 def period(result) -> float:
-    """Between the last two waves, far from the core."""
+    """The spiral's period: the time between the last two waves, far from its core."""
     last, before = (analysis.activation_times(result, beat=beat) for beat in (-1, -2))
     return float(np.nanmedian(last - before))
 

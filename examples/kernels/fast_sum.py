@@ -1,4 +1,4 @@
-"""10. A sum at one token a tick: each slot of the adder's loop keeps a partial sum."""
+"""10. A sum at one token a tick: each stage of the adder's loop keeps a partial sum."""
 
 import dfc
 

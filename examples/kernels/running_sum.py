@@ -1,4 +1,4 @@
-"""9. An addition takes several clocks, so a sum can take a token only once each time round."""
+"""9. An addition takes several clocks, so a running sum takes one token in each loop latency."""
 
 import dfc
 
