@@ -10,10 +10,10 @@ from .cardiac.sim.results.result import load_result as load_result
 from .cardiac.simulation import simulate as simulate
 from .cardiac.tissue.meshes.mesh import Mesh as Mesh
 from .cardiac.tissue.tissue import Tissue as Tissue
+from .driver.api import compile as compile
 from .driver.automaton import Automaton as Automaton
 from .driver.check import check as check
-from .driver.compiler import compile as compile
-from .driver.folder import load_design as load_design
+from .driver.loading import load_design as load_design
 from .driver.realtime_option import Realtime as Realtime
 from .ir.formats import dfeBool as dfeBool
 from .ir.formats import dfeFix as dfeFix

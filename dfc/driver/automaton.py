@@ -19,7 +19,7 @@ from dfc.automaton.runs import (
 )
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.cardiac.tissue.meshes.mesh import Mesh
-from dfc.driver.compiler import compile
+from dfc.driver.api import compile
 from dfc.driver.engines.engine import Capability
 from dfc.driver.engines.registry import engine_names, find_engine
 from dfc.driver.kernels import KernelDesign

@@ -60,7 +60,7 @@ def check(
     """The error of a run's step, against half the step, and of a design's precision in it.
 
     The options are those of `simulate` or of `design.run`. Print the result, or see
-    docs/checking.md for its data.
+    docs/guides/accuracy.md for its data.
     """
     # An iterator would be spent by the first of the runs.
     stimuli = stimuli if stimuli is None else as_stimuli(stimuli)

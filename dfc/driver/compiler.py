@@ -1,139 +1,109 @@
-"""The compiler's stages in order, and then `dfc.compile`, which starts them."""
+"""The compiler's stages in order, and the four searches that repeat some of them.
 
-from collections.abc import Iterable, Mapping
+    equations -> step -> cell block -> sweep -> kernel -> bits -> pipeline -> Verilog
+              ^ 1     ^ 2                    ^ 3               ^ 4
+
+1. The step search makes steps at several dt and methods, and runs them in float64.
+2. Tuning makes cell blocks with several sets of tables and word lengths, and runs those.
+3. Sizing makes hardware with several memories, pipes and initiation intervals, and estimates it.
+4. Timing closure makes deeper pipelines, and routes them.
+
+A user's kernel, or each of a manager's, joins at "kernel".
+"""
+
+from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack, overload
 
-from dfc.arith.functions import expand_functions
-from dfc.automaton.automaton import MeshAutomaton
+from dfc.arith.lower import lower
 from dfc.cardiac.checking.reference_steps import ReferenceSteps
-from dfc.cardiac.kernel.sweep import make_sweep
+from dfc.cardiac.kernel.external_memory import cascaded, make_external_memory_kernel
+from dfc.cardiac.kernel.layout import Layout
+from dfc.cardiac.kernel.on_chip import make_on_chip_kernel
+from dfc.cardiac.kernel.sweep import cell_of, make_sweep
 from dfc.cardiac.model.integrators.methods import make_step
-from dfc.cardiac.model.model import Model
 from dfc.cardiac.sim.running.activation_timers import timed
 from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.cardiac.tuning.accuracy.tolerance import Tolerance
 from dfc.cardiac.tuning.remember import remembered_precision
-from dfc.driver.design import Design
-from dfc.driver.hardware import Hardware
-from dfc.driver.kernels import KernelDesign
-from dfc.driver.managers import ManagerDesign, NetworkHardware
+from dfc.driver.checking_data import CheckingData
+from dfc.driver.engines.engine import TissueParts
+from dfc.driver.hardware import Hardware, HardwareOptions, NetworkHardware
 from dfc.driver.port_formats import chosen_formats, type_format, with_port_formats
-from dfc.driver.realtime_option import Realtime
-from dfc.driver.request import ForAny, ForKernel, ForTissue, Request, TissueOptions, check_options
-from dfc.driver.tissues import TissueDesign
-from dfc.fpga.target import Target, find_target
-from dfc.ir import Float, Format
-from dfc.lang.manager.manager import Manager
-from dfc.lang.stream.kernel import Kernel
-from dfc.util.checks import positive
-from dfc.util.keywords import suggests_keywords
+from dfc.driver.request import Request
+from dfc.driver.sizing import Size
+from dfc.fpga.flow.base import B, BuildOptions, Built
+from dfc.fpga.target import Target
+from dfc.ir import Graph
+from dfc.ir.network import Network
+from dfc.schedule.pipeline import Pipeline
+from dfc.schedule.scheduler import schedule
+from dfc.util.progress import progress
 
 
-def _compile_tissue(asked: Request, name: str, target: Target, clock_mhz: float) -> TissueDesign:
-    tissue = asked.tissue
+def compile_tissue(asked: Request, options: HardwareOptions) -> tuple[TissueParts, CheckingData]:
+    """Takes a tissue through every stage."""
+    tissue, (dt, method) = asked.tissue, asked.stepping()  # search 1
 
-    # 1. Equations to a step on real numbers.
-    dt, method = asked.stepping()
+    # Equations -> step: one cell's update, on real numbers.
     setup = Setup.of(tissue, dt, method, asked.runtime)
     weights, settable = tissue.grid.weights, setup.ranges
     at = partial(make_step, tissue.model.copy(), method=method, weights=weights, runtime=settable)
     step = at(dt=dt)
-    steps = ReferenceSteps(step.graph, lambda: at(dt=dt / 2).graph, step.gates, step.chains)
     at_ports = chosen_formats(step.graph, asked.port_formats) | type_format(setup)
 
-    # 2. The step to a cell, with tables and a format on every value.
-    tuning = remembered_precision(
-        asked.tuned_for,
-        step,
-        setup,
-        precision=asked.precision,
-        tolerance=asked.tolerance,
-        target=target,
-        calibrate=asked.calibration_at(dt),
-        runtime=setup.ranges,
-    )
+    # Step -> cell block: tables, and a format on every value.
+    tuning = remembered_precision(asked.tuned_for, step, setup, **asked.tuning(setup))  # search 2
     setup, cell = timed(setup, with_port_formats(tuning.cell, at_ports), tissue.activation)
     if asked.tuned_for.paces_itself:  # not with pace pins, whose pulses must keep their size
         setup, cell = with_stimulus_scale(setup, cell)
 
-    # 3. The cell to a sweep, which finds its neighbours. Software engines run this.
+    # Cell block -> sweep: the stencil that finds each cell's neighbours. Software engines run it.
     grid = tissue.grid.within(Tolerance.of(asked.tolerance, setup).default)
     sweep = make_sweep(cell, grid, step.voltage)
 
-    # 4. The sweep in its store is a kernel, which `Hardware.of` takes on as it does a user's.
-    def make(memory: str, pipes: int, interval: int) -> TissueDesign:
-        layout = asked.layout_for(sweep, memory, pipes)
-        options = {"name": name, "target": target, "clock_mhz": clock_mhz, "interval": interval}
-        tuned = isinstance(asked.precision, str)
-        return TissueDesign.of(
-            sweep, setup, layout, lambda: tuning.evidence, steps, tuned, **options
-        )
-
-    # 5. Where the memory, the pipes or the interval are dfc's to choose, it tries several.
-    design = asked.choose(make)
-    design.check_clock(clock_mhz)
-    return design
+    parts = asked.sizing.choose(partial(compile_sweep, sweep, setup, asked.layout, options))  # 3
+    steps = ReferenceSteps(step.graph, lambda: at(dt=dt / 2).graph, step.gates, step.chains)
+    return parts, CheckingData(lambda: tuning.evidence, steps, isinstance(asked.precision, str))
 
 
-def _compile_kernel(
-    kernel: Kernel, name: str, target: Target, clock_mhz: float, interval: int | None
-) -> KernelDesign:
-    """`Hardware.of` lowers the graph to integer primitives, schedules them and emits Verilog."""
-    graph, every = expand_functions(kernel.trace()), 1 if interval is None else interval
-    return KernelDesign(Hardware.of(graph, name, target, clock_mhz, every))
+def compile_sweep(
+    sweep: Graph, setup: Setup, layout: Layout, options: HardwareOptions, size: Size
+) -> TissueParts:
+    """Sweep -> kernel: the sweep in the memory that holds the states. Search 3 re-enters here."""
+    cell, external = cell_of(sweep), size.memory == "external"
+    layout = cascaded(layout, cell, size.pipes) if external else replace(layout, pipes=size.pipes)
+    make_kernel = make_external_memory_kernel if external else make_on_chip_kernel
+    kernel = make_kernel(cell, layout, setup.voltage, "tissue")
+    hardware = compile_kernel(kernel, replace(options, interval=size.interval))
+    return TissueParts(hardware, sweep, setup, layout)
 
 
-@suggests_keywords
-@overload
-def compile(source: Model | Tissue, **options: Unpack[ForTissue]) -> TissueDesign: ...
-@suggests_keywords
-@overload
-def compile(source: Kernel, **options: Unpack[ForKernel]) -> KernelDesign: ...
-@suggests_keywords
-@overload
-def compile(source: Manager, **options: Unpack[ForAny]) -> ManagerDesign: ...
-@suggests_keywords
-@overload
-def compile(
-    source: MeshAutomaton, *, pipes: int = ..., **options: Unpack[ForKernel]
-) -> KernelDesign: ...
-@suggests_keywords
-def compile(
-    source: Model | Tissue | Kernel | Manager | MeshAutomaton,
-    *,
-    dt: float | None = None,
-    method: str | None = None,
-    precision: str | Float | None = None,
-    tolerance: float | Mapping[Any, float] | None = None,
-    calibrate: Iterable[Mapping[str, Any]] | None = None,
-    runtime: Mapping[Any, tuple[float, float]] | None = None,
-    max_stimuli: int | None = None,
-    port_formats: Mapping[Any, Format] | None = None,
-    pipes: int | str | None = None,
-    budget: float | Mapping[str, int] | None = None,
-    interval: int | None = None,
-    memory: str | None = None,
-    realtime: Realtime | None = None,
-    target: str | Target = "ulx3s-85f",
-    clock_mhz: float | None = None,
-    name: str | None = None,
-) -> Design:
-    """Compiles a model, a tissue, a kernel or a manager. docs/compiling.md has the options."""
-    arguments = dict(locals())
-    given = {x: arguments[x] for x in TissueOptions.__annotations__ if arguments[x] is not None}
-    check_options(source, list(given), interval, name)
-    device = find_target(target)
-    clock = positive(device.clock_mhz if clock_mhz is None else clock_mhz, "clock_mhz")
+def compile_kernel(kernel: Graph, options: HardwareOptions) -> Hardware:
+    """Takes a kernel, whose functions are expanded, through the remaining stages."""
+    return Hardware.of(kernel, _pipeline(kernel, options), options, emit_verilog)
 
-    if isinstance(source, MeshAutomaton):
-        source = source.kernel(**given)
-    if isinstance(source, Kernel):
-        return _compile_kernel(source, name or source.name, device, clock, interval)
-    if isinstance(source, Manager):
-        network = source.trace()
-        return ManagerDesign(NetworkHardware.compile(network, name or source.name, device, clock))
-    asked = Request(as_tissue(source), device, interval, given)
-    return _compile_tissue(asked, name or asked.tissue.model.name, device, clock)
+
+def compile_network(network: Network, options: HardwareOptions) -> NetworkHardware:
+    """Takes each of a manager's kernels through those stages, into one core."""
+    pipelines = [_pipeline(kernel, options) for kernel in network.kernels]
+    return NetworkHardware.scheduled(network, pipelines, options, emit_verilog)
+
+
+def _pipeline(kernel: Graph, options: HardwareOptions) -> Pipeline:
+    """Kernel -> bits -> pipeline: lowers to integer primitives, and gives each one its stage."""
+    with progress("Scheduling"):
+        bits = lower(kernel)
+        return schedule(bits, options.target, options.clock_mhz * options.depth, options.interval)
+
+
+def emit_verilog(hardware: Hardware) -> str:
+    """Pipeline -> Verilog. It runs when the text is first wanted."""
+    from dfc.backends.verilog.emit import component_verilog  # Amaranth is slow to import
+
+    return component_verilog(hardware.component, hardware.name)
+
+
+def close_timing(design: B, target: Target, options: BuildOptions) -> Built[B]:
+    """Search 4, by the target's flow. `design.deepened` re-enters with a greater `depth`."""
+    return target.flow.build(design, target.board, options)

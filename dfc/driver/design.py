@@ -1,25 +1,30 @@
 """What every compiled design can do."""
 
 import copy
+import json
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver.fitting import shortage
+from dfc.driver.folder import FolderContents, check_folder, write_folder
 from dfc.driver.hardware import Hardware
-from dfc.driver.listing import BITSTREAM
+from dfc.driver.listing import BITSTREAM, DESIGN, PAGE, REPORT, VERILOG, Listing, digest
 from dfc.driver.maxj_project import kernel_project
 from dfc.driver.summary import outline
 from dfc.fpga.flow.base import BuildOptions
 from dfc.ir.resources import Resources
 from dfc.util.checks import count
-from dfc.util.errors import BuildError
+from dfc.util.errors import BuildError, DfcError, DfcWarning
 from dfc.util.keywords import suggests_keywords
 from dfc.util.notebook import html_section, html_table, html_text
-from dfc.util.serial import Data, to_data
+from dfc.util.serial import Data
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
@@ -42,6 +47,7 @@ class Design(ABC):
 
     @property
     def name(self) -> str:
+        """The name that it was compiled under."""
         return self.hardware.name
 
     @property
@@ -74,9 +80,27 @@ class Design(ABC):
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the design's folder, and gives its path."""
-        from dfc.driver.folder import save_design
+        check_folder(path := Path(folder))
+        verilog = self.verilog  # it is slow, so it is made before the folder is locked
 
-        return save_design(self, Path(folder))
+        def contents(was: Listing) -> FolderContents:
+            design = self if BITSTREAM in self.products else _with_bitstream_of(was, self)
+            return replace(design.contents(), deepened=design.verilog != verilog)
+
+        write_folder(path, contents)
+        return path
+
+    def contents(self, *, essentials: bool = False) -> FolderContents:
+        """What its folder holds. The `essentials` are only what `dfc.load_design` reads."""
+        files: dict[str, str | bytes] = {VERILOG: self.verilog}
+        if not essentials:
+            from dfc.driver.page import report_page  # Jinja is slow to import
+
+            report = self.report
+            files |= {REPORT: json.dumps(report, indent=2) + "\n", **self.side_files()}
+            files |= self.products
+            files[PAGE] = report_page(report, self._evidence_for_page(), self.drawings())
+        return FolderContents(self.to_json(), files, self.as_generated, self.built_from)
 
     def build(
         self,
@@ -92,13 +116,15 @@ class Design(ABC):
         them are used, and the clock is the fastest that passes. Without a board it is synthesised.
         Seeds are routed side by side, by local `workers` or on a Dask `scheduler`.
         """
+        from dfc.driver.compiler import close_timing  # a saved design runs without sympy
         from dfc.util.pool import Pool
 
         attempts, pool = count(attempts, "attempts", MAX_ATTEMPTS), Pool.of(workers, scheduler)
-        flow, first = self.hardware.flow, self.hardware.figures.get("seed", 1)  # the last winner
+        target = self.hardware.installed_target()
+        first = self.hardware.figures.get("seed", 1)  # the seed that last met timing
         self.check_fit()
         options = BuildOptions(range(first, first + attempts), bool(fastest), pool)
-        built = flow.build(self, self.hardware.target.board, options)
+        built = close_timing(self, target, options)
         products = {BITSTREAM: built.bitstream} if built.bitstream is not None else {}
         products |= {name: text.encode() for name, text in built.files.items()}
         return built.design.with_build(built.figures, products)
@@ -126,19 +152,14 @@ class Design(ABC):
             files |= hardware.target.flow.project_files(self, hardware.target.board)
         return files
 
+    @abstractmethod
     def to_json(self) -> Data:
         """Its entries of design.json, as plain data."""
-        data = to_data(*self._saved())
-        return {"kind": self.kind} | {key: x for key, x in data.items() if x is not None}
 
     @classmethod
     @abstractmethod
     def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
         """The design that has those entries of design.json, and that Verilog."""
-
-    @abstractmethod
-    def _saved(self) -> tuple[object, type]:
-        """Its entries of design.json, and the TypedDict that describes them."""
 
     def with_build(self, figures: Mapping[str, object], products: Mapping[str, bytes]) -> Self:
         """A copy that has a build's figures in its report, and its files."""
@@ -189,13 +210,56 @@ class Design(ABC):
         """Its MaxCompiler project, with a first job to run: the text of each file by its path."""
         return kernel_project(self.hardware)
 
+    def _evidence_for_page(self) -> Evidence | None:
+        """How it compares with float64, if it has a float64 form."""
+        return None
+
     def _field_names(self) -> Mapping[str, list[str]] | None:
         """The names of each stream's fields, where they have names."""
         return None
 
     def _what_would_fit(self) -> str:
+        """The remedy for a design that is too large."""
         return "Share its operators with interval=, narrow its formats, or use a larger target."
 
     @abstractmethod
     def _figures(self) -> dict[str, Any]:
         """The entries of the report that are particular to this kind of design."""
+
+
+def _with_bitstream_of(was: Listing, design: Design) -> Design:
+    """The design as it was built in that folder, if a build would start from the same sources."""
+    try:
+        products = was.products()
+    except DfcError:  # the bitstream is damaged, or is the user's
+        return design
+    if BITSTREAM not in products or not was.is_untouched(DESIGN):
+        return design
+    if not was.has_target_of(json.loads(json.dumps(design.hardware.saved()))):
+        return design
+    figures, built = was.saved["figures"], design
+    if (depth := figures.get("depth", 1) / design.hardware.depth) > 1:
+        # The build deepened the pipeline. That gives the same bits, if it gives the same Verilog.
+        with warnings.catch_warnings(action="ignore", category=DfcWarning), suppress(DfcError):
+            built = design.deepened(depth) or design
+    if digest(VERILOG, built.verilog) != was.verilog_of_bitstream():
+        return design
+    if "placed" in figures and not _same_board(was, built, products):
+        return design
+    built = built.with_build(figures, products)
+    built.as_generated = {**built.as_generated, **was.as_generated(products)}
+    return built
+
+
+def _same_board(was: Listing, design: Design, products: Mapping[str, bytes]) -> bool:
+    """Whether the transports, the PLL and the pins are as they were in the bitstream."""
+    mhz = was.saved["figures"]["placed"]["clock_mhz"] + 0.001  # it was rounded down
+    try:
+        board = design.hardware.board
+        files = board.files(design.hardware, board.clock(mhz))
+    except DfcError:
+        return False
+    return all(
+        digest(name, text) == (was.hash_of(name) or digest(name, products.get(name, b"")))
+        for name, text in files.items()
+    )

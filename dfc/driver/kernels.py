@@ -10,25 +10,20 @@ from dfc.driver.cosim import STALLS, compare_outputs
 from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
-from dfc.driver.hardware import Hardware, SavedHardware
+from dfc.driver.hardware import Hardware
 from dfc.driver.kernel_inputs import check_ending, make_inputs
 from dfc.driver.kernel_result import KernelResult
 from dfc.driver.random_data import random_inputs
 from dfc.driver.wrap_detection import with_wrap_flags, wraps_in
+from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
-from dfc.ir.serial import Graphs
 from dfc.sim.network.deadlock import DeadlockError
 from dfc.util.checks import count
 from dfc.util.errors import KernelError, warn
 from dfc.util.keywords import suggests_keywords
-from dfc.util.serial import from_data
+from dfc.util.serial import Data, from_data, to_data
 
 MAX_COSIM_TICKS = 1 << 26
-
-
-class _SavedKernel(SavedHardware):
-    name: str
-    graphs: Graphs
 
 
 @suggests_keywords
@@ -93,14 +88,12 @@ class KernelDesign(Design):
         inputs, expected = self.random_trial(ticks, seed)
         return compare_outputs(expected, self.hardware.simulator(stalls=STALLS, seed=seed)(inputs))
 
+    def to_json(self) -> Data:
+        return {"kind": self.kind, **self.hardware.saved(), "graphs": to_data(self.hardware.graph)}
+
     @classmethod
     def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
-        saved = from_data(data, _SavedKernel)
-        return cls(Hardware.loaded(saved["graphs"][-1], saved["name"], saved, verilog))
-
-    def _saved(self) -> tuple[object, type]:
-        hardware = self.hardware
-        return {"name": self.name, **hardware.saved(), "graphs": [hardware.graph]}, _SavedKernel
+        return cls(Hardware.loaded(data, from_data(data["graphs"], Graph, "graphs"), verilog))
 
     def _kernel_inputs(self, streams: Any, scalars: Any, memories: Any, ticks: Any) -> KernelInputs:
         return make_inputs(self.hardware.graph, streams, scalars, memories, ticks)
@@ -120,8 +113,7 @@ class KernelDesign(Design):
             except DeadlockError as error:
                 if ticks == 1:
                     raise
-                message = f"Random work deadlocks, so a shorter run is checked instead. {error}"
-                warn(message)
+                warn(f"Random work deadlocks, so a shorter run is checked instead. {error}")
                 ticks, seed = ticks // 2, seed + 1
 
     def _engine(

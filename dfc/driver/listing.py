@@ -16,13 +16,14 @@ from dfc.util.files import replacing
 from dfc.util.hashing import sha256
 
 DESIGN, VERILOG, BITSTREAM = "design.json", "design.v", "design.bit"
+REPORT, PAGE = "report.json", "report.html"
 # Entries that a design.json need not have: of the bitstream, of each other file as dfc made it,
 # and of the Verilog that went into the bitstream.
 BITSTREAM_HASH, HASHES, BUILT_FROM = "bitstream_sha256", "sha256", "bitstream_verilog_sha256"
 
 
 def digest(name: str, content: str | bytes) -> str:
-    """A text's does not change when an editor or git gives it Windows's line ends or mark."""
+    """A file's hash. In text it ignores a byte order mark and Windows's line ends."""
     data = content.encode() if isinstance(content, str) else content
     if name != BITSTREAM:
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
@@ -30,13 +31,13 @@ def digest(name: str, content: str | bytes) -> str:
 
 
 def checksum(saved: Mapping[str, Any]) -> str:
-    """Of the data and not of the text, which an editor or git may lay out in another way."""
+    """The hash of design.json's data, which does not depend on how its text is laid out."""
     data = {key: value for key, value in saved.items() if key != "checksum"}
     return digest(DESIGN, json.dumps(data, separators=(",", ":")))
 
 
 def is_built(name: str) -> bool:
-    """Whether it is one of the files that a build makes."""
+    """Whether a file is one of those that a build makes."""
     return name == BITSTREAM or name.startswith("board/")
 
 
@@ -49,6 +50,7 @@ class Listing:
 
     @property
     def names(self) -> set[str]:
+        """The paths of the files that dfc wrote, but for any that lead out of the folder."""
         listed = self.saved.get("files")
         paths = [Path(str(name)) for name in listed] if isinstance(listed, list) else []
         inside = (x for x in paths if x.parts and not x.is_absolute() and ".." not in x.parts)
@@ -56,10 +58,11 @@ class Listing:
 
     @property
     def built_from(self) -> str | None:
+        """The recorded hash of the Verilog that went into the bitstream."""
         return self.saved.get(BUILT_FROM)
 
     def hash_of(self, name: str) -> str | None:
-        """Of the file as dfc made it, if that is known."""
+        """The hash of a file as dfc made it, if that is known."""
         if name == BITSTREAM:
             return self.saved.get(BITSTREAM_HASH)
         hashes = self.saved.get(HASHES)
@@ -71,8 +74,13 @@ class Listing:
             return self.saved.get("checksum") == checksum(self.saved)
         return self.hash_of(name) == digest(name, (self.folder / name).read_bytes())
 
+    def has_target_of(self, entries: Mapping[str, Any]) -> bool:
+        """Whether those entries of another design.json name the same target and clock."""
+        keys = ("target", "device", "clock_mhz")
+        return all(self.saved.get(x, entries.get(x)) == entries.get(x) for x in keys)
+
     def holds(self, path: Path) -> bool:
-        """Whether no symbolic link leads it out of the folder."""
+        """Whether a path is within the folder, once symbolic links are followed."""
         return path.resolve().is_relative_to(self.folder.resolve())
 
     def products(self) -> dict[str, bytes]:
@@ -97,20 +105,20 @@ class Listing:
         return {x: f.read_bytes() for x, f in files.items() if f.is_file() and self.holds(f)}
 
     def verilog_of_bitstream(self) -> str | None:
-        """Its hash. Where that was not recorded, the folder's Verilog is all there is to go by."""
+        """The hash of the Verilog that was built. If none was recorded, that of design.v."""
         if self.built_from is None and (file := latest(self.folder, VERILOG)).is_file():
             return digest(VERILOG, file.read_bytes())
         return self.built_from
 
     def as_generated(self, files: Mapping[str, str | bytes]) -> dict[str, str | None]:
-        """From the hash of each of these, as it was read back, to its hash as dfc made it."""
+        """Maps the hash of each file as it was read back to its hash as dfc made it."""
         return {
             digest(x, content): self.hash_of(x) for x, content in files.items() if x != BITSTREAM
         }
 
 
 def keep_copy(file: Path) -> Path:
-    """Under a name that no tool takes for a source or a bitstream."""
+    """Copies a file to a name that no tool takes for a source or a bitstream, and gives that."""
     for number in itertools.count(1):
         copy = file.with_name(f"{file.name}.kept-{number}")
         if not copy.exists() and not copy.is_symlink():

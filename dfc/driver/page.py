@@ -5,20 +5,21 @@ from typing import Any
 
 import jinja2
 
-from dfc.driver.design import Design
+from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver.summary import RESOURCES, SOURCES, facts
-from dfc.driver.tissues import TissueDesign
 
 
-def report_page(design: Design, report: Mapping[str, Any]) -> str:
+def report_page(
+    report: Mapping[str, Any], evidence: Evidence | None, drawings: Mapping[str, str]
+) -> str:
+    """The page for a design's figures, its errors against float64, and its SVG drawings."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("dfc.driver", "."),
+        loader=jinja2.PackageLoader("dfc.driver.report", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    evidence = design.evidence if isinstance(design, TissueDesign) else None
     plot = None
     if evidence and evidence.example:
         from dfc.driver.plots import comparison  # matplotlib is slow to import
@@ -31,5 +32,5 @@ def report_page(design: Design, report: Mapping[str, Any]) -> str:
         sources={key: word for key, word in SOURCES.items() if key in report},
         evidence=evidence,
         plot=plot,
-        drawings=design.drawings(),
+        drawings=drawings,
     )

@@ -1,14 +1,11 @@
-"""The options of `dfc.compile`: their types, their defaults and the first checks on them."""
+"""A tissue with its options of `dfc.compile`, which are checked and given their defaults."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
 
-from dfc.automaton.automaton import MeshAutomaton
-from dfc.cardiac.kernel.external_memory import cascaded
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.sweep import cell_of
+from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.timestep.resumed_runs import at_step
 from dfc.cardiac.timestep.trial_runs import Stepping
@@ -17,68 +14,12 @@ from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.realtime_option import Realtime
 from dfc.driver.sizing import Sizing
-from dfc.driver.tissues import TissueDesign
 from dfc.fpga.target import Target
-from dfc.ir import Float, Format, Graph
-from dfc.lang.manager.manager import Manager
-from dfc.lang.stream.kernel import Kernel
 from dfc.util.checks import count
 from dfc.util.errors import DfcError
 
 MAX_STIMULI = 256
 TOLERANCE = 0.002
-
-
-class TissueOptions(TypedDict, total=False):
-    """The options of `dfc.compile` that a kernel does not take."""
-
-    dt: float | None
-    method: str | None
-    precision: str | Float | None
-    tolerance: float | Mapping[Any, float] | None
-    calibrate: Iterable[Mapping[str, Any]] | None
-    runtime: Mapping[Any, tuple[float, float]] | None
-    max_stimuli: int | None
-    port_formats: Mapping[Any, Format] | None
-    pipes: int | str | None
-    budget: float | Mapping[str, int] | None
-    memory: str | None
-    realtime: Realtime | None
-
-
-class ForAny(TypedDict, total=False):
-    target: str | Target
-    clock_mhz: float | None
-    name: str | None
-
-
-class ForKernel(ForAny, total=False):
-    interval: int | None
-
-
-class ForTissue(ForKernel, TissueOptions):
-    """Every option of `dfc.compile`."""
-
-
-def check_options(source: Any, of_tissue: list[str], interval: Any, name: Any) -> None:
-    if name is not None and (not isinstance(name, str) or not name):
-        raise DfcError(f"name must be some text, not {name!r}.")
-    if inspect.isfunction(source):
-        raise DfcError(
-            f"{source.__name__} is a plain function. If it describes a kernel, put @dfc.kernel "
-            f"above its def. If it makes a model or a tissue, call it: {source.__name__}()."
-        )
-    if isinstance(source, MeshAutomaton) and (others := [x for x in of_tissue if x != "pipes"]):
-        raise DfcError(
-            f"{', '.join(others)}: only for a model or a tissue, and not for an automaton."
-        )
-    if isinstance(source, Kernel | Manager) and of_tissue:
-        raise DfcError(
-            f"{', '.join(of_tissue)}: only for a model or a tissue. A kernel states its own "
-            "formats, and makes several pipes with vectors."
-        )
-    if isinstance(source, Manager) and interval is not None:
-        raise DfcError("A manager's kernels cannot share operators. Leave out interval.")
 
 
 class Request:
@@ -94,14 +35,14 @@ class Request:
         runs = given.get("calibrate", ())
         several = isinstance(runs, Iterable) and not isinstance(runs, Mapping | str)
         self.calibrate = [*runs] if several else [runs]
-        self._source = tissue
+        self._source, self._target = tissue, target
         self.tissue, _ = with_settable_diffusion(tissue, self.runtime)
 
         realtime, memory = given.get("realtime"), given.get("memory", "auto")
         if realtime is not None and not isinstance(realtime, Realtime):
             raise DfcError(f"realtime must be a dfc.Realtime, not {realtime!r}.")
-        self._layout = _layout(self.tissue, given.get("max_stimuli"), realtime)
-        self._sizing = Sizing(
+        self.layout = _layout(self.tissue, given.get("max_stimuli"), realtime)
+        self.sizing = Sizing(
             target,
             pipes=given.get("pipes"),
             interval=interval,
@@ -112,7 +53,7 @@ class Request:
         self.tuned_for = self.tissue if realtime is None else realtime.pacing(self.tissue)
 
     def stepping(self) -> Stepping:
-        """What suits the tissue's own run, the calibration runs and the run-time ranges."""
+        """The dt and method that suit its own run, the calibration runs and the run-time ranges."""
         # The tuner refuses what is no run.
         runs = [{}, *(run for run in self.calibrate if isinstance(run, Mapping))]
         return choose_stepping(
@@ -125,15 +66,15 @@ class Request:
             return self.calibrate
         return [at_step(run, dt) if isinstance(run, Mapping) else run for run in self.calibrate]
 
-    def layout_for(self, sweep: Graph, memory: str, pipes: int) -> Layout:
-        """Pipes stand side by side on the chip, and in a cascade with external memory."""
-        if memory == "chip":
-            return replace(self._layout, pipes=pipes)
-        return cascaded(self._layout, cell_of(sweep), pipes)
-
-    def choose(self, make: Callable[[str, int, int], TissueDesign]) -> TissueDesign:
-        """`make` gives a design from its memory, its pipes and its interval."""
-        return self._sizing.choose(make)
+    def tuning(self, setup: Setup) -> dict[str, Any]:
+        """The options of the tuner."""
+        return {
+            "precision": self.precision,
+            "tolerance": self.tolerance,
+            "target": self._target,
+            "calibrate": self.calibration_at(setup.dt),
+            "runtime": setup.ranges,
+        }
 
 
 def _layout(tissue: Tissue, max_stimuli: Any, realtime: Realtime | None) -> Layout:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, partial
-from typing import Protocol, TypeVar
+from functools import cache
+from typing import NamedTuple
 
-from dfc.cardiac.kernel.layout import Layout
+from dfc.driver.engines.engine import TissueParts
 from dfc.driver.fitting import WORTH_FILLING, room_in, shortage
-from dfc.driver.hardware import Hardware
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.util.checks import count
@@ -21,18 +20,15 @@ MEMORIES = ("auto", "chip", "external")
 SMALLER = "Use fewer cells, max_stimuli=1, a looser tolerance or a larger target."
 
 
-class Sizable(Protocol):
-    """What the search reads of each design that it tries."""
+class Size(NamedTuple):
+    """One point of the search."""
 
-    @property
-    def hardware(self) -> Hardware: ...
-
-    @property
-    def layout(self) -> Layout: ...
+    memory: str  # that holds the states: "chip" or "external"
+    pipes: int  # side by side on the chip, or in a cascade with external memory
+    interval: int
 
 
-D = TypeVar("D", bound=Sizable)
-Maker = Callable[[int, int], D]  # gives a design from its pipes and its initiation interval
+Maker = Callable[[int, int], TissueParts]  # compiles for some pipes and an initiation interval
 
 
 class Sizing:
@@ -60,8 +56,8 @@ class Sizing:
         self._pipes = count(given, 'pipes, unless it is "auto",', MAX_PIPES)
         self._memories = _memory_choices(memory, device, in_real_time)
 
-    def choose(self, make: Callable[[str, int, int], D]) -> D:
-        """The design that the options ask for. `make` takes a memory, pipes and an interval."""
+    def choose(self, make: Callable[[Size], TissueParts]) -> TissueParts:
+        """The tissue at the size that the options ask for, or at the best that they allow."""
         sized = self._in_best_memory(make)
         if self._fills:
             return fill_device(sized, self._device, self._budget)
@@ -70,11 +66,11 @@ class Sizing:
         # One pipe that cannot be made to fit can still be simulated.
         return _one_pipe(sized, self._device, None) or sized(1, 1)
 
-    def _in_best_memory(self, make: Callable[[str, int, int], D]) -> Maker[D]:
+    def _in_best_memory(self, make: Callable[[Size], TissueParts]) -> Maker:
         """Keeps the state in the first memory, unless the chip has too little RAM for that."""
-        makers: list[Maker[D]] = [cache(partial(make, memory)) for memory in self._memories]
+        makers: list[Maker] = [at_memory(make, memory) for memory in self._memories]
 
-        def brams(maker: Maker[D]) -> int:
+        def brams(maker: Maker) -> int:
             return _area(maker(self._pipes, 1)).bram
 
         if len(makers) == 1 or brams(makers[0]) <= self._device.capacity.bram:
@@ -82,9 +78,13 @@ class Sizing:
         return min(makers, key=brams)
 
 
-def fill_device(make: Maker[D], device: Device, budget: object = None) -> D:
+def at_memory(make: Callable[[Size], TissueParts], memory: str) -> Maker:
+    """The function that compiles with the states in that memory, once for each size."""
+    return cache(lambda pipes, interval: make(Size(memory, pipes, interval)))
+
+
+def fill_device(make: Maker, device: Device, budget: object = None) -> TissueParts:
     """The fastest design that fits the device, or the budget."""
-    make = cache(make)
     one = _one_pipe(make, device, budget)
     if one is None:
         short = shortage(_area(make(1, 1)), room_in(device, budget, share=1))
@@ -121,13 +121,13 @@ def _memory_choices(memory: str, device: Device, in_real_time: bool) -> tuple[st
     return ("chip", "external") if device.external_bytes and not in_real_time else ("chip",)
 
 
-def _one_pipe(make: Maker[D], device: Device, budget: object) -> D | None:
+def _one_pipe(make: Maker, device: Device, budget: object) -> TissueParts | None:
     """One pipe that fits with room to route if it can, and else in the whole device."""
     rooms = room_in(device, budget), room_in(device, budget, share=1)
     return next(filter(None, (_least_interval(make, room) for room in rooms)), None)
 
 
-def _least_interval(make: Maker[D], room: Resources) -> D | None:
+def _least_interval(make: Maker, room: Resources) -> TissueParts | None:
     """One pipe at the shortest initiation interval at which it fits."""
     if _area(first := make(1, 1)).fits(room):
         return first
@@ -138,7 +138,7 @@ def _least_interval(make: Maker[D], room: Resources) -> D | None:
         return next(design for design in designs if _area(design).fits(room))
 
 
-def _most_pipes(make: Maker[D], room: Resources, useful: int) -> int:
+def _most_pipes(make: Maker, room: Resources, useful: int) -> int:
     """The most pipes that fit, given that one does.
 
     Area is nearly linear in their number, so this is an interpolation search.
@@ -163,5 +163,5 @@ def _most_pipes(make: Maker[D], room: Resources, useful: int) -> int:
     return fitting
 
 
-def _area(design: Sizable) -> Resources:
-    return design.hardware.total_area
+def _area(parts: TissueParts) -> Resources:
+    return parts.hardware.total_area

@@ -35,6 +35,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def stage(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    """Writes the files into the hidden folder, all or none of them."""
     drafts = folder / DRAFTS
     shutil.rmtree(drafts, ignore_errors=True)  # of a process that was killed
     try:
@@ -47,7 +48,7 @@ def stage(folder: Path, files: Mapping[str, str | bytes]) -> None:
 
 
 def move_into_place(folder: Path, names: list[str]) -> None:
-    """In order, and only those that are still staged."""
+    """Moves those of the files that are still staged into the folder, in order."""
     for name in names:
         if not (staged := folder / READY / name).exists():
             continue
@@ -62,5 +63,6 @@ def move_into_place(folder: Path, names: list[str]) -> None:
 
 
 def latest(folder: Path, name: str) -> Path:
+    """The path of a file's newest version, which is the staged one if there is one."""
     staged = folder / READY / name
     return staged if staged.exists() else folder / name

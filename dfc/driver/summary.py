@@ -9,7 +9,7 @@ SOURCES = {"estimate": "estimated", "synthesised": "synthesised", "placed": "rou
 
 
 def facts(report: Mapping[str, Any]) -> dict[str, str]:
-    """What the design is and how fast it runs."""
+    """Lines that say what a design is and how fast it runs, by their headings."""
     placed = report.get("placed")
     clock = placed["clock_mhz"] if placed else report["clock_mhz"]
     standing = f"routed; it would pass {placed['fmax_mhz']:g} MHz" if placed else "not routed"
@@ -46,7 +46,7 @@ def facts(report: Mapping[str, Any]) -> dict[str, str]:
 
 
 def outline(report: Mapping[str, Any]) -> dict[str, str]:
-    """The facts, and its size by the most certain count."""
+    """The lines of `facts`, and the design's size by the most certain count."""
     lines = facts(report)
     source = [key for key in SOURCES if key in report][-1]
     lines["Size"] = f"{_counts(report[source])} ({SOURCES[source]})"
@@ -58,7 +58,7 @@ def _counts(used: Mapping[str, int]) -> str:
 
 
 def summary(report: Mapping[str, Any], with_link: Mapping[str, int] | None = None) -> str:
-    """`with_link` is the estimate for all that a board will hold."""
+    """The text for a terminal. `with_link` is the estimate for all that a board will hold."""
     lines = outline(report)
     if with_link:
         shares = {kind: with_link[kind] / max(report["capacity"][kind], 1) for kind in RESOURCES}

@@ -1,18 +1,19 @@
 """A compiled tissue."""
 
-import copy
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NotRequired, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from dfc.cardiac.checking.reference_steps import ReferenceSteps
 from dfc.cardiac.jobs.interface import TissueEngine
 from dfc.cardiac.kernel import external_memory
 from dfc.cardiac.kernel.electrodes import realtime_plan
 from dfc.cardiac.kernel.layout import Layout
-from dfc.cardiac.kernel.on_chip import PASS, field_names, make_on_chip_kernel
+from dfc.cardiac.kernel.on_chip import PASS, field_names
 from dfc.cardiac.kernel.sweep import cell_of
 from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.stimulus import as_stimuli
@@ -23,36 +24,28 @@ from dfc.cardiac.sim.running import run as driver
 from dfc.cardiac.sim.running.live import LiveRun
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
+from dfc.cardiac.tissue.grid import Mask
+from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tuning.accuracy.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
+from dfc.driver.checking_data import CheckingData
 from dfc.driver.cosim import STALLS, Lockstep
 from dfc.driver.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
-from dfc.driver.hardware import Hardware, SavedHardware
+from dfc.driver.hardware import Hardware
 from dfc.driver.maxj_project import tissue_project
 from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
-from dfc.driver.shorter_cable import shortened
-from dfc.driver.sizing import fill_device
-from dfc.ir import Graph
+from dfc.driver.sizing import Maker, at_memory, fill_device
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.serial import Graphs
 from dfc.util.checks import is_whole
 from dfc.util.errors import BuildError, DfcError, warn
 from dfc.util.keywords import suggests_keywords
-from dfc.util.serial import from_data
+from dfc.util.serial import Data, from_data, to_data
 
 if TYPE_CHECKING:
     from dfc.cardiac.checking.precision_error import Comparison
-
-
-class _SavedTissue(SavedHardware):
-    setup: Setup
-    layout: Layout
-    evidence: Evidence
-    name: str
-    graphs: Graphs  # the sweep and the kernel, which share the cell block
-    steps: NotRequired[ReferenceSteps | None]
 
 
 @suggests_keywords
@@ -62,43 +55,14 @@ class TissueDesign(Design, RunnableDesign):
     kind = "tissue"
 
     def __init__(
-        self,
-        hardware: Hardware,
-        setup: Setup,
-        layout: Layout,
-        sweep: Graph,
-        evidence: Callable[[], Evidence],
-        steps: ReferenceSteps | None,
-        tuned: bool,
+        self, parts: TissueParts, checking: CheckingData, unresized: "TissueDesign | None" = None
     ) -> None:
-        super().__init__(hardware)
-        if pins := layout.electrodes:
-            hardware.realtime_plan = realtime_plan(pins, cell_of(sweep), hardware.ports, setup.dt)
-        self._setup, self._layout, self._sweep = setup, layout, sweep
-        self._gather_evidence = evidence
-        self._steps = steps  # a design need not have been saved with them
-        self._tuned = tuned  # as the evidence says too, but gathering that can take a while
-        self._unresized: TissueDesign | None = None
+        super().__init__(hardware := parts.hardware)
+        self._setup, self._layout, self._sweep = parts.setup, parts.layout, parts.sweep
+        if pins := parts.layout.electrodes:
+            hardware.realtime_plan = realtime_plan(pins, parts.cell, hardware.ports, self.dt)
+        self._checking, self._unresized = checking, unresized
         self._ready: dict[tuple[Engine, EngineOptions], TissueEngine] = {}  # if reusable
-
-    @staticmethod
-    def of(
-        sweep: Graph,
-        setup: Setup,
-        layout: Layout,
-        evidence: Callable[[], Evidence],
-        steps: ReferenceSteps | None = None,
-        tuned: bool = True,
-        **options: Any,
-    ) -> "TissueDesign":
-        """Puts the sweep in its store. The options are those of `Hardware.of`."""
-        make = (
-            external_memory.make_external_memory_kernel if layout.cascade else make_on_chip_kernel
-        )
-        kernel = make(cell_of(sweep), layout, setup.voltage, "tissue")
-        return TissueDesign(
-            Hardware.of(kernel, **options), setup, layout, sweep, evidence, steps, tuned
-        )
 
     @property
     def setup(self) -> Setup:
@@ -117,16 +81,18 @@ class TissueDesign(Design, RunnableDesign):
 
     @property
     def dt(self) -> float:
+        """The time step, in ms."""
         return self._setup.dt
 
     @property
     def method(self) -> str:
+        """The name of the integration method."""
         return self._setup.method
 
     @property
     def pipes(self) -> int:
         """Cell updates in a tick: the parallel pipes, times a cascade's steps if it has one."""
-        return self._layout.pipes * max(self._layout.cascade, 1)
+        return _pipes(self._layout)
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -147,16 +113,18 @@ class TissueDesign(Design, RunnableDesign):
                 "resized. Compile again."
             )
         whole = self._unresized or self
-        compiled = whole._setup.grid.cells
+        compiled = whole.setup.grid.cells
         if not is_whole(cells) or not 2 <= cells <= compiled:
             raise DfcError(
                 f"This design runs from 2 to {compiled} cells, not {cells!r}. "
                 "For more, compile it again."
             )
-        design = copy.copy(whole)
-        design._setup, design._layout = shortened(whole._setup, whole._layout, int(cells))
-        design._unresized, design._ready = whole, {}
-        vars(design).pop("comparison", None)
+        setup, layout = _shortened(whole.setup, whole.layout, int(cells))
+        design = TissueDesign(
+            replace(whole.parts, setup=setup, layout=layout), self._checking, whole
+        )
+        design.products, design.as_generated = whole.products, whole.as_generated
+        design.built_from = whole.built_from
         return design
 
     def run(
@@ -197,7 +165,7 @@ class TissueDesign(Design, RunnableDesign):
             origin=self._origin(engine),
         )
         try:
-            if check and self._tuned and self._steps and not result.saturated:
+            if check and self._checking.tuned and self._checking.steps and not result.saturated:
                 self._check_itself(given)
         except KeyboardInterrupt as stop:
             stop.result = result  # type: ignore[attr-defined]
@@ -221,15 +189,15 @@ class TissueDesign(Design, RunnableDesign):
 
     @cached_property
     def comparison(self) -> "Comparison":
-        """What compares a small copy of a run with float64."""
+        """The object that compares a small copy of a run with float64."""
         from dfc.cardiac.checking.precision_error import Comparison
 
-        if self._steps is None:
+        if (steps := self._checking.steps) is None:
             raise DfcError(
                 f"An earlier dfc saved the design {self.name}, without the equations that a check "
                 "needs. It still runs. To check it, compile it again."
             )
-        return Comparison(self._setup, cell_of(self._sweep), self._steps, self.evidence)
+        return Comparison(self._setup, cell_of(self._sweep), steps, self.evidence)
 
     def open(
         self,
@@ -268,7 +236,7 @@ class TissueDesign(Design, RunnableDesign):
         parameters: Mapping[Any, Any] | None = None,
         stimuli: Any = None,
     ) -> RealtimeResult:
-        """As `run_realtime`, on a core with the design's pins that need not be on a board."""
+        """Runs in real time on any core that has the design's pins, such as a simulated one."""
         return run_in_real_time(
             self._setup,
             self._layout,
@@ -305,25 +273,25 @@ class TissueDesign(Design, RunnableDesign):
             else field_names(cell, self.pipes)
         )
 
+    def to_json(self) -> Data:
+        steps = self._checking.steps
+        return {
+            "kind": self.kind,
+            **to_data({"setup": self._setup, "layout": self._layout, "evidence": self.evidence}),
+            **self.hardware.saved(),
+            "graphs": to_data([self._sweep, self.hardware.graph], Graphs),  # they share a block
+            **({"steps": to_data(steps)} if steps else {}),
+        }
+
     @classmethod
     def from_json(cls, data: Mapping[str, Any], verilog: str) -> Self:
-        saved = from_data(data, _SavedTissue)
-        *_, sweep, kernel = saved["graphs"]
-        hardware = Hardware.loaded(kernel, saved["name"], saved, verilog)
-        setup, evidence, steps = saved["setup"], saved["evidence"], saved.get("steps")
-        layout = replace(saved["layout"], grid=setup.grid)
-        return cls(hardware, setup, layout, sweep, lambda: evidence, steps, evidence.enforced)
-
-    def _saved(self) -> tuple[object, type]:
-        return {
-            "setup": self._setup,
-            "layout": self._layout,
-            "evidence": self.evidence,
-            "name": self.name,
-            **self.hardware.saved(),
-            "graphs": [self._sweep, self.hardware.graph],
-            "steps": self._steps,
-        }, _SavedTissue
+        *_, sweep, kernel = from_data(data["graphs"], Graphs, "graphs")
+        setup = from_data(data["setup"], Setup, "setup")
+        layout = replace(from_data(data["layout"], Layout, "layout"), grid=setup.grid)
+        evidence = from_data(data["evidence"], Evidence, "evidence")
+        steps = from_data(data["steps"], ReferenceSteps, "steps") if "steps" in data else None
+        parts = TissueParts(Hardware.loaded(data, kernel, verilog), sweep, setup, layout)
+        return cls(parts, CheckingData(lambda: evidence, steps, evidence.enforced))
 
     def _origin(self, engine: str | Engine) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
@@ -348,32 +316,28 @@ class TissueDesign(Design, RunnableDesign):
         """The engine that runs the whole kernel, store and all, on `core`."""
         return WithinLayout(self.parts.hosted(core), self._layout)
 
-    def _remade(self, pipes: int, interval: int, depth: float = 1) -> "TissueDesign":
-        """Builds the hardware again for that many pipes and that initiation interval."""
-        hardware, layout = self.hardware, replace(self._layout, pipes=pipes)
-        if layout.cascade:
-            layout = external_memory.cascaded(layout, cell_of(self._sweep), pipes)
-        kept: dict[str, Any] = {
-            "name": self.name,
-            "target": hardware.target,
-            "clock_mhz": hardware.clock_mhz,
-        }
-        kept |= {"interval": interval, "depth": depth}
-        parts = (self._sweep, self._setup, layout, lambda: self.evidence, self._steps, self._tuned)
-        return self.of(*parts, **kept)
+    def _recompiler(self, depth: float = 1) -> Maker:
+        """The function that compiles its sweep again, for some pipes and initiation interval."""
+        from dfc.driver.compiler import compile_sweep  # a saved design runs without sympy
+
+        options = replace(self.hardware.options, depth=depth)
+        make = partial(compile_sweep, self._sweep, self._setup, self._layout, options)
+        return at_memory(make, "external" if self._layout.cascade else "chip")
 
     def deepened(self, factor: float) -> "TissueDesign | None":
         if self._unresized:
             return None
-        return self._remade(self.pipes, self.hardware.interval, self.hardware.depth * factor)
+        make = self._recompiler(self.hardware.depth * factor)
+        return TissueDesign(make(self.pipes, self.hardware.interval), self._checking)
 
     def _what_would_fit(self) -> str:
         try:
-            report = fill_device(self._remade, self.hardware.target).report
+            fitting = fill_device(self._recompiler(), self.hardware.target)
         except BuildError as error:
             return str(error)
-        sharing = f" at interval {report['interval']}" if report["interval"] > 1 else ""
-        return f'pipes={report["pipes"]}{sharing} would fit, which pipes="auto" chooses.'
+        interval, pipes = fitting.hardware.interval, _pipes(fitting.layout)
+        sharing = f" at interval {interval}" if interval > 1 else ""
+        return f'pipes={pipes}{sharing} would fit, which pipes="auto" chooses.'
 
     def check_clock(self, mhz: float) -> None:
         if self._layout.electrodes:
@@ -382,7 +346,10 @@ class TissueDesign(Design, RunnableDesign):
     @cached_property
     def evidence(self) -> Evidence:
         """How the cell compares with float64, for the report."""
-        return self._gather_evidence()
+        return self._checking.gather_evidence()
+
+    def _evidence_for_page(self) -> Evidence:
+        return self.evidence
 
     def _figures(self) -> dict[str, Any]:
         hardware, cells = self.hardware, self._setup.grid.cells
@@ -404,3 +371,20 @@ class TissueDesign(Design, RunnableDesign):
             "times_real_time": steps_a_second * self.dt / 1000,
             **pin_figures(self._layout, hardware),
         }
+
+
+def _pipes(layout: Layout) -> int:
+    return layout.pipes * max(layout.cascade, 1)
+
+
+def _shortened(setup: Setup, layout: Layout, cells: int) -> tuple[Setup, Layout]:
+    """The setup and layout of a cable's first cells. Stimuli keep the cells that are left."""
+    grid, stimuli = replace(setup.grid, shape=(cells,)), []
+    for stimulus in setup.stimuli:
+        left = place(stimulus.region, setup.grid).cells(setup.grid)[:cells]
+        if left.any():
+            stimuli.append(replace(stimulus, region=left))
+    masks = tuple(Mask(np.packbits(mask.cells(grid)).tobytes()) for mask in layout.masks)
+    regional = {name: values[:cells] for name, values in setup.regional.items()}
+    setup = replace(setup, grid=grid, stimuli=tuple(stimuli), regional=regional)
+    return setup, replace(layout, grid=grid, masks=masks)

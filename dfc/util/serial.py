@@ -35,25 +35,28 @@ def to_data(value: object, kind: object = None) -> Any:
     return _converter.unstructure(value, kind)
 
 
-def from_data(data: object, kind: type[T]) -> T:
-    """The value of that type which the data describes. An error names the faulty entry's path."""
+def from_data(data: object, kind: type[T], at: str = "") -> T:
+    """The value of that type which the data describes.
+
+    An error names the path of the faulty entry, beginning with `at`.
+    """
     try:
         return _converter.structure(data, kind)
     except Exception as error:
         fault = error
         while isinstance(fault, ExceptionGroup):
             fault = fault.exceptions[0]
-        first = cattrs.transform_error(error, format_exception=_fault_text)[0]
-        raise IllFormedData(first.replace(" @ $.", ", at ").removesuffix(" @ $")) from fault
+        text, _, path = cattrs.transform_error(error, at, _fault_text)[0].rpartition(" @ ")
+        raise IllFormedData(f"{text}, at {path.lstrip('.')}" if path else text) from fault
 
 
 def _fault_text(error: BaseException, kind: object) -> str:
     return f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
 
 
-def key(name: str) -> object:
-    """Annotates a field that is saved under another name."""
-    return cattrs.override(rename=name)
+def key(name: str, *, unless_default: bool = False) -> object:
+    """Annotates a field that is saved under another name, and perhaps left out."""
+    return cattrs.override(rename=name, omit_if_default=unless_default)
 
 
 UNLESS_DEFAULT = cattrs.override(omit_if_default=True)  # annotates a field that may be left out

@@ -10,8 +10,8 @@ import pytest
 
 import dfc
 from dfc.driver import page
-from dfc.driver.folder import bitstream_to_load
 from dfc.driver.listing import checksum
+from dfc.driver.loading import bitstream_to_load
 from tests.designs import small_design
 from tests.format1.make import HERE
 
@@ -34,7 +34,7 @@ def built(design):
 
 @pytest.fixture(autouse=True)
 def quick_page(monkeypatch):
-    monkeypatch.setattr(page, "report_page", lambda design, _: design.name)
+    monkeypatch.setattr(page, "report_page", lambda report, *_: report["name"])
 
 
 @pytest.fixture

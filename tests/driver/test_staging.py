@@ -10,7 +10,7 @@ import pytest
 
 import dfc
 from dfc.driver import page
-from dfc.driver.folder import bitstream_to_load
+from dfc.driver.loading import bitstream_to_load
 
 pytestmark = pytest.mark.filterwarnings("ignore:The bitstream .* is gone")
 
@@ -30,7 +30,7 @@ def adder(bits):
 @pytest.fixture
 def designs(monkeypatch):
     """An earlier one with a bitstream, and a later one without."""
-    monkeypatch.setattr(page, "report_page", lambda design, _: design.name)  # the slowest file
+    monkeypatch.setattr(page, "report_page", lambda report, *_: report["name"])  # the slowest file
     return adder(4).with_build({}, {"design.bit": b"bits", "board/top.v": b""}), adder(8)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dfc
-from dfc.driver.folder import save_essentials
+from dfc.driver.folder import write_folder
 
 HERE = Path(__file__).parent
 HALF = {"duration": 10, "sample": 0.5, "record": ["n"]}
@@ -28,11 +28,11 @@ if __name__ == "__main__":
     pulse = dfc.Stimulus(amplitude=3, start=1, duration=1, region=np.s_[:3])
     tissue = dfc.Tissue(dfc.models.karma(), 8, dx=0.25, diffusion=0.1, stimuli=[pulse])
     cable = dfc.compile(tissue, dt=0.05, method="euler", tolerance=0.02, max_stimuli=1)
-    save_essentials(cable, HERE / "cable")
+    write_folder(HERE / "cable", lambda _: cable.contents(essentials=True))
     first = cable.run(engine="golden", **HALF)
     first.save(HERE / "first.npz")
     cable.run(engine="golden", resume=first, **HALF).save(HERE / "second.npz")
 
     kernel = dfc.compile(growth)
-    save_essentials(kernel, HERE / "kernel")
+    write_folder(HERE / "kernel", lambda _: kernel.contents(essentials=True))
     kernel.run(TOKENS, engine="golden").save(HERE / "kernel.npz")

@@ -15,7 +15,8 @@ import numpy as np
 
 from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
-from dfc.driver.managers import NetworkHardware
+from dfc.driver.compiler import emit_verilog
+from dfc.driver.hardware import HardwareOptions, NetworkHardware
 from dfc.driver.random_data import random_inputs
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelOutputs
@@ -91,7 +92,8 @@ def in_verilator(pack, answers):
     """For each kernel that differs from its answers, how."""
     network = Unlinked("fuzz", tuple(each.graph for each in pack), {})
     pipelines = [each.pipeline for each in pack]
-    hardware = NetworkHardware.scheduled(network, pipelines, find_target("generic"), 100)
+    options = HardwareOptions("fuzz", find_target("generic"), 100)
+    hardware = NetworkHardware.scheduled(network, pipelines, options, emit_verilog)
     faults = {}
     for run, given in enumerate(zip(*(each.inputs() for each in pack), strict=True)):
         merged = {

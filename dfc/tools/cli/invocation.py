@@ -283,7 +283,7 @@ def _kept_shaping(
 
 def saved_design(call: Invocation, folder: Path | None) -> "Design":
     """The design in `folder`, or else the very one that the earlier run used."""
-    from dfc.driver.folder import load_design
+    from dfc.driver.loading import load_design
 
     earlier, named = call.earlier, folder is not None
     if folder is None:

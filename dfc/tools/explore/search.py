@@ -16,7 +16,7 @@ import numpy as np
 from dfc.cardiac.model.integrators.methods import known_method
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
-from dfc.driver.compiler import compile
+from dfc.driver.api import compile
 from dfc.fpga.target import find_target
 from dfc.ir import Float
 from dfc.tools.explore.exploration import Exploration

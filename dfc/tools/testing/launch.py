@@ -12,7 +12,8 @@ from cocotb_tools.config import libs_dir, share_dir
 from cocotb_tools.runner import get_runner
 
 from dfc.driver.design import Design
-from dfc.driver.folder import load_design, save_essentials
+from dfc.driver.folder import write_folder
+from dfc.driver.loading import load_design
 from dfc.fpga.realtime.rig import rig_name, rig_verilog
 from dfc.sim.verilator.toolchain import Tools, check_harmless
 from dfc.util.cache import cached_build
@@ -55,7 +56,7 @@ def run_tests(
     program = _build(loaded, trace=waveform is not None, realtime=realtime)
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        save_essentials(loaded, scratch)
+        write_folder(scratch, lambda _: loaded.contents(essentials=True))
         results, vcd = scratch / "results.xml", scratch / "waveform.vcd"
         with suppress(SystemExit, RuntimeError):  # cocotb's ways to say that a test failed
             get_runner("verilator").test(

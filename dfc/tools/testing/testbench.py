@@ -12,8 +12,8 @@ from dfc.cardiac.sim.engines.hosted import WithinLayout
 from dfc.cardiac.sim.running.run import run as run_tissue
 from dfc.driver.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
 from dfc.driver.design import Design
-from dfc.driver.folder import load_design
 from dfc.driver.kernels import KernelDesign
+from dfc.driver.loading import load_design
 from dfc.driver.tissues import TissueDesign
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs
 from dfc.sim.verilator.simulator import Simulator, check_stalls

@@ -33,7 +33,7 @@ def compile(
     name: Annotated[str | None, option("Prefixes every Verilog module.", "TEXT")] = None,
 ) -> None:
     """Tune, schedule and write a design."""
-    from dfc.driver.compiler import compile
+    from dfc.driver.api import compile
     from dfc.driver.folder import check_folder
     from dfc.driver.summary import summary
     from dfc.tools.cli import parsing
@@ -76,8 +76,8 @@ def cosim(
     seed: Annotated[int, typer.Option(min=0, help="Of the random states and stalls.")] = 0,
 ) -> None:
     """Check the Verilog against the golden model. Exit 1 at the first bit that differs."""
-    from dfc.driver.folder import load_design
     from dfc.driver.kernels import KernelDesign
+    from dfc.driver.loading import load_design
     from dfc.driver.tissues import TissueDesign
     from dfc.tools.cli import parsing
 
@@ -108,7 +108,8 @@ def build(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Place and route a design, and write its bitstream if timing is met."""
-    from dfc.driver.folder import BITSTREAM, load_design
+    from dfc.driver.listing import BITSTREAM
+    from dfc.driver.loading import load_design
     from dfc.driver.summary import summary
 
     pool = given(workers=workers, scheduler=scheduler)
@@ -130,7 +131,7 @@ def program(
     ] = False,
 ) -> None:
     """Load a design's bitstream into its board, with openFPGALoader."""
-    from dfc.driver.folder import bitstream_to_load
+    from dfc.driver.loading import bitstream_to_load
     from dfc.fpga.board.program import program
 
     program(*bitstream_to_load(folder), flash=flash)
