@@ -13,8 +13,8 @@ from .cardiac.tissue.tissue import Tissue as Tissue
 from .driver.api import compile as compile
 from .driver.automaton import Automaton as Automaton
 from .driver.check import check as check
-from .driver.loading import load_design as load_design
-from .driver.realtime_option import Realtime as Realtime
+from .driver.designs.loading import load_design as load_design
+from .driver.options.realtime import Realtime as Realtime
 from .ir.formats import dfeBool as dfeBool
 from .ir.formats import dfeFix as dfeFix
 from .ir.formats import dfeFloat as dfeFloat

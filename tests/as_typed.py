@@ -7,10 +7,10 @@ from typing import assert_type
 
 import dfc
 from dfc.cardiac.sim.results.result import Result
-from dfc.driver.kernel_result import KernelResult
-from dfc.driver.kernels import KernelDesign
-from dfc.driver.managers import ManagerDesign
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.kernel import KernelDesign
+from dfc.driver.designs.manager import ManagerDesign
+from dfc.driver.designs.tissue import TissueDesign
+from dfc.driver.running.kernel_result import KernelResult
 
 
 def tissues() -> None:

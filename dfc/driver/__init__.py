@@ -1,1 +1,7 @@
-"""A compiled design: running it, checking it, and its folder."""
+"""The driver: it runs the compiler's stages, and gives the designs that users run, build and save.
+
+Compiling    api (`dfc.compile`), options/, compiler (read it first), sizing, fitting
+Its output   hardware, saved_target, checking_data, and designs/, which wrap them
+Using one    engines/, running/, check, automaton
+On disk      folder/, report/
+"""

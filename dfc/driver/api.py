@@ -10,13 +10,13 @@ from dfc.automaton.automaton import MeshAutomaton
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.driver.compiler import compile_kernel, compile_network, compile_tissue
-from dfc.driver.design import Design
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.kernel import KernelDesign
+from dfc.driver.designs.manager import ManagerDesign
+from dfc.driver.designs.tissue import TissueDesign
 from dfc.driver.hardware import HardwareOptions
-from dfc.driver.kernels import KernelDesign
-from dfc.driver.managers import ManagerDesign
-from dfc.driver.realtime_option import Realtime
-from dfc.driver.request import Request
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.options.realtime import Realtime
+from dfc.driver.options.request import Request
 from dfc.fpga.target import Target, find_target
 from dfc.ir import Float, Format
 from dfc.lang.manager.manager import Manager
@@ -96,7 +96,7 @@ def compile(
     clock_mhz: float | None = None,
     name: str | None = None,
 ) -> Design:
-    """Compiles a model, a tissue, a kernel or a manager. docs/guides/compiling.md has the options."""
+    """Compiles a model, a tissue, a kernel or a manager. See docs/guides/compiling.md."""
     arguments = dict(locals())
     given = {x: arguments[x] for x in TissueOptions.__annotations__ if arguments[x] is not None}
     _check_options(source, list(given), interval, name)

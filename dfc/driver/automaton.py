@@ -20,9 +20,9 @@ from dfc.automaton.runs import (
 from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.cardiac.tissue.meshes.mesh import Mesh
 from dfc.driver.api import compile
+from dfc.driver.designs.kernel import KernelDesign
 from dfc.driver.engines.engine import Capability
 from dfc.driver.engines.registry import engine_names, find_engine
-from dfc.driver.kernels import KernelDesign
 from dfc.fpga.target import Target
 from dfc.util.errors import DfcError, unknown_name
 from dfc.util.keywords import suggests_keywords

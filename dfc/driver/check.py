@@ -23,9 +23,9 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
 from dfc.cardiac.tuning.accuracy.coverage import was_judged
 from dfc.cardiac.tuning.accuracy.tolerance import SLACK, Tolerance
-from dfc.driver.design import Design
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.tissue import TissueDesign
 from dfc.driver.engines.registry import find_engine
-from dfc.driver.tissues import TissueDesign
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError, DfcWarning, DivergenceError
 from dfc.util.keywords import suggests_keywords

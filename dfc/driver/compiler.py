@@ -29,8 +29,8 @@ from dfc.cardiac.tuning.remember import remembered_precision
 from dfc.driver.checking_data import CheckingData
 from dfc.driver.engines.engine import TissueParts
 from dfc.driver.hardware import Hardware, HardwareOptions, NetworkHardware
-from dfc.driver.port_formats import chosen_formats, type_format, with_port_formats
-from dfc.driver.request import Request
+from dfc.driver.options.port_formats import chosen_formats, type_format, with_port_formats
+from dfc.driver.options.request import Request
 from dfc.driver.sizing import Size
 from dfc.fpga.flow.base import B, BuildOptions, Built
 from dfc.fpga.target import Target

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from dfc.driver.summary import RESOURCES
+from dfc.driver.report.summary import RESOURCES
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.util.checks import positive

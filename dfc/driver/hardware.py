@@ -63,7 +63,7 @@ class SavedHardware:
     name: str
     top: str  # the Verilog module
     target_name: Annotated[str, key("target")]
-    saved_target: Annotated[SavedTarget | None, key("device", unless_default=True)] = None
+    saved_target: Annotated[SavedTarget | None, key("device")] = None
     clock_mhz: float
     figures: dict[str, Any]  # entries of the report, from the pipeline and from any build
     ports: CorePorts
@@ -99,7 +99,8 @@ class Hardware(SavedHardware):
     def saved(self) -> Data:
         """Its entries of design.json, but for its graphs."""
         kept = self.saved_target or (SavedTarget.of(self.target) if self.has_target else None)
-        return to_data(replace(self, saved_target=kept), SavedHardware)
+        data = to_data(replace(self, saved_target=kept), SavedHardware)
+        return {name: entry for name, entry in data.items() if entry is not None}
 
     @property
     def options(self) -> HardwareOptions:

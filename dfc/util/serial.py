@@ -54,9 +54,9 @@ def _fault_text(error: BaseException, kind: object) -> str:
     return f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
 
 
-def key(name: str, *, unless_default: bool = False) -> object:
-    """Annotates a field that is saved under another name, and perhaps left out."""
-    return cattrs.override(rename=name, omit_if_default=unless_default)
+def key(name: str) -> object:
+    """Annotates a field that is saved under another name."""
+    return cattrs.override(rename=name)
 
 
 UNLESS_DEFAULT = cattrs.override(omit_if_default=True)  # annotates a field that may be left out

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dfc
-from dfc.driver.folder import write_folder
+from dfc.driver.folder.storing import write_folder
 
 HERE = Path(__file__).parent
 HALF = {"duration": 10, "sample": 0.5, "record": ["n"]}

@@ -17,7 +17,7 @@ from dfc.arith.functions import expand_functions
 from dfc.arith.lower import lower
 from dfc.driver.compiler import emit_verilog
 from dfc.driver.hardware import HardwareOptions, NetworkHardware
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.network import Network, ticks_label

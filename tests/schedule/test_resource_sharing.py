@@ -10,7 +10,7 @@ from dfc.arith.lower import lower
 from dfc.backends.identifiers import top_name
 from dfc.backends.verilog.emit import verilog
 from dfc.backends.verilog.ports import CorePorts
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.ir import Fix, Float
 from dfc.ir.analysis.lags import causal_lengths
 from dfc.lang.stream.kernel import kernel

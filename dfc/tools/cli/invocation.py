@@ -25,8 +25,8 @@ from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
 
 if TYPE_CHECKING:
-    from dfc.driver.design import Design
-    from dfc.driver.tissues import TissueDesign
+    from dfc.driver.designs.design import Design
+    from dfc.driver.designs.tissue import TissueDesign
 
 
 # The arguments of `Tissue` that options give, and those that only a script does.
@@ -283,7 +283,7 @@ def _kept_shaping(
 
 def saved_design(call: Invocation, folder: Path | None) -> "Design":
     """The design in `folder`, or else the very one that the earlier run used."""
-    from dfc.driver.loading import load_design
+    from dfc.driver.designs.loading import load_design
 
     earlier, named = call.earlier, folder is not None
     if folder is None:

@@ -15,7 +15,7 @@ from dfc.cardiac.tuning.accuracy.scoring import TrialScorer
 from dfc.cardiac.tuning.accuracy.tolerance import Errors
 from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.gather_evidence import one_beat
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.tissue import TissueDesign
 from dfc.util.cache import cached_json
 from dfc.util.errors import ToleranceError
 from dfc.util.hashing import source_key

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.summary import RESOURCES
+from dfc.driver.report.summary import RESOURCES
 from dfc.fpga.target import Target
 from dfc.tools.explore.plot import draw
 from dfc.tools.explore.points import Point, pareto_front

@@ -10,7 +10,7 @@ import numpy as np
 
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.api import compile
-from dfc.driver.summary import RESOURCES, SOURCES
+from dfc.driver.report.summary import RESOURCES, SOURCES
 from dfc.tools.explore.accuracy import errors_of
 from dfc.util.errors import DfcWarning, ToleranceError
 

@@ -19,8 +19,8 @@ from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.simulation import simulate, simulator
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.driver.designs.tissue import TissueDesign
 from dfc.driver.engines.registry import find_engine
-from dfc.driver.tissues import TissueDesign
 from dfc.util.errors import DfcError, warn
 from dfc.util.files import save_arrays
 from dfc.util.hashing import key_of

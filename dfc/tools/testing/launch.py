@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 from cocotb_tools.config import libs_dir, share_dir
 from cocotb_tools.runner import get_runner
 
-from dfc.driver.design import Design
-from dfc.driver.folder import write_folder
-from dfc.driver.loading import load_design
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.loading import load_design
+from dfc.driver.folder.storing import write_folder
 from dfc.fpga.realtime.rig import rig_name, rig_verilog
 from dfc.sim.verilator.toolchain import Tools, check_harmless
 from dfc.util.cache import cached_build

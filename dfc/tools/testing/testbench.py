@@ -10,11 +10,11 @@ from cocotb.task import bridge, resume
 
 from dfc.cardiac.sim.engines.hosted import WithinLayout
 from dfc.cardiac.sim.running.run import run as run_tissue
-from dfc.driver.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
-from dfc.driver.design import Design
-from dfc.driver.kernels import KernelDesign
-from dfc.driver.loading import load_design
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.kernel import KernelDesign
+from dfc.driver.designs.loading import load_design
+from dfc.driver.designs.tissue import TissueDesign
+from dfc.driver.running.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs
 from dfc.sim.verilator.simulator import Simulator, check_stalls
 from dfc.tools.testing.launch import DESIGN_VARIABLE

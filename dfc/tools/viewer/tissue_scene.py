@@ -7,7 +7,7 @@ import numpy as np
 
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.time_points import times
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.tissue import TissueDesign
 from dfc.tools.viewer.grid_scene import GridScene, extent
 from dfc.tools.viewer.scene import PlottedTrace, RecentValues, Slider
 from dfc.tools.viewer.solids import Voxels

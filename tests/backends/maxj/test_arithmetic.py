@@ -4,7 +4,7 @@ import pytest
 
 import dfc
 from dfc.arith.functions import expand_functions
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.sim import golden
 from tests.backends.maxj.test_operations import card_of
 from tests.lang.stream.test_arithmetic import counting

@@ -9,7 +9,7 @@ import pytest
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.backends import maxj
-from dfc.driver.random_data import random_bits, random_inputs
+from dfc.driver.running.random_data import random_bits, random_inputs
 from dfc.ir import BOOL, VOID, Builder, Fix, Float, Raw, verify
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.operator import Level

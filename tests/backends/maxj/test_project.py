@@ -11,7 +11,7 @@ import pytest
 import dfc
 from dfc.arith.functions import expand_functions
 from dfc.backends import maxj
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.ir import Builder
 from dfc.sim import golden
 from tests.backends.maxj.card import Card, Refused, maxj_files

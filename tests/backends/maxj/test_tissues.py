@@ -4,7 +4,7 @@ import pytest
 import dfc
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.running import run as driver
-from dfc.driver.maxj_project import tissue_job_text
+from dfc.driver.designs.maxj_project import tissue_job_text
 from tests.backends.maxj.card import Card, maxj_files
 from tests.cardiac.tissue import media
 

@@ -3,8 +3,8 @@
 import pytest
 
 import dfc
-from dfc.driver.cosim import compare_outputs
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.cosim import compare_outputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.sim import golden
 from dfc.sim.verilator import Simulator
 from tests.backends.verilog.kernels import WORD

@@ -13,7 +13,7 @@ from dfc.cardiac.checking import self_check
 from dfc.cardiac.checking.reduced_run import CABLE, reduced_run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.tolerance import Tolerance
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.tissue import TissueDesign
 
 HELD = {"duration": 5000, "stimuli": [Stimulus(0.0703125, duration=5000)]}
 

@@ -8,7 +8,7 @@ import dfc
 from dfc import Stimulus, analysis
 from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.tissue.tissue import as_tissue
-from dfc.driver.request import Request
+from dfc.driver.options.request import Request
 from dfc.targets import find_target
 from dfc.tools.cli.info import describe
 

@@ -6,8 +6,8 @@ import pytest
 
 import dfc
 from dfc.backends.verilog.ports import CorePorts
-from dfc.driver.cosim import compare_outputs
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.cosim import compare_outputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.ir.kernel_io import KernelInputs
 from dfc.sim import golden
 from dfc.sim.verilator import Simulator

@@ -34,8 +34,8 @@ def compile(
 ) -> None:
     """Tune, schedule and write a design."""
     from dfc.driver.api import compile
-    from dfc.driver.folder import check_folder
-    from dfc.driver.summary import summary
+    from dfc.driver.folder.storing import check_folder
+    from dfc.driver.report.summary import summary
     from dfc.tools.cli import parsing
     from dfc.tools.cli.calibration import calibration_runs
     from dfc.tools.cli.sources import find_tissue, to_compile
@@ -76,9 +76,9 @@ def cosim(
     seed: Annotated[int, typer.Option(min=0, help="Of the random states and stalls.")] = 0,
 ) -> None:
     """Check the Verilog against the golden model. Exit 1 at the first bit that differs."""
-    from dfc.driver.kernels import KernelDesign
-    from dfc.driver.loading import load_design
-    from dfc.driver.tissues import TissueDesign
+    from dfc.driver.designs.kernel import KernelDesign
+    from dfc.driver.designs.loading import load_design
+    from dfc.driver.designs.tissue import TissueDesign
     from dfc.tools.cli import parsing
 
     design = load_design(folder)
@@ -108,9 +108,9 @@ def build(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Place and route a design, and write its bitstream if timing is met."""
-    from dfc.driver.listing import BITSTREAM
-    from dfc.driver.loading import load_design
-    from dfc.driver.summary import summary
+    from dfc.driver.designs.loading import load_design
+    from dfc.driver.folder.listing import BITSTREAM
+    from dfc.driver.report.summary import summary
 
     pool = given(workers=workers, scheduler=scheduler)
     design = load_design(folder).build(attempts=attempts, fastest=fastest, **pool)
@@ -131,7 +131,7 @@ def program(
     ] = False,
 ) -> None:
     """Load a design's bitstream into its board, with openFPGALoader."""
-    from dfc.driver.loading import bitstream_to_load
+    from dfc.driver.designs.loading import bitstream_to_load
     from dfc.fpga.board.program import program
 
     program(*bitstream_to_load(folder), flash=flash)

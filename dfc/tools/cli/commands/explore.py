@@ -31,7 +31,7 @@ def explore(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Compile every combination of some options, and draw error against size against speed."""
-    from dfc.driver.folder import refuse_file
+    from dfc.driver.folder.storing import refuse_file
     from dfc.tools.cli import parsing
     from dfc.tools.cli.sources import find_tissue
     from dfc.tools.explore.exploration import PICTURE, TABLE

@@ -66,8 +66,8 @@ def run(
     waveform: Annotated[Path | None, option("Verilator's signals go here.", "F.vcd")] = None,
 ) -> None:
     """Run a saved design."""
-    from dfc.driver.kernels import KernelDesign
-    from dfc.driver.tissues import TissueDesign
+    from dfc.driver.designs.kernel import KernelDesign
+    from dfc.driver.designs.tissue import TissueDesign
     from dfc.tools.cli import parsing
     from dfc.tools.cli.invocation import Invocation, prepare_design_run, saved_design
     from dfc.tools.cli.saving import run_and_save
@@ -127,7 +127,7 @@ def check(
     """Measure the error of one run. SOURCE may be a design's folder. Exits 1 if it misses."""
     from dfc.cardiac.tissue.tissue import Tissue
     from dfc.driver.check import check
-    from dfc.driver.tissues import TissueDesign
+    from dfc.driver.designs.tissue import TissueDesign
     from dfc.tools.cli.invocation import (
         Invocation,
         prepare_design_run,

@@ -110,8 +110,8 @@ def _heart(
 
 
 def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
-    from dfc.driver.loading import load_design
-    from dfc.driver.tissues import TissueDesign
+    from dfc.driver.designs.loading import load_design
+    from dfc.driver.designs.tissue import TissueDesign
     from dfc.tools.cli import parsing
     from dfc.tools.viewer.tissue_scene import TissueScene
 

@@ -9,9 +9,9 @@ from functools import cache
 import pytest
 
 import dfc
-from dfc.driver import page
-from dfc.driver.listing import checksum
-from dfc.driver.loading import bitstream_to_load
+from dfc.driver.designs.loading import bitstream_to_load
+from dfc.driver.folder.listing import checksum
+from dfc.driver.report import page
 from tests.designs import small_design
 from tests.format1.make import HERE
 

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.driver.summary import RESOURCES, SOURCES, facts
+from dfc.driver.report.summary import RESOURCES, SOURCES, facts
 
 
 def report_page(
@@ -22,7 +22,7 @@ def report_page(
     )
     plot = None
     if evidence and evidence.example:
-        from dfc.driver.plots import comparison  # matplotlib is slow to import
+        from dfc.driver.report.plots import comparison  # matplotlib is slow to import
 
         plot = comparison(evidence.example)
     return templates.get_template("report.html.j2").render(

@@ -17,7 +17,7 @@ from dfc.cardiac.sim.running.own_conditions import scaled_pacing
 from dfc.cardiac.sim.running.pacing import Pacer
 from dfc.cardiac.sim.setup import Setup
 from dfc.driver.hardware import Hardware
-from dfc.driver.random_data import random_inputs
+from dfc.driver.running.random_data import random_inputs
 from dfc.ir import REAL, Graph
 from dfc.sim import golden
 

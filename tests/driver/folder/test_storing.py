@@ -154,7 +154,7 @@ def test_edited_verilog_loads(folder):
 
 @pytest.fixture
 def built(tmp_path, monkeypatch):
-    monkeypatch.setattr("dfc.driver.page.report_page", lambda *_: "")  # the slowest file
+    monkeypatch.setattr("dfc.driver.report.page.report_page", lambda *_: "")  # the slowest file
     return small_design().with_build({}, {"design.bit": b"bits", "board/top.v": b""}).save(tmp_path)
 
 

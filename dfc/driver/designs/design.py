@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from dfc.cardiac.tuning.evidence import Evidence
+from dfc.driver.designs.maxj_project import kernel_project
 from dfc.driver.fitting import shortage
-from dfc.driver.folder import FolderContents, check_folder, write_folder
+from dfc.driver.folder.listing import BITSTREAM, DESIGN, PAGE, REPORT, VERILOG, Listing, digest
+from dfc.driver.folder.storing import FolderContents, check_folder, write_folder
 from dfc.driver.hardware import Hardware
-from dfc.driver.listing import BITSTREAM, DESIGN, PAGE, REPORT, VERILOG, Listing, digest
-from dfc.driver.maxj_project import kernel_project
-from dfc.driver.summary import outline
+from dfc.driver.report.summary import outline
 from dfc.fpga.flow.base import BuildOptions
 from dfc.ir.resources import Resources
 from dfc.util.checks import count
@@ -94,7 +94,7 @@ class Design(ABC):
         """What its folder holds. The `essentials` are only what `dfc.load_design` reads."""
         files: dict[str, str | bytes] = {VERILOG: self.verilog}
         if not essentials:
-            from dfc.driver.page import report_page  # Jinja is slow to import
+            from dfc.driver.report.page import report_page  # Jinja is slow to import
 
             report = self.report
             files |= {REPORT: json.dumps(report, indent=2) + "\n", **self.side_files()}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from dfc.driver.designs.kernel import KernelDesign
 from dfc.driver.engines.engine import Capability, KernelParts
 from dfc.driver.hardware import NetworkHardware, SavedHardware
-from dfc.driver.kernels import KernelDesign
 from dfc.ir.kernel_io import KernelInputs
 from dfc.ir.network import Network
 from dfc.util.errors import KernelError

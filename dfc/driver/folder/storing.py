@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.listing import (
+from dfc.driver.folder.listing import (
     BITSTREAM,
     BITSTREAM_HASH,
     BUILT_FROM,
@@ -20,8 +20,8 @@ from dfc.driver.listing import (
     digest,
     is_built,
 )
-from dfc.driver.overwriting import make_way
-from dfc.driver.staging import READY, move_into_place, sole_writer, stage
+from dfc.driver.folder.overwriting import make_way
+from dfc.driver.folder.staging import READY, move_into_place, sole_writer, stage
 from dfc.util.errors import DfcError, warn
 from dfc.util.files import read_text
 

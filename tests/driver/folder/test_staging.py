@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import dfc
-from dfc.driver import page
-from dfc.driver.loading import bitstream_to_load
+from dfc.driver.designs.loading import bitstream_to_load
+from dfc.driver.report import page
 
 pytestmark = pytest.mark.filterwarnings("ignore:The bitstream .* is gone")
 

@@ -11,7 +11,7 @@ from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.running.checkpoints import some_steps
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
 from dfc.driver.engines.software import GoldenEngine
-from dfc.driver.random_data import random_bits
+from dfc.driver.running.random_data import random_bits
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns, decode
 from dfc.util.errors import MismatchError

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.staging import latest
+from dfc.driver.folder.staging import latest
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing
 from dfc.util.hashing import sha256

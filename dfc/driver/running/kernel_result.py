@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.driver.wrap_detection import Wrap
+from dfc.driver.running.wrap_detection import Wrap
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelOutputs
 from dfc.ir.network import ticks_label

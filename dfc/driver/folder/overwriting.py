@@ -3,8 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from dfc.driver.listing import BITSTREAM, DESIGN, VERILOG, Listing, digest, is_built, keep_copy
-from dfc.driver.staging import latest
+from dfc.driver.folder.listing import (
+    BITSTREAM,
+    DESIGN,
+    VERILOG,
+    Listing,
+    digest,
+    is_built,
+    keep_copy,
+)
+from dfc.driver.folder.staging import latest
 
 
 def make_way(was: Listing, staged: Listing) -> list[str]:

@@ -29,13 +29,18 @@ from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tuning.accuracy.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver.checking_data import CheckingData
-from dfc.driver.cosim import STALLS, Lockstep
-from dfc.driver.design import Design
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.maxj_project import tissue_project
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
-from dfc.driver.maxj_project import tissue_project
-from dfc.driver.realtime import RealtimeResult, check_keeps_up, pin_figures, run_in_real_time
+from dfc.driver.running.cosim import STALLS, Lockstep
+from dfc.driver.running.realtime import (
+    RealtimeResult,
+    check_keeps_up,
+    pin_figures,
+    run_in_real_time,
+)
 from dfc.driver.sizing import Maker, at_memory, fill_device
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.serial import Graphs

@@ -12,7 +12,7 @@ from dfc.cardiac.timestep.trial_runs import Stepping
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue
-from dfc.driver.realtime_option import Realtime
+from dfc.driver.options.realtime import Realtime
 from dfc.driver.sizing import Sizing
 from dfc.fpga.target import Target
 from dfc.util.checks import count

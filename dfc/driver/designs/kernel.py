@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from dfc.driver.cosim import STALLS, compare_outputs
-from dfc.driver.design import Design
+from dfc.driver.designs.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
 from dfc.driver.hardware import Hardware
-from dfc.driver.kernel_inputs import check_ending, make_inputs
-from dfc.driver.kernel_result import KernelResult
-from dfc.driver.random_data import random_inputs
-from dfc.driver.wrap_detection import with_wrap_flags, wraps_in
+from dfc.driver.running.cosim import STALLS, compare_outputs
+from dfc.driver.running.kernel_inputs import check_ending, make_inputs
+from dfc.driver.running.kernel_result import KernelResult
+from dfc.driver.running.random_data import random_inputs
+from dfc.driver.running.wrap_detection import with_wrap_flags, wraps_in
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.sim.network.deadlock import DeadlockError

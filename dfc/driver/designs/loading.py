@@ -5,21 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from dfc.driver.design import Design
-from dfc.driver.folder import damaged, read_entries
-from dfc.driver.kernels import KernelDesign
-from dfc.driver.listing import (
-    BITSTREAM,
-    DESIGN,
-    VERILOG,
-    Listing,
-    checksum,
-    digest,
-)
-from dfc.driver.managers import ManagerDesign
-from dfc.driver.staging import READY, latest
-from dfc.driver.summary import outline
-from dfc.driver.tissues import TissueDesign
+from dfc.driver.designs.design import Design
+from dfc.driver.designs.kernel import KernelDesign
+from dfc.driver.designs.manager import ManagerDesign
+from dfc.driver.designs.tissue import TissueDesign
+from dfc.driver.folder.listing import BITSTREAM, DESIGN, VERILOG, Listing, checksum, digest
+from dfc.driver.folder.staging import READY, latest
+from dfc.driver.folder.storing import damaged, read_entries
+from dfc.driver.report.summary import outline
 from dfc.fpga.board.board import Board
 from dfc.ir.verify import MalformedGraph, UnknownOperator
 from dfc.util.errors import BoardError, DfcError, warn
