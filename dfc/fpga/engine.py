@@ -46,11 +46,8 @@ class BoardEngine:
         inputs = [
             input_records(stream, kernel_inputs.streams[x]) for x, stream in ports.inputs.items()
         ]
-        outputs = [
-            OutputRecords(stream, *kernel_inputs.wanted.get(label, (0, ())))
-            for label, stream in ports.outputs.items()
-        ]
-        sampled = sum(output.thinned_bytes for output in outputs)
+        outputs = OutputRecords(ports.outputs, kernel_inputs.wanted, self._transport.word_bytes)
+        sampled = round(outputs.size({x: each.thinned for x, each in outputs.formats.items()}))
         if kernel_inputs.wanted:
             fed = sum(len(data) for x, data in zip(ports.inputs, inputs, strict=True) if x != LOAD)
             advice = "Use fewer probes, or a longer sample."
@@ -93,7 +90,7 @@ class BoardEngine:
         connection: Connection,
         kernel_inputs: KernelInputs,
         inputs: list[bytes],
-        outputs: list[OutputRecords],
+        outputs: OutputRecords,
     ) -> None:
         """Exchanges tokens until the run is done, and raises if it stops making progress."""
         ticks = ticks_when_fed = 0
@@ -117,17 +114,17 @@ class BoardEngine:
                     raise idle_timeout_error(kernel_inputs)
 
     def _stuck(self, connection: Connection, ticks: int) -> DfcError:
-        explained = deadlock_in(_read(connection, self._ports.status))
+        explained = deadlock_in(*_read(connection, self._ports.status))
         return explained or BoardError(f"The board is stuck after {ticks} ticks. Load it again.")
 
-    def _collect(self, connection: Connection, outputs: list[OutputRecords]) -> KernelOutputs:
+    def _collect(self, connection: Connection, outputs: OutputRecords) -> KernelOutputs:
         ports = self._ports
         dropped, accepted = connection.counts()
-        unused = _read(connection, ports.unused)
-        counts = _read(connection, {name: ports.system[name] for name in ("ticks", "clocks")})
+        counters = {name: ports.system[name] for name in ("ticks", "clocks")}
+        unused, counts, status = _read(connection, ports.unused, counters, ports.status)
         return KernelOutputs(
-            {label: output.columns() for label, output in zip(ports.outputs, outputs, strict=True)},
-            _read(connection, ports.status),
+            outputs.columns(),
+            status,
             counts["ticks"],
             {x: count - unused[x] for x, count in zip(ports.inputs, accepted, strict=True)},
             counts["clocks"],
@@ -135,7 +132,11 @@ class BoardEngine:
         )
 
 
-def _read(connection: Connection, wanted: Mapping[str, Register]) -> dict[str, int]:
-    addresses = [address for each in wanted.values() for address in registers.read_order(each)]
-    found = iter(connection.read(addresses))
-    return {x: registers.joined([*islice(found, words(r.format))]) for x, r in wanted.items()}
+def _read(connection: Connection, *tables: Mapping[str, Register]) -> list[dict[str, int]]:
+    """The values of each table's registers, from one request."""
+    wanted = (register for table in tables for register in table.values())
+    found = iter(connection.read([x for each in wanted for x in registers.read_order(each)]))
+    return [
+        {x: registers.joined([*islice(found, words(each.format))]) for x, each in table.items()}
+        for table in tables
+    ]

@@ -8,6 +8,17 @@ from dfc.util.errors import KernelError
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """The only fields of an output's first tokens that will be looked at.
+
+    An engine with a slow link may give zeros for the others.
+    """
+
+    tokens: int  # how many; a multiple of the length of `fields`
+    fields: Sequence[Sequence[int]]  # of one token after another, round and round
+
+
+@dataclass(frozen=True)
 class KernelInputs:
     """All that one run of a kernel needs. The caller has checked that it is whole and in range."""
 
@@ -17,9 +28,7 @@ class KernelInputs:
     ticks: int | None = None  # the run also ends when an enabled input has no token left
     # Without `ticks`, a run that goes this long taking no token will never end: a KernelError.
     idle_timeout_ticks: int = 1 << 24
-    # For an output, a number of tokens and the only fields of those first ones that will be looked
-    # at. An engine with a slow link may give zeros for the others.
-    wanted: Mapping[str, tuple[int, Sequence[int]]] = field(default_factory=dict)
+    wanted: Mapping[str, Wanted] = field(default_factory=dict)  # by output
 
 
 @dataclass(frozen=True)

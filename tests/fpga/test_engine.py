@@ -2,6 +2,9 @@
 
 import os
 import re
+import struct
+import warnings
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,8 +12,8 @@ import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
 import dfc
-from dfc.fpga.transport.serial import connection, link
-from dfc.ir.kernel_io import KernelInputs
+from dfc.fpga.transport.serial import connection, link, protocol
+from dfc.ir.kernel_io import KernelInputs, Wanted
 from hw_targets.ulx3s import target as ULX3S
 from tests.designs import SMALL, bits, leaky_cell
 from tests.fpga.boards import cable, mixer, noisy_line
@@ -97,17 +100,68 @@ def test_a_request_whose_answer_is_lost_is_carried_out_once(port):
     def lose_each_first_answer(data, towards_board):
         if towards_board:
             asked.append(data)
-        return data if towards_board or asked[-1] in asked[:-1] else b""
+        again = not towards_board and (asked[-1] in asked[:-1] or asked[-1][1] & protocol.PIECE)
+        return data if towards_board or again else b""
 
     with noisy_line(port, lose_each_first_answer) as line:
         actual = cable().run(engine="board", port=line, **RUN)
     assert_same(actual, cable().run(engine="golden", **RUN))
 
 
+@pytest.mark.slow
+@pytest.mark.ci
+@pytest.mark.parametrize("towards", [True, False])
+def test_frames_shrink_until_they_cross_a_noisy_line_and_grow_again(port, towards):
+    """For a while, the line damages every frame of over 300 bytes in one direction."""
+    frames, unfinished = [], [b""]
+
+    def spoil(data, towards_board):
+        if towards_board != towards:
+            return data
+        *whole, unfinished[0] = (unfinished[0] + data).split(b"\xc0")
+        passed = b""
+        for frame in whole:
+            frames.extend([len(frame)] if frame else [])
+            passed += (frame[1:] if len(frame) > 300 and len(frames) < 12 else frame) + b"\xc0"
+        return passed
+
+    steps = 900 if towards else 70
+    run = {"duration": steps / 8, "inputs": {"drive": np.sin(np.arange(steps + 1))}}
+    run["sample"] = None if towards else 0.125
+    with noisy_line(port, spoil) as line, warnings.catch_warnings():
+        warnings.simplefilter("ignore", dfc.DfcWarning)
+        actual = cable().run(engine="board", port=line, **run)
+    assert_same(actual, cable().run(engine="golden", **run))
+    long = [size for size in frames if size > 100]
+    shortest = long.index(min(long[2:-2]))
+    assert max(long[:shortest]) > 2 * long[shortest]
+    assert max(long[shortest:]) > 1.25 * long[shortest]
+
+
+def test_a_bitstream_with_the_first_protocol_must_be_built_again():
+    ports = cable().hardware.ports
+
+    class FirstVersion:
+        in_waiting, unread = 0, b""
+
+        def write(self, request):
+            frame = protocol.unframe(request[1:-1])
+            word = zlib.crc32(struct.pack("<II", 1, ports.identity)).to_bytes(4, "little")
+            self.unread = protocol.frame(frame[0], word if frame[1:] == b"\4" + bytes(8) else b"")
+
+        def read(self, size):
+            data, self.unread = self.unread, b""
+            return data
+
+    with pytest.raises(dfc.DfcError, match=r"an earlier dfc built it.*`dfc build`.*`dfc program`"):
+        connection.SerialConnection(FirstVersion(), "a stand-in", ports, 2048).holds_core()
+
+
 def test_too_many_samples_give_a_warning_with_the_slowdown():
-    # 1600 samples of six slots: two records, each a byte and two values of three bytes.
+    # 1600 samples of six slots: two states and two outputs, and an eighth more for their tags.
     # Each step's input is a repeat, which takes one byte.
-    seconds = 1600 * (6 * 14 + 1) * (10 / 3e6 + 0.002 / 2048)
+    slot = sum(2 * x.fields[0].format.width for x in cable().hardware.ports.outputs.values()) / 8
+    seconds = 1600 * (6 * slot * 9 / 8 + 1) * (10 / 3e6 + 0.002 / 2048)
     slowdown = seconds / (1600 * cable().report["cycles_per_step"] / 100e6)
     with pytest.warns(dfc.DfcWarning) as said, pytest.raises(dfc.DfcError, match="Cannot open"):
         cable().run(engine="board", port="unused", duration=200, sample=0.125, inputs={"drive": 0})
@@ -148,7 +202,9 @@ def test_a_wide_kernel_warns_as_it_goes_and_forgets_earlier_runs():
     with design.emulate() as port:
         engine = design.hardware.board_engine(port)
         for fields in (range(70), [1]):
-            thinned = engine(KernelInputs({}, ticks=3, wanted={"y": (2, fields)})).streams["y"]
+            thinned = engine(KernelInputs({}, ticks=3, wanted={"y": Wanted(2, [fields])})).streams[
+                "y"
+            ]
         assert (thinned[1].tolist(), thinned[69].tolist()) == ([1, 0, 3], [0, 0, 69 ^ 2])
         with pytest.warns(dfc.DfcWarning, match="cannot keep up"):
             assert len(design.run(ticks=350, engine="board", port=port)["y"]) == 350

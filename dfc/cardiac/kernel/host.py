@@ -14,7 +14,7 @@ from dfc.cardiac.kernel.wiring import stored_formats
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.tissue.grid import Box
 from dfc.ir import Format, Graph
-from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
+from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs, Wanted
 from dfc.ir.values import Patterns
 from dfc.util.errors import CoreError
 
@@ -80,17 +80,20 @@ class TissueHost:
         stored = [layout.spread(given[port]) for port in stored_formats(self._cell)]
         return [values[:, pipe] for pipe in range(layout.pipes) for values in stored]
 
-    def _wanted(self, job: Job) -> dict[str, tuple[int, list[int]]]:
-        """The parts of the samples' tokens that are needed: recorded variables in probed pipes."""
-        layout, slots = self._layout, len(self._sampled_slots(job))
-        probed = layout.places()[slice(None) if job.probes is None else job.probes]
-        pipes = np.unique(probed % layout.pipes).tolist()
+    def _wanted(self, job: Job) -> dict[str, Wanted]:
+        """The fields of the samples' tokens that hold the probed cells' recorded variables."""
+        layout, slots = self._layout, self._sampled_slots(job)
+        pipes = [[*range(layout.pipes)]]  # in each sampled slot, or in all of them alike
+        if job.probes is not None:
+            slot, pipe = np.divmod(np.unique(layout.places()[job.probes]), layout.pipes)
+            pipes = [x.tolist() for x in np.split(pipe, np.searchsorted(slot, slots[1:]))]
         early = len(job.samples) - (job.steps in job.samples)
         wanted = {}
         for stream, samples in (("states", early), ("outputs", len(job.samples))):
             ports = self._carried[stream]
             recorded = [n for n, port in enumerate(ports) if port in job.record]
-            wanted[stream] = samples * slots, [p * len(ports) + n for p in pipes for n in recorded]
+            fields = [[p * len(ports) + n for p in each for n in recorded] for each in pipes]
+            wanted[stream] = Wanted(samples * len(slots), fields)
         return wanted
 
     def _geometry(self, job: Job) -> dict[str, int]:

@@ -68,16 +68,14 @@ class Connection(ABC):
         """Whether the board holds the core whose ports the connection was opened with."""
 
     @abstractmethod
-    def start(self, writes: Sequence[tuple[int, int]], outputs: Sequence[OutputRecords]) -> None:
-        """Resets the core, says which fields of the outputs to send, and writes bus words.
+    def start(self, writes: Sequence[tuple[int, int]], outputs: OutputRecords) -> None:
+        """Resets the core, gives the record queues the outputs' settings, and writes bus words.
 
         Each write is an address and a word. The last of them starts the run.
         """
 
     @abstractmethod
-    def exchange(
-        self, inputs: Sequence[bytes], outputs: Sequence[OutputRecords]
-    ) -> Iterator[Transfer]:
+    def exchange(self, inputs: Sequence[bytes], outputs: OutputRecords) -> Iterator[Transfer]:
         """Sends each input's records and gathers the outputs', until the run is done."""
 
     @abstractmethod
@@ -101,6 +99,7 @@ class Transport(ABC):
 
     name: ClassVar[str]  # for messages, as "serial link"
     port_form: ClassVar[str]  # for messages: what its `port=` looks like
+    word_bytes: ClassVar[int] = 1  # the width of the words that it takes from `RecordPorts`
 
     # On the board.
 

@@ -1,34 +1,87 @@
-"""The board's end of the records that `records.py` describes: bytes to tokens, and back."""
+"""The board's end of the records that `records.py` describes: bytes to tokens, tokens to words."""
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Array, Cat, Const, Module, Signal, Value
+from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import stream as streams
 from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
 from dfc.backends.verilog.axi_stream import stream_signature
-from dfc.backends.verilog.ports import StreamPort
+from dfc.backends.verilog.ports import WORD, CorePorts, StreamPort
 from dfc.fpga.gateware import BYTES
-from dfc.fpga.transport.records import BYTES_FOLLOW, LAST, TOKEN, field_bytes
+from dfc.fpga.transport import records
+from dfc.fpga.transport.packer import Packer, packer_latency
+from dfc.fpga.transport.records import BYTES_FOLLOW, LAST, OUTPUT_SHIFT, TOKEN
 
-THINNED_BITS = 24  # more than the samples in one run
-GROUP = 16  # choices in one stage of a multiplexer
-ROOM = 8  # bytes that may be on their way when a queue is found to be nearly full
-
-
-def _queue(m: Module, size: int) -> SyncFIFOBuffered:
-    m.submodules.queue = queue = SyncFIFOBuffered(width=8, depth=size + 1)
-    return queue
+QUEUE_LATENCY = 4  # clocks from a packer's word to the queue's level, and on to the packer's `go`
 
 
-def _taken(m: Module, queue: SyncFIFOBuffered, into: wiring.PureInterface) -> None:
-    """Offers the queue's bytes from a register, one in two clocks, since block RAM is slow."""
-    m.d.comb += queue.r_en.eq(~into.valid)
-    with m.If(~into.valid):
-        m.d.sync += [into.payload.eq(queue.r_data), into.valid.eq(queue.r_rdy)]
-    with m.Elif(into.ready):
-        m.d.sync += into.valid.eq(0)
+class RecordPorts(wiring.Component):
+    """All that stands between a transport and a core's streams. It is reset with the core.
+
+    A reset must last 12 clocks, which flushes the registers that have none.
+    `set` writes `value` to the setting at `address`, and `got` is the word at `address` two clocks
+    later. `push` adds `byte` to the queue of the input numbered `address`, which holds
+    `input_bytes`. `words` and `done` are the collector's, whose queue holds `output_bytes`.
+    """
+
+    def __init__(
+        self,
+        ports: CorePorts,
+        *,
+        identity: int,
+        word_bytes: int,
+        input_bytes: int,
+        output_bytes: int,
+    ) -> None:
+        self._ports, self._identity, self._word_bytes = ports, identity, word_bytes
+        self._input_bytes, self._output_bytes = input_bytes, output_bytes
+        super().__init__(
+            {
+                **{x.prefix: Out(stream_signature(x)) for x in ports.inputs.values()},
+                **{x.prefix: In(stream_signature(x)) for x in ports.outputs.values()},
+                **dict.fromkeys(("dropped", "address", "value"), In(WORD)),
+                "set": In(1),
+                "got": Out(WORD),
+                "byte": In(8),
+                "push": In(1),
+                "words": Out(streams.Signature(8 * word_bytes)),
+                "done": Out(1),
+            }
+        )
+
+    def connect_streams(self, m: Module, bridge: wiring.Component) -> None:
+        """Joins its streams to those of the transport's gateware that it is part of."""
+        for stream in (*self._ports.inputs.values(), *self._ports.outputs.values()):
+            outer = wiring.flipped(getattr(bridge, stream.prefix))
+            wiring.connect(m, getattr(self, stream.prefix), outer)
+
+    def elaborate(self, platform: object) -> Module:
+        m, outputs = Module(), list(self._ports.outputs.values())
+        m.submodules.collector = collector = Collector(
+            outputs, self._output_bytes, self._word_bytes
+        )
+        for n, stream in enumerate(outputs):
+            tokens = wiring.flipped(getattr(self, stream.prefix))
+            wiring.connect(m, tokens, getattr(collector, f"tokens{n}"))
+        wiring.connect(m, collector.words, wiring.flipped(self.words))
+        m.d.comb += [collector.address.eq(self.address), collector.value.eq(self.value)]
+        m.d.comb += [collector.set.eq(self.set), self.done.eq(collector.done)]
+
+        words: dict[int, Value | int] = {records.IDENTITY: self._identity}
+        words |= {records.DROPPED: self.dropped, records.SENT_ALL: self.done}
+        for n, stream in enumerate(self._ports.inputs.values()):
+            m.submodules[f"feeder{n}"] = feeder = Feeder(stream, self._input_bytes)
+            m.d.sync += feeder.data.eq(self.byte)
+            m.d.sync += feeder.valid.eq(self.push & (self.address[:8] == n))
+            wiring.connect(m, feeder.tokens, wiring.flipped(getattr(self, stream.prefix)))
+            words[records.waiting_address(n)] = feeder.waiting
+            words[records.sent_address(n)] = feeder.sent
+        table = Array(words.get(address, 0) for address in range(max(words) + 1))
+        m.d.sync += self.got.eq(table[self.address[: max(words).bit_length()]])
+        return m
 
 
 class Feeder(wiring.Component):
@@ -48,19 +101,24 @@ class Feeder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, tokens, byte = Module(), self.tokens, BYTES.create()
-        queue = _queue(m, self._size)
+        m.submodules.queue = queue = SyncFIFOBuffered(width=8, depth=self._size + 1)
         m.d.comb += [queue.w_data.eq(self.data), queue.w_en.eq(self.valid)]
         m.d.sync += self.waiting.eq(queue.level)
-        _taken(m, queue, byte)
+        # Block RAM is slow, so its bytes come through a register, one in two clocks.
+        m.d.comb += queue.r_en.eq(~byte.valid)
+        with m.If(~byte.valid):
+            m.d.sync += [byte.payload.eq(queue.r_data), byte.valid.eq(queue.r_rdy)]
+        with m.Elif(byte.ready):
+            m.d.sync += byte.valid.eq(0)
 
-        places = [place for field in self._stream.fields for place in field_bytes(field)]
-        held, shift = Signal(8 * len(places), reset_less=True), Signal()
-        incoming, is_token, left = Signal(8), Signal(), Signal(range(len(places) + 1))
+        size = -(-records.token_bits(self._stream) // 8)
+        held, shift = Signal(8 * size, reset_less=True), Signal()
+        incoming, is_token, left = Signal(8), Signal(), Signal(range(size + 1))
         m.d.sync += [incoming.eq(byte.payload), shift.eq(0)]
         with m.If(shift):
             m.d.sync += held.eq(Cat(held[8:], incoming))
-        for number, place in enumerate(places):
-            m.d.comb += tokens.tdata.word_select(place, 8).eq(held.word_select(number, 8))
+        fields = (tokens.tdata[8 * x.offset :][: x.format.width] for x in self._stream.fields)
+        m.d.comb += Cat(fields).eq(held)
         m.d.comb += tokens.tkeep.eq(is_token.replicate(self._stream.size))
 
         with m.FSM():
@@ -69,7 +127,7 @@ class Feeder(wiring.Component):
                 m.d.sync += [
                     is_token.eq((byte.payload & TOKEN).any()),
                     tokens.tlast.eq((byte.payload & LAST).any()),
-                    left.eq((byte.payload & BYTES_FOLLOW).any() * len(places)),
+                    left.eq((byte.payload & BYTES_FOLLOW).any() * size),
                 ]
                 with m.If(byte.valid):
                     m.next = "bytes"
@@ -90,87 +148,62 @@ class Feeder(wiring.Component):
 
 
 class Collector(wiring.Component):
-    """Takes the tokens of all outputs in turn, and queues their records."""
+    """Packs the tokens of all outputs, and queues up to `size` bytes of their words.
 
-    def __init__(self, streams: Sequence[StreamPort], size: int) -> None:
-        self._streams, self._size = streams, size
-        members = {"bytes": Out(BYTES), "thinned_value": In(32)}
-        for n, stream in enumerate(streams):
-            members[f"tokens{n}"] = In(stream_signature(stream))
-            members[f"wanted{n}"] = In(len(stream.fields))
-            members[f"set_thinned{n}"] = In(1)
+    `done` says that every output has ended, and that its last word has been taken.
+    """
+
+    def __init__(self, outputs: Sequence[StreamPort], size: int, word_bytes: int) -> None:
+        self._outputs, self._size, self._word_bytes = outputs, size, word_bytes
+        members = {f"tokens{n}": In(stream_signature(x)) for n, x in enumerate(outputs)}
+        members |= {"address": In(WORD), "value": In(WORD), "set": In(1)}
+        members |= {"words": Out(streams.Signature(8 * word_bytes)), "done": Out(1)}
         super().__init__(members)
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        if not self._streams:  # a kernel may give nothing but scalars
+        m, outputs, word_bytes = Module(), self._outputs, self._word_bytes
+        if not outputs:  # a kernel may give nothing but scalars
+            m.d.comb += self.done.eq(1)
             return m
-        queue = _queue(m, self._size)
-        _taken(m, queue, self.bytes)
-        # Every byte of every record, with whether to send it.
-        entries: list[Value] = []
-        spans = []
-        for n, stream in enumerate(self._streams):
-            tokens, whole = getattr(self, f"tokens{n}"), self._unthinned(m, n)
-            spans.append((tokens, len(entries)))
-            entries.append(Cat(Const(n, 8), 1, 0))
-            for field, wanted in zip(stream.fields, getattr(self, f"wanted{n}"), strict=True):
-                for place in field_bytes(field):
-                    entries.append(Cat(tokens.tdata.word_select(place, 8), wanted | whole, 0))
-            entries.append(Cat(Const(0, 9), 1))  # the record's end
-
-        index, stepping, room = Signal(range(len(entries) + 1)), Signal(), Signal()
-        entry, arrived = _chosen(m, entries, index, stepping)
-        over, ended = Signal(), Signal()
-        m.d.sync += room.eq(queue.level < self._size - ROOM)
-        m.d.comb += queue.w_data.eq(entry[:8])
-        m.d.comb += [queue.w_en.eq(arrived & entry[8] & ~over), ended.eq(arrived & entry[9])]
-
-        with m.FSM():
-            for n, (tokens, first) in enumerate(spans):
-                following = f"look{(n + 1) % len(spans)}"
-                with m.State(f"look{n}"):
-                    m.d.sync += index.eq(first)
-                    m.next = following
-                    with m.If(tokens.tvalid & tokens.tkeep[0]):
-                        m.d.sync += over.eq(0)
-                        m.next = f"copy{n}"
-                    with m.Elif(tokens.tvalid):
-                        m.d.sync += tokens.tready.eq(1)
-                        m.next = f"take{n}"
-                with m.State(f"copy{n}"):
-                    m.d.comb += stepping.eq(room)
-                    m.d.sync += index.eq(index + room)
-                    with m.If(ended):
-                        m.d.sync += [over.eq(1), tokens.tready.eq(1)]
-                        m.next = f"take{n}"
-                with m.State(f"take{n}"):
-                    m.d.sync += tokens.tready.eq(0)
-                    m.next = f"drain{n}"
-                # What was read beyond the record's end leaves the multiplexer.
-                with m.State(f"drain{n}"), m.If(~arrived):
-                    m.next = following
+        # The packers take turns and have one latency, so no two give a word on the same clock.
+        latency = max(packer_latency(stream, word_bytes) for stream in outputs)
+        depth, tag = self._size // word_bytes, records.tag_bits(len(outputs))
+        assert depth > latency + QUEUE_LATENCY
+        m.submodules.queue = queue = SyncFIFOBuffered(width=8 * word_bytes + tag, depth=depth + 1)
+        room, turn = Signal(), Signal(len(outputs), init=1)
+        m.d.sync += room.eq(queue.level < depth - latency - QUEUE_LATENCY)
+        m.d.sync += [turn.eq(turn.rotate_left(1)), queue.w_en.eq(0)]
+        packers = [Packer(stream, word_bytes, latency) for stream in outputs]
+        for n, packer in enumerate(packers):
+            m.submodules[f"packer{n}"] = packer
+            wiring.connect(m, wiring.flipped(getattr(self, f"tokens{n}")), packer.tokens)
+            m.d.sync += [packer.address.eq(self.address), packer.value.eq(self.value)]
+            m.d.sync += packer.set.eq(self.set & (self.address[OUTPUT_SHIFT:][:8] == n))
+            m.d.sync += packer.go.eq(room & turn[n])
+            with m.If(packer.valid):
+                m.d.sync += [queue.w_data.eq(Cat(packer.word, Const(n, tag))), queue.w_en.eq(1)]
+        drained = Signal()
+        closed = Cat(packer.closed & ~packer.valid for packer in packers).all()
+        m.d.sync += drained.eq(closed & ~queue.w_en & (queue.level == 0))
+        self._give(m, queue, tag, drained)
         return m
 
-    def _unthinned(self, m: Module, n: int) -> Signal:
-        """Gives whether an output's thinned tokens are over, so that all its fields are sent."""
-        tokens, left, whole = getattr(self, f"tokens{n}"), Signal(THINNED_BITS), Signal()
-        m.d.sync += whole.eq(left == 0)
-        with m.If(getattr(self, f"set_thinned{n}")):
-            m.d.sync += left.eq(self.thinned_value)
-        with m.Elif(tokens.tready & tokens.tkeep[0] & ~whole):
-            m.d.sync += left.eq(left - 1)
-        return whole
-
-
-def _chosen(m: Module, choices: list[Value], index: Value, valid: Value) -> tuple[Value, Value]:
-    """A multiplexer of two stages. Gives the chosen value, and `valid` delayed to match."""
-    low = max(GROUP.bit_length() - 1, len(index) // 2)
-    groups = []
-    for first in range(0, len(choices), 1 << low):
-        groups.append(Signal.like(choices[0], reset_less=True, name="group"))
-        m.d.sync += groups[-1].eq(Array(choices[first : first + (1 << low)])[index[:low]])
-    high, chosen, valids = Signal.like(index), Signal.like(choices[0], name="chosen"), Signal(2)
-    m.d.sync += [high.eq(index[low:]), chosen.eq(Array(groups)[high])]
-    m.d.sync += valids.eq(Cat(valid, valids))
-    return chosen, valids[1]
+    def _give(self, m: Module, queue: SyncFIFOBuffered, tag: int, drained: Value) -> None:
+        """Offers the queue's words from a register, with a word of tags after each group."""
+        words, width = self.words, 8 * self._word_bytes
+        tags, given = Signal(width), Signal(range(width // tag + 1) if tag else 1)
+        # Bytes go to a slow link, so for them `ready` need not reach the queue in the same clock.
+        free = ~words.valid | words.ready if width > 8 else ~words.valid
+        with m.If(words.ready):
+            m.d.sync += words.valid.eq(0)
+        with m.If(free & given[-1]):
+            m.d.sync += [words.payload.eq(tags), words.valid.eq(1), given.eq(0)]
+        with m.Elif(free):
+            # Zeros for the first output fill the last group.
+            entry, gives = Mux(drained, 0, queue.r_data), queue.r_rdy | drained & given.any()
+            m.d.comb += queue.r_en.eq(1)
+            m.d.sync += [words.payload.eq(entry if tag else queue.r_data), words.valid.eq(gives)]
+            if tag:
+                with m.If(gives):
+                    m.d.sync += [tags.eq(Cat(tags[tag:], entry[width:])), given.eq(given + 1)]
+        m.d.sync += self.done.eq(drained & ~given.any() & ~words.valid)

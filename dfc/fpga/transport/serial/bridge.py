@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from amaranth.hdl import Array, Cat, ClockSignal, DomainRenamer, Module, ResetSignal, Signal, Value
+from amaranth.hdl import Cat, ClockSignal, DomainRenamer, Module, ResetSignal, Signal
 from amaranth.lib import wiring
 
 from dfc.backends.verilog.ports import WORD, CorePorts
 from dfc.fpga.gateware import transport_members
 from dfc.fpga.pins import Pin
 from dfc.fpga.transport.base import CORE_DOMAIN
-from dfc.fpga.transport.record_queues import Collector, Feeder
+from dfc.fpga.transport.record_queues import RecordPorts
 from dfc.fpga.transport.serial import protocol
 from dfc.fpga.transport.serial.framing import Answers, Requests
-from dfc.fpga.transport.serial.protocol import COMMAND, Operation
+from dfc.fpga.transport.serial.protocol import COMMAND, PIECE, Operation
 from dfc.fpga.transport.serial.uart import Receiver, Transmitter
 
 RESET_CLOCKS = 15
@@ -35,19 +35,16 @@ class Bridge(wiring.Component):
         requests, answers = self._frames(m)
         command = Signal(8 * COMMAND.size, reset_less=True)
         operation, address, value = command[:3], command[8:40], command[40:]
-        pushing, setting, resetting = Signal(), Signal(), Signal()
-        pushed = Signal(8)
-        m.d.sync += [pushed.eq(requests.bytes.payload), pushing.eq(0), setting.eq(0)]
+        queues, resetting = self._queues(m), Signal()
+        m.d.comb += [queues.address.eq(address), queues.value.eq(value)]
+        m.d.sync += [queues.byte.eq(requests.bytes.payload), queues.push.eq(0), queues.set.eq(0)]
         m.d.sync += resetting.eq(0)
         m.d.comb += ClockSignal(CORE_DOMAIN).eq(ClockSignal())
         core_reset = Signal(init=1)
         m.d.sync += core_reset.eq(resetting)
         m.d.comb += ResetSignal(CORE_DOMAIN).eq(core_reset)
 
-        words = [protocol.identity(self._ports), self.dropped]
-        words += self._inputs(m, address, pushed, pushing)
-        outgoing = self._outputs(m, address, value, setting)
-        bus, request = self.s_axil, requests.bytes
+        bus, request, outgoing = self.s_axil, requests.bytes, queues.words
         m.d.comb += [bus.awaddr.eq(address), bus.araddr.eq(address), bus.wdata.eq(value)]
         m.d.comb += [bus.wstrb.eq(0b1111), bus.bready.eq(1), bus.rready.eq(1)]
 
@@ -55,9 +52,18 @@ class Bridge(wiring.Component):
         word, left = Signal(WORD, reset_less=True), Signal(range(self._size))
         with m.FSM():
             with m.State("listen"), m.If(request.valid):
+                m.d.sync += [answers.in_part.eq(0), answers.piece.eq(request.payload)]
                 m.next = "number"
-                with m.If(numbered & (request.payload == sequence)):
+                with m.If(request.payload & PIECE):
+                    m.next = "part"
+                with m.Elif(numbered & (request.payload == sequence)):
                     m.next = "send"
+            with m.State("part"):
+                m.d.comb += request.ready.eq(1)
+                m.next = "piece"
+            with m.State("piece"), m.If(request.valid | requests.exhausted):
+                m.d.sync += [answers.in_part.eq(1), answers.piece[8:].eq(request.payload)]
+                m.next = "send"
             with m.State("number"):
                 m.d.comb += [answers.clear.eq(1), request.ready.eq(1)]
                 m.d.sync += [sequence.eq(request.payload), numbered.eq(1)]
@@ -87,16 +93,15 @@ class Bridge(wiring.Component):
                     m.d.sync += [bus.arvalid.eq(1), left.eq(WORD // 8)]
                     m.next = "read"
                 with m.Case(Operation.SET):
-                    m.d.sync += setting.eq(1)
+                    m.d.sync += queues.set.eq(1)
                     m.next = "next"
                 with m.Case(Operation.GET):
-                    chosen = Array(words)[address[: len(words).bit_length()]]
-                    m.d.sync += [word.eq(chosen), left.eq(WORD // 8)]
-                    m.next = "answer"
+                    m.next = "get"
                 with m.Case(Operation.PUSH):
                     m.d.sync += left.eq(value)
                     m.next = "push"
                 with m.Case(Operation.PULL):
+                    m.d.sync += left.eq(value)
                     m.next = "pull"
                 with m.Default():
                     m.d.sync += left.eq(RESET_CLOCKS)
@@ -110,18 +115,22 @@ class Bridge(wiring.Component):
                 m.d.sync += [bus.arvalid.eq(bus.arvalid & ~bus.arready), word.eq(bus.rdata)]
                 with m.If(bus.rvalid):
                     m.next = "answer"
+            with m.State("get"):
+                m.d.sync += [word.eq(queues.got), left.eq(WORD // 8)]
+                m.next = "answer"
             with m.State("push"):
                 with m.If((left == 0) | requests.exhausted):
                     m.next = "next"
                 with m.Elif(request.valid):
-                    m.d.sync += [pushing.eq(1), left.eq(left - 1)]
+                    m.d.sync += [queues.push.eq(1), left.eq(left - 1)]
                     m.next = "pushed"
             with m.State("pushed"):
                 m.d.comb += request.ready.eq(1)
                 m.next = "push"
             with m.State("pull"):
                 m.next = "send"
-                with m.If(outgoing.valid & ~answers.full):
+                with m.If(outgoing.valid & left.any()):
+                    m.d.sync += left.eq(left - 1)
                     m.d.comb += [answers.data.eq(outgoing.payload), answers.valid.eq(1)]
                     m.d.comb += outgoing.ready.eq(1)
                     m.next = "pulled"
@@ -152,29 +161,15 @@ class Bridge(wiring.Component):
         wiring.connect(m, answers.bytes, transmitter.bytes)
         return requests, answers
 
-    def _inputs(self, m: Module, address: Value, byte: Value, pushing: Value) -> list[Value]:
-        """Adds a queue for each input, and gives the words that GET reads of them."""
-        words = []
-        for n, stream in enumerate(self._ports.inputs.values()):
-            feeder = Feeder(stream, self._size)
-            m.submodules[f"feeder{n}"] = DomainRenamer(CORE_DOMAIN)(feeder)
-            m.d.sync += [feeder.data.eq(byte), feeder.valid.eq(pushing & (address[:8] == n))]
-            wiring.connect(m, feeder.tokens, wiring.flipped(getattr(self, stream.prefix)))
-            words += [feeder.waiting, feeder.sent]
-        return words
-
-    def _outputs(self, m: Module, address: Value, value: Value, setting: Value) -> Value:
-        """Adds the outputs' collector, and gives the stream of their records' bytes."""
-        streams = list(self._ports.outputs.values())
-        collector = Collector(streams, self._size)
-        m.submodules.collector = DomainRenamer(CORE_DOMAIN)(collector)
-        m.d.comb += collector.thinned_value.eq(value)
-        for n, stream in enumerate(streams):
-            tokens, wanted = getattr(collector, f"tokens{n}"), getattr(collector, f"wanted{n}")
-            wiring.connect(m, wiring.flipped(getattr(self, stream.prefix)), tokens)
-            chosen = setting & (address[:16] == protocol.thinned_address(n))
-            m.d.sync += getattr(collector, f"set_thinned{n}").eq(chosen)
-            for word, low in enumerate(range(0, len(wanted), WORD)):
-                with m.If(setting & (address[:16] == protocol.wanted_address(n, word))):
-                    m.d.sync += wanted[low : low + WORD].eq(value)
-        return collector.bytes
+    def _queues(self, m: Module) -> RecordPorts:
+        queues = RecordPorts(
+            self._ports,
+            identity=protocol.identity(self._ports),
+            word_bytes=1,
+            input_bytes=self._size,
+            output_bytes=self._size,
+        )
+        m.submodules.queues = DomainRenamer(CORE_DOMAIN)(queues)
+        m.d.comb += queues.dropped.eq(self.dropped)
+        queues.connect_streams(m, self)
+        return queues

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import serial
 
+from dfc.fpga.transport import records
 from dfc.fpga.transport.faults import Cause, Fault
 from dfc.fpga.transport.serial import protocol
 
@@ -14,7 +15,7 @@ LISTEN_SECONDS = 0.5
 ENOUGH_BYTES = 4096
 NO_LOCK_BYTE = b"U"  # a square wave at the baud rate, as a UART reads it
 # It changes nothing on a board, and its answer differs from it.
-_PROBE = protocol.frame(0, protocol.command(protocol.Operation.GET, protocol.IDENTITY))
+_PROBE = protocol.frame(0, protocol.command(protocol.Operation.GET, records.IDENTITY))
 
 
 def examine_line(open_line: Callable[[], serial.SerialBase], port: str, baud: int) -> Fault | None:

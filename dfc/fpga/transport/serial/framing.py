@@ -1,6 +1,6 @@
 """The board's end of the frames that `protocol.py` describes."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory, ReadPort, WritePort
 from amaranth.lib.wiring import In, Out
@@ -12,6 +12,7 @@ from dfc.fpga.transport.serial.protocol import (
     ESCAPE,
     ESCAPED_END,
     ESCAPED_ESCAPE,
+    piece_bytes,
 )
 
 _POLYNOMIAL, _RESIDUE = 0xEDB88320, 0xDEBB20E3  # of CRC-32, the lowest bit first
@@ -90,7 +91,10 @@ class Requests(wiring.Component):
 
 
 class Answers(wiring.Component):
-    """Collects an answer, and sends it as a frame each time it is asked to."""
+    """Collects an answer, and sends it as a frame each time it is asked to.
+
+    With `in_part`, it sends the two bytes of `piece`, and then the piece that the second names.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -99,7 +103,8 @@ class Answers(wiring.Component):
                 "clear": In(1),
                 "data": In(8),
                 "valid": In(1),
-                "full": Out(1),  # it takes a few more bytes, since this comes late
+                "in_part": In(1),
+                "piece": In(16),
                 "send": In(1),
                 "sent": Out(1),
                 "bytes": Out(BYTES),
@@ -110,7 +115,6 @@ class Answers(wiring.Component):
         m = Module()
         write, read = _buffer(m, self._size)
         m.d.sync += [write.data.eq(self.data), write.en.eq(self.valid)]
-        m.d.sync += self.full.eq(write.addr[3:].all())
         with m.If(self.clear):
             m.d.sync += write.addr.eq(0)
         with m.Elif(write.en):
@@ -118,7 +122,9 @@ class Answers(wiring.Component):
 
         byte, checked = Signal(8), Signal(range(CHECKSUM_BYTES + 1))
         opening, fetched, closing = Signal(), Signal(), Signal()
-        m.d.sync += fetched.eq(0)
+        echoed, more, low = Signal(2), Signal(), piece_bytes(self._size).bit_length() - 1
+        in_piece = read.addr[low:] == self.piece[8:]
+        m.d.sync += [fetched.eq(0), more.eq((read.addr != write.addr) & (in_piece | ~self.in_part))]
         # Fed its own low byte, the register only shifts, and brings down the next.
         crc = _checksum(m, opening, fetched, byte ^ closing.replicate(8))
         with m.FSM():
@@ -132,14 +138,20 @@ class Answers(wiring.Component):
 
             with m.State("idle"):
                 m.d.comb += opening.eq(1)
-                m.d.sync += [read.addr.eq(0), checked.eq(0), closing.eq(0)]
+                m.d.sync += [checked.eq(0), closing.eq(0), echoed.eq(Mux(self.in_part, 0, 2))]
+                m.d.sync += read.addr.eq(Mux(self.in_part, Cat(Const(0, low), self.piece[8:]), 0))
                 with m.If(self.send):
                     m.next = "open"
             give("open", END, "fetch")
             with m.State("fetch"):
                 m.d.sync += fetched.eq(1)
                 m.next = "choose"
-                with m.If(read.addr != write.addr):
+                with m.If(~echoed[1]):
+                    m.d.sync += [
+                        byte.eq(self.piece.word_select(echoed[0], 8)),
+                        echoed.eq(echoed + 1),
+                    ]
+                with m.Elif(more):
                     m.d.sync += [byte.eq(read.data), read.addr.eq(read.addr + 1)]
                 with m.Elif(checked != CHECKSUM_BYTES):
                     m.d.sync += [byte.eq(~crc[:8]), checked.eq(checked + 1), closing.eq(1)]

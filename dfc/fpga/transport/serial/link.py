@@ -13,7 +13,7 @@ from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Timebase, Transport
 from dfc.fpga.transport.faults import Fault
-from dfc.fpga.transport.records import field_bytes
+from dfc.fpga.transport.records import queues_area
 from dfc.fpga.transport.serial.connection import QUIET_SECONDS, SerialConnection
 from dfc.fpga.transport.serial.diagnosis import examine_line
 from dfc.fpga.transport.serial.protocol import BITS_A_BYTE
@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 TURNAROUND_SECONDS = 0.002  # between two of the link's frames: a USB frame each way
 # Oversampling: the UART needs the first, and is given the second if the oscillator allows.
 LEAST_CYCLES_A_BIT, AMPLE_CYCLES_A_BIT = 6, 8
-FIXED_AREA = Resources(logic=800, ff=550, bram=3)
-QUEUE_AREA = Resources(logic=150, ff=130, bram=1)  # for each input
+FIXED_AREA = Resources(logic=700, ff=480, bram=3)  # with the RAM of the outputs' queue
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,12 +72,8 @@ class SerialLink(Transport):
         return self.pins[1], self.baud  # which a UART reads as "UUU..."
 
     def area(self, ports: CorePorts) -> Resources:
-        bits_in, bits_out = (
-            8 * sum(len(field_bytes(field)) for stream in streams for field in stream.fields)
-            for streams in (ports.inputs.values(), ports.outputs.values())
-        )
-        for_tokens = Resources(logic=bits_out, ff=bits_in + bits_out // 8)
-        return FIXED_AREA + QUEUE_AREA * len(ports.inputs) + for_tokens
+        input_queues = Resources(bram=len(ports.inputs))
+        return FIXED_AREA + input_queues + queues_area(ports, self.word_bytes)
 
     def emulate(self, verilog: str, top: str, timebase: Timebase) -> AbstractContextManager[str]:
         from dfc.fpga.transport.serial.emulator import behind_pseudo_terminal

@@ -41,12 +41,12 @@ async def it_gives_its_identity(dut, error):
     await Timer(10, "us")
     sink.clear()
 
-    await source.write(protocol.frame(0xC0, command(protocol.Operation.GET) * 4))
+    await source.write(protocol.frame(0x40, command(protocol.Operation.GET, 0, 0xC0DB) * 4))
     answer = bytearray()
     while answer.count(0xC0) < 2:
         answer += await with_timeout(sink.read(), 1, "ms")
     identity = protocol.identity(hardware.ports).to_bytes(4, "little")
-    assert protocol.unframe(bytes(answer[1:-1])) == (0xC0, identity * 4)
+    assert protocol.unframe(bytes(answer[1:-1])) == b"\x40" + identity * 4
 
 
 @pytest.mark.slow
