@@ -112,7 +112,7 @@ def test_a_request_whose_answer_is_lost_is_carried_out_once(port):
 @pytest.mark.ci
 @pytest.mark.parametrize("towards", [True, False])
 def test_frames_shrink_until_they_cross_a_noisy_line_and_grow_again(port, towards):
-    """For a while, the line damages every frame of over 300 bytes in one direction."""
+    """In one direction, the line damages the first two frames of over 300 bytes."""
     frames, unfinished = [], [b""]
 
     def spoil(data, towards_board):
@@ -121,21 +121,19 @@ def test_frames_shrink_until_they_cross_a_noisy_line_and_grow_again(port, toward
         *whole, unfinished[0] = (unfinished[0] + data).split(b"\xc0")
         passed = b""
         for frame in whole:
-            frames.extend([len(frame)] if frame else [])
-            passed += (frame[1:] if len(frame) > 300 and len(frames) < 12 else frame) + b"\xc0"
+            frames.extend([len(frame)] if len(frame) > 300 else [])
+            passed += (frame[1:] if len(frame) > 300 and len(frames) <= 2 else frame) + b"\xc0"
         return passed
 
-    steps = 900 if towards else 70
+    steps = 700 if towards else 80
     run = {"duration": steps / 8, "inputs": {"drive": np.sin(np.arange(steps + 1))}}
     run["sample"] = None if towards else 0.125
     with noisy_line(port, spoil) as line, warnings.catch_warnings():
         warnings.simplefilter("ignore", dfc.DfcWarning)
         actual = cable().run(engine="board", port=line, **run)
     assert_same(actual, cable().run(engine="golden", **run))
-    long = [size for size in frames if size > 100]
-    shortest = long.index(min(long[2:-2]))
-    assert max(long[:shortest]) > 2 * long[shortest]
-    assert max(long[shortest:]) > 1.25 * long[shortest]
+    ratios = np.divide(frames[1:5], frames[:4])
+    assert ratios == pytest.approx([0.5, 0.5, 1.125, 1.125], abs=0.06)
 
 
 def test_a_bitstream_with_the_first_protocol_must_be_built_again():
