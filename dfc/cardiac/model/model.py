@@ -171,7 +171,7 @@ class Model:
 
     def with_part(self, name: str, build: Callable[[Part], object]) -> "Model":
         """A copy in which a part, or a component of a file, is replaced."""
-        changed = self.copy()
+        changed: Model = self.copy()
         changed._voltage = self.voltage  # it may not stay the first state
         name = self.resolve(name, self._parts(), "part")
         _remove_part(changed, name)
@@ -188,7 +188,7 @@ class Model:
         """A copy with other constants."""
         if not isinstance(values, Mapping):
             raise ModelError(f"with_parameters takes a dict of names and values, not {values!r}.")
-        changed = self.copy()
+        changed: Model = self.copy()
         for key, value in values.items():
             name = self.resolve(key, self.parameters, "parameter")
             changed.parameters[name] = _number(value, f"The value of {name}")
@@ -196,7 +196,7 @@ class Model:
 
     def scaled(self, name: str, by: float | str) -> "Model":
         """A copy with a variable multiplied by a number, or by a new parameter that starts at 1."""
-        changed = self.copy()
+        changed: Model = self.copy()
         name = self.resolve(name, [*self.variables, *self.parameters], "variable or parameter")
         if name == self.stimulus_variable:
             raise ModelError(f"{name} is the stimulus. Give a Stimulus of another amplitude.")

@@ -15,6 +15,7 @@ from dfc.cardiac.bench.runner import Lane, RunOptions, stimuli_of
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import CELL_TYPE, DIFFUSION, TIMER
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
 from dfc.cardiac.sim.running.recording import Selection
 from dfc.cardiac.sim.running.resuming import continued
@@ -126,7 +127,8 @@ def series_of(values: Any, start: float, duration: float, dt: float | None) -> I
 
 def _group_of(setup: Setup, run: RunOptions) -> CellGroup:
     resume, formats = run.get("resume"), defaultdict[Port, Format](lambda: REAL)
-    held = options.resumed(replace(setup, dt=getattr(resume, "dt", setup.dt)), resume)
+    at_its_dt = replace(setup, dt=resume.dt) if isinstance(resume, Result) else setup
+    held = options.resumed(at_its_dt, resume)
     start, duration = held.time if held else 0.0, not_negative(run.get("duration", 0), "duration")
     initial = by_full_name(run.get("initial"), [*setup.initial, TIMER], "state", "initial")
     initial.pop(TIMER, None)

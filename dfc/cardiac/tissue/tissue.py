@@ -112,7 +112,7 @@ class Tissue:
         names = set(given)
         if names <= self._settable:
             return self
-        tissue = copy.copy(self)
+        tissue: Tissue = copy.copy(self)
         tissue._settable, tissue._overridden = self._settable | names, self._overridden | names
         tissue.regional = dict(self.regional)
         for name in sorted(names - self._overridden):  # each type keeps its value unless one is set

@@ -19,7 +19,7 @@ from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.stimulus import as_stimuli
 from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.sim.engines.hosted import WithinLayout
-from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.results.result import Result, attach_result
 from dfc.cardiac.sim.running import run as driver
 from dfc.cardiac.sim.running.live import LiveRun
 from dfc.cardiac.sim.running.resuming import continued
@@ -173,8 +173,7 @@ class TissueDesign(Design, RunnableDesign):
             if check and self._checking.tuned and self._checking.steps and not result.saturated:
                 self._check_itself(given)
         except KeyboardInterrupt as stop:
-            stop.result = result  # type: ignore[attr-defined]
-            stop.__notes__ = ["The run had finished, and is this exception's .result."]
+            attach_result(stop, result, "The run had finished, and is this exception's .result.")
             raise
         return result
 

@@ -68,7 +68,8 @@ class Signal:
         pattern = units % (1 << integer_format(units, units).width)
         return self._make("const", (), units, units, fraction, value=pattern)
 
-    def _bounds(self, fraction: int) -> tuple[int, int]:
+    def bounds(self, fraction: int) -> tuple[int, int]:
+        """Its least and greatest values, in units of 2**-fraction."""
         scale = Fraction(2) ** (fraction - self.fraction)
         return math.floor(self.low * scale), math.floor(self.high * scale)
 
@@ -77,8 +78,8 @@ class Signal:
         fraction = max(self.fraction, other.fraction)
         ends = [
             getattr(operator, op)(a, b)
-            for a in self._bounds(fraction)
-            for b in other._bounds(fraction)
+            for a in self.bounds(fraction)
+            for b in other.bounds(fraction)
         ]
         return self._make(op, [self, other], min(ends), max(ends), fraction)
 
@@ -143,7 +144,7 @@ class Signal:
 
     def cut(self, fraction: int) -> "Signal":
         """The signal rounded down to that many fraction bits, or padded to them."""
-        return self.sliced(self.fraction - fraction, *self._bounds(fraction), fraction)
+        return self.sliced(self.fraction - fraction, *self.bounds(fraction), fraction)
 
     def scaled(self, power: int) -> "Signal":
         """The signal times 2**power, by moving the point."""
@@ -180,7 +181,7 @@ class Signal:
         """A multiplexer with this signal as its condition."""
         choices = [self.constant(if_true), self.constant(if_false)]
         fraction = max(choice.fraction for choice in choices)
-        ends = [end for choice in choices for end in choice._bounds(fraction)]
+        ends = [end for choice in choices for end in choice.bounds(fraction)]
         low, high = min(ends), max(ends)
         choices = [c.sliced(c.fraction - fraction, low, high, fraction) for c in choices]
         return self._make("select", [self, *choices], low, high, fraction)

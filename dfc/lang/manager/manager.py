@@ -25,18 +25,18 @@ MAX_WAYS = 256
 class Channel:
     """The tokens of a kernel's output, or of the host. Every consumer gets them all."""
 
-    _manager: "Manager"
-    _source: "Instance | None"
-    _label: str
+    manager: "Manager"
+    source: "Instance | None"  # None is the host
+    label: str
     formats: tuple[Format, ...]
-    _depth: int = DEFAULT_DEPTH
+    depth: int = DEFAULT_DEPTH  # of the queue to each consumer
 
     def buffered(self, depth: int) -> "Channel":
         """This channel, through a FIFO queue that holds `depth` tokens."""
-        return replace(self, _depth=count(depth, "A link's depth", MAX_DEPTH))
+        return replace(self, depth=count(depth, "A link's depth", MAX_DEPTH))
 
     def __repr__(self) -> str:
-        return f"{self._source.name}.{self._label}" if self._source else self._label
+        return f"{self.source.name}.{self.label}" if self.source else self.label
 
 
 @suggests_keywords
@@ -45,10 +45,10 @@ class Instance:
 
     def __init__(self, manager: "Manager", graph: Graph, name: str) -> None:
         self.name = name
-        self._manager, self._graph = manager, graph
-        self._wanted = {node["label"]: node["formats"] for _, node in graph.find("input")}
-        self._inputs: dict[str, Channel] = {}
-        self._outputs = {
+        self.manager, self.graph = manager, graph
+        self.input_formats = {node["label"]: node["formats"] for _, node in graph.find("input")}
+        self.inputs: dict[str, Channel] = {}
+        self.outputs = {
             node["label"]: Channel(
                 manager, self, node["label"], (*graph.operand_formats(node)[1:],)
             )
@@ -57,26 +57,28 @@ class Instance:
         }
 
     def __getitem__(self, name: str) -> Channel:
-        if name not in self._outputs:
-            raise KernelError(unknown_name(f"output of {self.name} called", name, self._outputs))
-        return self._outputs[name]
+        if name not in self.outputs:
+            raise KernelError(unknown_name(f"output of {self.name} called", name, self.outputs))
+        return self.outputs[name]
 
     def connect(self, name: str, channel: Channel) -> None:
         """Feeds one of the kernel's inputs."""
-        channel = self._manager._own(channel)
-        if name not in self._wanted:
-            raise KernelError(unknown_name(f"input of {self.name} called", name, self._wanted))
-        if name in self._inputs:
+        channel = _checked(channel, self.manager)
+        if name not in self.input_formats:
             raise KernelError(
-                f"{self.name}.{name} is fed by {self._inputs[name]} already. "
+                unknown_name(f"input of {self.name} called", name, self.input_formats)
+            )
+        if name in self.inputs:
+            raise KernelError(
+                f"{self.name}.{name} is fed by {self.inputs[name]} already. "
                 "To take turns between channels, use manager.join."
             )
-        if channel.formats != self._wanted[name]:
+        if channel.formats != self.input_formats[name]:
             raise KernelError(
-                f"{self.name}.{name} takes {_shown(self._wanted[name])}, but {channel} gives "
+                f"{self.name}.{name} takes {_shown(self.input_formats[name])}, but {channel} gives "
                 f"{_shown(channel.formats)}. A link never converts: cast in one of the kernels."
             )
-        self._inputs[name] = channel
+        self.inputs[name] = channel
 
     def __repr__(self) -> str:
         return f"<Instance {self.name}>"
@@ -103,7 +105,7 @@ class Manager:
 
     def output(self, name: str, channel: Channel) -> None:
         """Sends a channel's tokens to the host."""
-        self._outputs[_unused(name, self._outputs, "an output")] = self._own(channel)
+        self._outputs[_unused(name, self._outputs, "an output")] = _checked(channel, self)
 
     def add(
         self,
@@ -129,7 +131,7 @@ class Manager:
     def split(self, channel: Channel, ways: int, *, run: int = 1) -> list[Channel]:
         """Deals a channel's tokens out in turn, `run` at a time."""
         instance = self.add(self._router(routing.split, channel, ways, run), {"in": channel})
-        return list(instance._outputs.values())
+        return list(instance.outputs.values())
 
     def join(self, channels: Sequence[Channel], *, run: int = 1) -> Channel:
         """Takes `run` tokens from each channel in turn, until one has none left."""
@@ -140,18 +142,10 @@ class Manager:
 
     def _router(self, kernel: Kernel, channel: Channel, ways: int, run: int) -> Kernel:
         return kernel(
-            formats=self._own(channel).formats,
+            formats=_checked(channel, self).formats,
             ways=count(ways, "The number of ways", MAX_WAYS),
             run=count(run, "run", MAX_DEPTH),
         )
-
-    def _own(self, channel: Any) -> Channel:
-        if not isinstance(channel, Channel) or channel._manager is not self:
-            raise KernelError(
-                f"{channel!r} is not a channel of the manager {self.name!r}. Get one from its "
-                "input(name, format), or from a kernel that it holds, as in instance['y']."
-            )
-        return channel
 
     def __repr__(self) -> str:
         return f"<Manager {self.name}: {', '.join(self._instances)}>"
@@ -164,7 +158,7 @@ class Manager:
     def trace(self) -> Network:
         """Checks that everything is connected, and gives the network."""
         instances = list(self._instances.values())
-        consumers: list[Consumer] = [(x, *pair) for x in instances for pair in x._inputs.items()]
+        consumers: list[Consumer] = [(x, *pair) for x in instances for pair in x.inputs.items()]
         consumers += [(None, *pair) for pair in self._outputs.items()]
         self._check_whole(consumers)
         for channel in self._inputs.values():
@@ -176,17 +170,19 @@ class Manager:
             raise KernelError(
                 f"The manager {self.name!r} is empty. Add a kernel with .add(kernel)."
             )
-        taken = {(channel._source, channel._label) for _, _, channel in consumers}
+        taken = {(channel.source, channel.label) for _, _, channel in consumers}
         channels = list(self._inputs.values())
         for instance in self._instances.values():
-            channels += instance._outputs.values()
-            for label in (label for label in instance._wanted if label not in instance._inputs):
+            channels += instance.outputs.values()
+            for label in (
+                label for label in instance.input_formats if label not in instance.inputs
+            ):
                 raise KernelError(
                     f"Nothing feeds {instance.name}.{label}. Call .connect({label!r}, channel) on "
                     "what manager.add gave."
                 )
         for channel in channels:
-            if (channel._source, channel._label) not in taken:
+            if (channel.source, channel.label) not in taken:
                 raise KernelError(
                     f"Nothing takes the tokens of {channel}. Feed a kernel with it, or send it to "
                     "the host with manager.output(name, channel)."
@@ -197,14 +193,14 @@ class Manager:
     ) -> list["Consumer"]:
         """Puts a kernel behind a host's input, unless that feeds just one kernel as it is."""
         fed = [
-            consumer for consumer in consumers if replace(consumer[2], _depth=DEFAULT_DEPTH) == host
+            consumer for consumer in consumers if replace(consumer[2], depth=DEFAULT_DEPTH) == host
         ]
         if len(fed) == 1 and fed[0][0] and fed[0][2] == host:
             return consumers
-        name = _numbered(host._label, {instance.name: instance for instance in instances})
+        name = _numbered(host.label, {instance.name: instance for instance in instances})
         relay = Instance(self, routing.relay(formats=host.formats).trace(), name)
         instances.append(relay)
-        moved = [(sink, label, relay["out"].buffered(c._depth)) for sink, label, c in fed]
+        moved = [(sink, label, relay["out"].buffered(c.depth)) for sink, label, c in fed]
         return [
             *(consumer for consumer in consumers if consumer not in fed),
             (relay, "in", host),
@@ -212,9 +208,17 @@ class Manager:
         ]
 
 
-Consumer = tuple[
-    Instance | None, str, Channel
-]  # an input, or with None the host, and what feeds it
+# A kernel's input, or with None one of the host's, and the channel that feeds it.
+Consumer = tuple[Instance | None, str, Channel]
+
+
+def _checked(channel: object, manager: Manager) -> Channel:
+    if not isinstance(channel, Channel) or channel.manager is not manager:
+        raise KernelError(
+            f"{channel!r} is not a channel of the manager {manager.name!r}. Get one from its "
+            "input(name, format), or from a kernel that it holds, as in instance['y']."
+        )
+    return channel
 
 
 def _link(name: str, instances: list[Instance], consumers: list[Consumer]) -> Network:
@@ -223,15 +227,15 @@ def _link(name: str, instances: list[Instance], consumers: list[Consumer]) -> Ne
     outputs: dict[Instance, dict[str, list[str]]] = {instance: {} for instance in instances}
     links = {}
     for sink, port, channel in consumers:
-        source, label = channel._source, port if sink is None else channel._label
+        source, label = channel.source, port if sink is None else channel.label
         if source and sink:
             label = f"{channel} -> {sink.name}.{port}"
-            links[label] = Link(places[source], places[sink], channel._depth)
+            links[label] = Link(places[source], places[sink], channel.depth)
         if source:
-            outputs[source].setdefault(channel._label, []).append(label)
+            outputs[source].setdefault(channel.label, []).append(label)
         if sink:
             inputs[sink][port] = label
-    kernels = tuple(relabel(x._graph, x.name, inputs[x], outputs[x]) for x in instances)
+    kernels = tuple(relabel(x.graph, x.name, inputs[x], outputs[x]) for x in instances)
     network = Network(name, kernels, links)
     _check_labels(network)
     return network

@@ -73,6 +73,11 @@ class BlockProgram:
             ]
             self._compute(index, operator.gives, operator.compute, operands)
 
+    @property
+    def arity(self) -> int:
+        """The number of the block's arguments."""
+        return len(self._args)
+
     def _view_for_choice(self, choices: Sequence[int]) -> View:
         """The one that saves conversions, provided that it loses no bits."""
         if isinstance(self._formats[choices[0]], Fix):
@@ -82,7 +87,7 @@ class BlockProgram:
 
     def _add_calls(self, callee: "BlockProgram", calls: dict[int, Node]) -> None:
         """Runs the callee once, on the arguments of all these calls end to end."""
-        ways, arity = len(calls), len(callee._args)
+        ways, arity = len(calls), callee.arity
 
         def compute(*operands: Patterns) -> list[list[Patterns]]:
             count = max(map(len, operands), default=1)

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.results.result import Result, result_so_far
 from dfc.tools.cli.invocation import Invocation
 from dfc.util.errors import DfcError, RunError
 from dfc.util.progress import silence
@@ -42,7 +42,7 @@ def run_and_save(
             raise DfcError(f"{error} The run up to there is in {path}.") from error
         except KeyboardInterrupt as stop:
             stopper.armed = False
-            if invocation and (kept := getattr(stop, "result", None)) is not None:
+            if invocation and (kept := result_so_far(stop)) is not None:
                 _tell(f"Stopped at {kept.snapshot.time:.12g} ms.")
                 path = _keep(kept, out, invocation)
                 _tell(f"The run so far is in {path}. To finish it:")

@@ -54,7 +54,7 @@ class Structure:
 
     def on(self, fork: Algebra) -> "Structure":
         """A copy of the classification that builds on a fork of its builder."""
-        twin = copy.copy(self)
+        twin: Structure = copy.copy(self)
         twin._a, twin._sources = fork, Sources(fork.nodes)
         return twin
 

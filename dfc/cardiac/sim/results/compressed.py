@@ -46,12 +46,12 @@ class CompressedTraces:
         Steps count from `first`. Where a cell has fewer points than others, its last are -1.
         """
         last = _word(self.steps) | self.final[columns].view(np.uint32)
-        words = np.column_stack([self._moved(self.points[:, columns], 0).T, last])
+        words = np.column_stack([self.moved(self.points[:, columns], 0).T, last])
         words.sort(axis=1)
         steps = np.where(words == _NONE, 0, words >> np.uint64(32)).astype(np.int64) - 1
         return steps, words.astype(np.uint32).view(np.float32)
 
-    def _moved(self, points: Points, steps: int) -> Points:
+    def moved(self, points: Points, steps: int) -> Points:
         """Shifts points later by `steps`, and drops those past the end, which a stopped run has."""
         real = (points > 0) & (points < _word(self.steps))
         return np.where(real, points + np.uint64(steps << 32), _NONE)
@@ -60,7 +60,7 @@ class CompressedTraces:
         """The traces in steps that are `factor` times shorter, or None if those are too many."""
         if factor == 1 or self.steps * factor > MOST_STEPS:
             return self if factor == 1 else None
-        words = self._moved(self.points, 0)
+        words = self.moved(self.points, 0)
         later = ((words >> np.uint64(32)) - np.uint64(1)) * np.uint64(factor - 1 << 32)
         counted = ("first", "steps", "whole_until", "whole_from")
         scaled = {name: factor * getattr(self, name) for name in counted}
@@ -78,7 +78,7 @@ class CompressedTraces:
         first, steps = known[0].first, sum(part.steps for part in known)
         if len(known) == 1 or steps > MOST_STEPS:
             return known[0] if len(known) == 1 else None
-        points = np.concatenate([x._moved(x.points, x.first - first) for x in known])
+        points = np.concatenate([x.moved(x.points, x.first - first) for x in known])
         points.sort(axis=0)
         points = points[: np.count_nonzero((points != _NONE).any(axis=1))]
         until = [np.where(x.whole_from, x.whole_until + x.first - first, steps) for x in known]

@@ -30,7 +30,7 @@ from dfc.cardiac.sim.results.preview import map_html, traces_html
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Format
 from dfc.util.checks import not_negative, positive
-from dfc.util.errors import DfcError
+from dfc.util.errors import DfcError, RunError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, UnknownName, full_name
 from dfc.util.notebook import html_text
@@ -140,6 +140,20 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an .npz file with `t`, `voltage` and the rest, which `dfc.load_result` reads."""
         _write(self, path)
+
+
+def attach_result(stop: KeyboardInterrupt, result: Result, note: str) -> None:
+    """Gives an interrupt the attribute `result`, which a `RunError` has too.
+
+    It cannot be a subclass: only a plain KeyboardInterrupt ends Python by the signal, which in turn
+    ends a shell's loop of runs.
+    """
+    vars(stop).update(result=result, __notes__=[note])
+
+
+def result_so_far(stop: KeyboardInterrupt | RunError) -> Result | None:
+    """What a run had computed when it was stopped, or None if it had not begun."""
+    return vars(stop).get("result")
 
 
 class _Kept(TypedDict):

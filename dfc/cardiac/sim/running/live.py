@@ -10,7 +10,7 @@ import numpy as np
 from dfc.cardiac.jobs.interface import TissueEngine
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.results.conditions import Conditions
-from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.sim.results.result import Result, result_so_far
 from dfc.cardiac.sim.running import run
 from dfc.cardiac.sim.running.checkpoints import CheckpointedSession
 from dfc.cardiac.sim.running.own_conditions import own_pacing
@@ -103,7 +103,7 @@ class LiveRun:
         try:
             self._latest = self._run(settings, self._latest, **options)
         except (RunError, KeyboardInterrupt) as stop:
-            self._latest = getattr(stop, "result", None) or self._latest  # the last sound step
+            self._latest = result_so_far(stop) or self._latest  # the last sound step
             raise
         return self._latest
 

@@ -13,7 +13,7 @@ from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.encoding import not_finite, remedy
 from dfc.cardiac.sim.provenance import as_text, plain, version
 from dfc.cardiac.sim.results.conditions import Conditions
-from dfc.cardiac.sim.results.result import Result, Snapshot
+from dfc.cardiac.sim.results.result import Result, Snapshot, attach_result
 from dfc.cardiac.sim.running import options
 from dfc.cardiac.sim.running.checkpoints import Checkpoint, CheckpointedSession, FailedStep
 from dfc.cardiac.sim.running.history import as_users_know
@@ -109,12 +109,12 @@ def run(
                 recorder.warn_of_gaps()
             return tally.result()
         except KeyboardInterrupt as stop:
-            # It stays a KeyboardInterrupt, so that it also ends a loop of runs.
-            stop.result = kept = tally.result()  # type: ignore[attr-defined]
-            stop.add_note(
+            kept = tally.result()
+            note = (
                 f"The run up to {kept.snapshot.time:.12g} ms is this exception's .result: "
                 "at a prompt, sys.last_value.result."
             )
+            attach_result(stop, kept, note)
             raise
 
 

@@ -110,7 +110,7 @@ class Mesh:
         Scaling by 1 says that the mesh is in mm, however odd its size.
         """
         by = positive(by, "by")
-        mesh = self._like(self.points * by, self.tetrahedra, self.tags)
+        mesh: Mesh = self._like(self.points * by, self.tetrahedra, self.tags)
         mesh._surely_mm, mesh._rounding = by == 1, self._rounding * by
         return mesh
 
