@@ -132,7 +132,7 @@ def test_frames_shrink_until_they_cross_a_noisy_line_and_grow_again(port, toward
         warnings.simplefilter("ignore", dfc.DfcWarning)
         actual = cable().run(engine="board", port=line, **run)
     assert_same(actual, cable().run(engine="golden", **run))
-    ratios = np.divide(frames[1:5], frames[:4])
+    ratios = np.divide(frames[1:5], [2048, *frames[1:4]])
     assert ratios == pytest.approx([0.5, 0.5, 1.125, 1.125], abs=0.06)
 
 
