@@ -113,6 +113,6 @@ def _read_attr(data: Any, blocks: list[Graph]) -> Any:
 saved_as(Format, list[Any], _write_format, _read_format)
 saved_as(Graphs, list[_SavedGraph], _write_graphs, _read_graphs)
 saved_as(Graph, Graphs, lambda graph: [graph], lambda graphs: graphs[-1])
-saved_as(Fraction, tuple[int, int], Fraction.as_integer_ratio, lambda pair: Fraction(*pair))
+saved_as(Fraction, tuple[int, int], lambda x: x.as_integer_ratio(), lambda pair: Fraction(*pair))
 saved_as_list(Origin)
 saved_as_list(Length)

@@ -5,14 +5,16 @@ Whatever differs from that is declared beside the type, with `Annotated` or a `s
 Reading checks every value against its annotation, and executes nothing.
 
 Saved files must keep opening. So a field that is added gets a default, which files without it
-take, and a field that is renamed keeps its `key`. Format 1 needs no other migration.
+take, and a field that is renamed keeps its `key`. Format 1 needs no other migration. One that
+rewrites entries belongs where the format's number is read: `read_entries` for a design, and
+`load_result` for a result.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 from types import GenericAlias, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import cattrs
 from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory
@@ -62,7 +64,6 @@ def key(name: str) -> object:
 UNLESS_DEFAULT = cattrs.override(omit_if_default=True)  # annotates a field that may be left out
 # Annotates a field that the edits of `saved_with` convert.
 AS_IT_IS = cattrs.override(unstruct_hook=lambda x: x, struct_hook=lambda x, _: x)
-PAIRS = "pairs"  # annotates a mapping that is saved as a list of pairs, which keeps its order
 
 
 def saved_as(kind: Any, form: Any, write: Callable[[Any], Any], read: Callable[[Any], Any]) -> None:
@@ -97,21 +98,6 @@ def _register(kind: Any, write: Callable[[Any], Any], read: Callable[[Any], Any]
         _converter.register_structure_hook_func(lambda other: other == kind, lambda x, _: read(x))
 
 
-def _pairs_form(kind: Any) -> Any:
-    return GenericAlias(list, GenericAlias(tuple, get_args(get_args(kind)[0])))
-
-
-def _is_pairs(kind: Any) -> bool:
-    return get_origin(kind) is Annotated and PAIRS in get_args(kind)[1:]
-
-
-_converter.register_unstructure_hook_factory(
-    _is_pairs, lambda kind: lambda x: to_data(x.items(), _pairs_form(kind))
-)
-_converter.register_structure_hook_func(
-    _is_pairs, lambda x, kind: dict(_converter.structure(x, _pairs_form(kind)))
-)
-
 # By itself cattrs coerces, so that null would pass for the text "None", and text for a list.
 
 _EXPECTED: Mapping[Any, str] = {
@@ -135,9 +121,8 @@ def _whole(data: Any, _: object) -> Any:
 
 
 def _sequence_reader(kind: Any) -> Callable[[Any, Any], Any]:
-    make = (
-        list_structure_factory if get_origin(kind) is list else homogenous_tuple_structure_factory
-    )
+    is_list = get_origin(kind) is list
+    make = list_structure_factory if is_list else homogenous_tuple_structure_factory
     read = make(kind, _converter)
     return lambda data, _: read(_checked(data, list | tuple), kind)
 

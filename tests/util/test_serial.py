@@ -5,11 +5,11 @@ from typing import Annotated
 import pytest
 
 from dfc.util.serial import (
-    PAIRS,
     UNLESS_DEFAULT,
     IllFormedData,
     from_data,
     key,
+    saved_as,
     saved_as_list,
     to_data,
 )
@@ -21,6 +21,8 @@ class Point:
     y: float
 
 
+Sizes = Annotated[Mapping[str, float], "pairs"]
+saved_as(Sizes, list[tuple[str, float]], lambda x: x.items(), dict)
 saved_as_list(Point)
 
 
@@ -28,7 +30,7 @@ saved_as_list(Point)
 class Drawing:
     title: Annotated[str, key("name")]
     points: tuple[Point, ...]
-    sizes: Annotated[Mapping[str, float], PAIRS] = field(default_factory=dict)
+    sizes: Sizes = field(default_factory=dict)
     tags: Annotated[tuple[str, ...], UNLESS_DEFAULT] = ()
     closed: bool = False
 

@@ -16,14 +16,16 @@ from dfc.ir import Graph
 from dfc.util.checks import decimal, finite
 from dfc.util.errors import DfcError
 from dfc.util.names import by_full_name
-from dfc.util.serial import AS_IT_IS, PAIRS, UNLESS_DEFAULT, Data, from_data, saved_with
+from dfc.util.serial import AS_IT_IS, UNLESS_DEFAULT, Data, from_data, saved_as, saved_with
 
 if TYPE_CHECKING:
     from dfc.cardiac.tissue.tissue import Tissue
 
 Range = tuple[float, float]
-_Numbers = Annotated[Mapping[str, float], PAIRS]
-_Ranges = Annotated[Mapping[str, Range | None], PAIRS]
+# These mappings are saved as lists of pairs, which keep their order under any writer.
+_Numbers = Annotated[Mapping[str, float], "pairs"]
+_Ranges = Annotated[Mapping[str, Range | None], "pairs"]
+_Sources = Annotated[Mapping[str, tuple[str, ...]], "pairs", UNLESS_DEFAULT]
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,7 @@ class Setup:
     type_states: tuple[_Numbers, ...] = ()  # the initial state of each cell type
     # Only in a design that was saved without `formulas`: by label, what it worked out beforehand
     # from some of `parameters`, and from which.
-    derived: Annotated[Mapping[str, tuple[str, ...]], PAIRS, UNLESS_DEFAULT] = field(
-        default_factory=dict
-    )
+    derived: _Sources = field(default_factory=dict)
     # The model and the tissue, for provenance.
     source: Annotated[Mapping[str, Any], UNLESS_DEFAULT] = field(default_factory=dict)
     # For each cell type, unless no start or pacing differs with the type or `parameters`.
@@ -117,6 +117,9 @@ def _read_setup(data: Data) -> Data:
     return data | {"grid": data, "regional": regional}
 
 
+saved_as(_Numbers, list[tuple[str, float]], lambda x: x.items(), dict)
+saved_as(_Ranges, list[tuple[str, Range | None]], lambda x: x.items(), dict)
+saved_as(_Sources, list[tuple[str, tuple[str, ...]]], lambda x: x.items(), dict)
 saved_with(Setup, _write_setup, _read_setup)
 
 
