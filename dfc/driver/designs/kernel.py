@@ -10,7 +10,7 @@ from dfc.driver.designs.design import Design
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
 from dfc.driver.hardware import Hardware
-from dfc.driver.running.cosim import STALLS, compare_outputs
+from dfc.driver.running.cosim import STALLS, compare_outputs, subject_of, without_speed_warnings
 from dfc.driver.running.kernel_inputs import check_ending, make_inputs
 from dfc.driver.running.kernel_result import KernelResult
 from dfc.driver.running.random_data import random_inputs
@@ -80,13 +80,26 @@ class KernelDesign(Design):
             )
         return result
 
-    def cosim(self, *, ticks: int = 1000, seed: int = 0) -> int:
-        """Checks the Verilog against golden on random tokens, under random stalls.
+    def cosim(
+        self,
+        *,
+        ticks: int = 1000,
+        seed: int = 0,
+        engine: str | Engine = "verilator",
+        port: str | os.PathLike[str] | None = None,
+    ) -> int:
+        """Checks the Verilog against golden on random tokens, in Verilator or on another `engine`.
 
-        Gives the number of values compared, or raises at the first that differs.
+        Verilator adds random stalls. Gives the number of values compared, or raises at the first
+        that differs.
         """
+        if engine == "verilator" and port is None:
+            actual = self.hardware.simulator(stalls=STALLS, seed=seed)
+        else:
+            actual = self._engine(engine, port=port)
         inputs, expected = self.random_trial(ticks, seed)
-        return compare_outputs(expected, self.hardware.simulator(stalls=STALLS, seed=seed)(inputs))
+        with without_speed_warnings():
+            return compare_outputs(expected, actual(inputs), subject_of(engine))
 
     def to_json(self) -> Data:
         return {"kind": self.kind, **self.hardware.saved(), "graphs": to_data(self.hardware.graph)}

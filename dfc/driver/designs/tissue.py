@@ -34,7 +34,7 @@ from dfc.driver.designs.maxj_project import tissue_project
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
-from dfc.driver.running.cosim import STALLS, Lockstep
+from dfc.driver.running.cosim import STALLS, Lockstep, subject_of, without_speed_warnings
 from dfc.driver.running.realtime import (
     RealtimeResult,
     check_keeps_up,
@@ -254,16 +254,29 @@ class TissueDesign(Design, RunnableDesign):
             stimuli=stimuli,
         )
 
-    def cosim(self, *, duration: float, seed: int = 0, **options: Any) -> int:
+    def cosim(
+        self,
+        *,
+        duration: float,
+        seed: int = 0,
+        engine: str | Engine = "verilator",
+        port: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> int:
         """Checks the Verilog against golden: every state of every cell after every step.
 
         The run takes `run`'s options for what to simulate. Single steps from random states follow,
-        under random stalls. Gives the number of values compared, or raises at the first to differ.
+        under random stalls if the `engine` is Verilator. Gives the number of values compared, or
+        raises at the first to differ.
         """
-        both = Lockstep(self.parts, self._engine("verilator"))
-        driver.run(self._setup, both, duration=duration, sample=None, on_overflow="flag", **options)
-        both.actual = self._hosted(self.hardware.simulator(stalls=STALLS, seed=seed))
-        both.compare_random_steps(seed)
+        both = Lockstep(self.parts, self._engine(engine, port=port), subject_of(engine))
+        with without_speed_warnings():
+            driver.run(
+                self._setup, both, duration=duration, sample=None, on_overflow="flag", **options
+            )
+            if engine == "verilator":
+                both.actual = self._hosted(self.hardware.simulator(stalls=STALLS, seed=seed))
+            both.compare_random_steps(seed)
         return both.compared
 
     def maxj_project(self) -> dict[str, str]:

@@ -1,6 +1,9 @@
-"""Cosimulation: the Verilog against the golden model, bit for bit."""
+"""Cosimulation: the Verilog, in Verilator or on a board, against the golden model, bit for bit."""
 
-from dataclasses import replace
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +13,12 @@ from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.running.checkpoints import some_steps
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
+from dfc.driver.engines.registry import find_engine
 from dfc.driver.engines.software import GoldenEngine
 from dfc.driver.running.random_data import random_bits
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns, decode
-from dfc.util.errors import MismatchError
+from dfc.util.errors import DfcWarning, MismatchError
 from dfc.util.progress import progress
 
 CELL_STEPS_AT_ONCE = 1 << 17
@@ -24,34 +28,77 @@ RANDOM_CELLS = 1 << 14  # several for each entry of the largest tables
 RANDOM_ROUNDS = (2, 256)  # the fewest and the most
 
 
-def compare_outputs(expected: KernelOutputs, actual: KernelOutputs) -> int:
+@dataclass(frozen=True)
+class Subject:
+    """What a cosimulation compares with golden, in the words of its messages."""
+
+    differing: str  # what is wrong if a bit differs
+    running: str  # what gave that bit
+    remedy: str
+
+    def mismatch(self, where: str, expected: object, actual: object) -> MismatchError:
+        return MismatchError(
+            f"{self.differing} differs from the golden model in {where}: golden has {expected}, "
+            f"{self.running} {actual}. {self.remedy}"
+        )
+
+
+VERILATOR = Subject(
+    "The Verilog", "Verilator", "If the design's files were edited, compile it again."
+)
+_BOARD = Subject(
+    "The board",
+    "the board",
+    "If `dfc cosim` passes in Verilator, suspect the board's timing: check its power supply, and "
+    "build for a lower --clock-mhz.",
+)
+
+
+def subject_of(engine: str | Engine) -> Subject:
+    """The words for a cosimulation on that engine."""
+    name = find_engine(engine).name
+    other = Subject(f'The engine "{name}"', name, "Every engine must give the same bits.")
+    return {"verilator": VERILATOR, "board": _BOARD}.get(name, other)
+
+
+@contextmanager
+def without_speed_warnings() -> Iterator[None]:
+    """Hides a board's advice to record less, since a cosimulation must see every value."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* cannot keep up with", DfcWarning)
+        yield
+
+
+def compare_outputs(
+    expected: KernelOutputs, actual: KernelOutputs, subject: Subject = VERILATOR
+) -> int:
     """Raises at the first value of a kernel's outputs that differs, or gives their number."""
     for label, fields in expected.streams.items():
         for wanted, got in zip(fields, actual.streams[label], strict=True):
             if len(wanted) != len(got):
-                raise _mismatch(f"the number of tokens on {label!r}", len(wanted), len(got))
+                raise subject.mismatch(f"the number of tokens on {label!r}", len(wanted), len(got))
             for token in np.flatnonzero(wanted != got)[:1]:
-                raise _mismatch(f"token {token} of {label!r}", hex(wanted[token]), hex(got[token]))
+                raise subject.mismatch(
+                    f"token {token} of {label!r}", hex(wanted[token]), hex(got[token])
+                )
     for label, pattern in expected.status.items():
         if actual.status[label] != pattern:
-            raise _mismatch(f"the scalar output {label!r}", hex(pattern), hex(actual.status[label]))
+            raise subject.mismatch(
+                f"the scalar output {label!r}", hex(pattern), hex(actual.status[label])
+            )
     if expected.ticks != actual.ticks:
-        raise _mismatch("the number of ticks", expected.ticks, actual.ticks)
+        raise subject.mismatch("the number of ticks", expected.ticks, actual.ticks)
     tokens = (len(field) for fields in expected.streams.values() for field in fields)
     return sum(tokens) + len(expected.status)
-
-
-def _mismatch(where: str, expected: object, actual: object) -> MismatchError:
-    return MismatchError(
-        f"The Verilog differs from the golden model in {where}: golden has {expected}, "
-        f"Verilator {actual}. If the design's files were edited, compile it again."
-    )
 
 
 class Lockstep(StatelessEngine):
     """Runs each job on golden and on `actual`, and compares every state after every step."""
 
-    def __init__(self, parts: TissueParts, actual: TissueEngine) -> None:
+    def __init__(
+        self, parts: TissueParts, actual: TissueEngine, subject: Subject = VERILATOR
+    ) -> None:
+        self._subject = subject
         self._grid, self._layout, self.actual = parts.setup.grid, parts.layout, actual
         self._golden = GoldenTissue(parts.sweep, self._grid)
         self.formats = self._golden.formats
@@ -99,10 +146,10 @@ class Lockstep(StatelessEngine):
             index = ", ".join(map(str, np.unravel_index(cell, self._grid.shape) or [0]))
             place = f"{when.format(first + step)}, cell {index}, variable {port.name}"
             shown = (self._shown(o.samples[port][step, [cell]], port) for o in (expected, actual))
-            raise _mismatch(place, *shown)
+            raise self._subject.mismatch(place, *shown)
         if expected.overflows != actual.overflows:
             where = f"the overflow flags by {when.format(first + job.steps)}"
-            raise _mismatch(where, list(expected.overflows), list(actual.overflows))
+            raise self._subject.mismatch(where, list(expected.overflows), list(actual.overflows))
         self.compared += differing[1:].size
         return after, expected
 

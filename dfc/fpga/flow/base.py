@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 from dfc.fpga.board.board import Board
@@ -84,3 +85,7 @@ class Flow:
         used = self.synthesis.area(design.hardware.verilog, design.hardware.top)
         design.check_fit(used)
         return Built(design, {"synthesised": asdict(used)})
+
+    def without_bitstream(self, folder: Path, board: Board | None) -> str:
+        """What to tell a user whose build, of the design in that folder, gave no bitstream."""
+        return "The open tools cannot route this target, so there is no bitstream."

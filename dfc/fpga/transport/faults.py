@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from dfc.util.errors import BoardError
+
 
 class Cause(Enum):
     """The faults that a host can tell apart."""
@@ -26,3 +28,14 @@ class Fault:
 
     cause: Cause
     message: str
+
+
+class FaultError(BoardError):
+    """An error whose cause a connection already knows."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.fault = Fault(cause, message)
+
+    def __reduce__(self) -> tuple[type, tuple[Cause, str]]:
+        return type(self), (self.fault.cause, self.fault.message)

@@ -1,4 +1,4 @@
-"""The `dfc` command. A user's mistake exits 2, and a failed cosimulation or check 1.
+"""The `dfc` command. A user's mistake exits 2, and a failed `cosim`, `check` or `doctor` 1.
 
 `commands` declares each command, with the shared `options`. The other modules do their work, and
 are imported only when a command runs.
@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from dfc.tools.cli.commands.designs import build, compile, cosim, program
+from dfc.tools.cli.commands.designs import build, compile, cosim, doctor, program
 from dfc.tools.cli.commands.explore import explore
 from dfc.tools.cli.commands.installation import cache, setup
 from dfc.tools.cli.commands.models import info
@@ -28,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(setup, info, simulate, compile, run, cosim, build, program),
+    *(setup, info, simulate, compile, run, cosim, build, program, doctor),
     *(check, explore, plot, export, view, cache),
 ):
     app.command(cls=CommandWithEngines)(command)

@@ -45,7 +45,10 @@ Voltage = Annotated[str | None, option("Which of a file's states is the voltage.
 StimulusVariable = Annotated[
     str | None, option("Which of a file's variables is the stimulus.", "NAME")
 ]
-Port = Annotated[str | None, option("The board's serial port. Default: found by USB.", "PORT")]
+Port = Annotated[
+    str | None,
+    option("The board's serial port, or udp://HOST:PORT. Default: found by USB.", "PORT"),
+]
 Stimuli = Annotated[
     list[str] | None,
     option(

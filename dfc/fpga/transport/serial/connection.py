@@ -9,6 +9,7 @@ import serial
 from dfc.backends.verilog.ports import DONE, CorePorts
 from dfc.fpga.transport import records
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Transfer
+from dfc.fpga.transport.faults import Cause, FaultError
 from dfc.fpga.transport.records import OutputRecords
 from dfc.fpga.transport.serial import protocol
 from dfc.fpga.transport.serial.protocol import COMMAND, END, OVERHEAD, PIECE, Operation, command
@@ -62,10 +63,11 @@ class SerialConnection(Connection):
             answer = self._repeat(protocol.frame(self._sequence, body), bytes([self._sequence]))[1:]
         (identity,) = _words(answer, 1)
         if identity == protocol.first_identity(self._ports):
-            raise BoardError(
+            raise FaultError(
+                Cause.OTHER_DESIGN,
                 f"The board on {self._port} holds this design as an earlier dfc built it, with a "
                 "link that this one does not speak. Run `dfc build` on the design's folder, and "
-                "then `dfc program`."
+                "then `dfc program`.",
             )
         return identity == protocol.identity(self._ports)
 
@@ -161,6 +163,11 @@ class SerialConnection(Connection):
             pieces.append(self._repeat(protocol.frame(query[0], query[1:]), query)[2:])
         return b"".join(pieces)
 
+    def _send(self, frame: bytes) -> None:
+        self._line.write(frame)
+        self.counters.packets += 1
+        self.counters.bytes += len(frame)
+
     def _repeat(self, request: bytes, start: bytes, query: bytes | None = None) -> bytes:
         """Sends a request, and gives the first sound frame that has that `start`.
 
@@ -171,11 +178,13 @@ class SerialConnection(Connection):
         asked = kept_alive = time.monotonic()
         heard, unread = bytearray(), 0  # all that has come, and where its last frame starts
         try:
-            self._line.write(request)
+            self._send(request)
             while time.monotonic() < min(kept_alive + TIMEOUT_SECONDS, asked + BUSY_SECONDS):
                 if not (data := self._line.read(self._line.in_waiting or 1)):
-                    self._line.write(again)
+                    self._send(again)
+                    self.counters.repeats += 1
                     continue
+                self.counters.bytes += len(data)
                 heard += data
                 if heard.endswith(KEEP_ALIVE):
                     kept_alive = time.monotonic()
@@ -191,11 +200,11 @@ class SerialConnection(Connection):
         if heard.strip(bytes([END])):
             raise BoardError(
                 f"What comes from {self._port} is garbled. Check the cable and the port, and load "
-                "the design with `dfc program`."
+                "the design with `dfc program`. `dfc doctor` looks for the cause."
             )
         raise BoardError(
             f"The board on {self._port} does not answer. Load the design with `dfc program`, and "
-            "check that this is its serial port."
+            "check that this is its serial port. `dfc doctor` looks for the cause."
         )
 
 

@@ -19,7 +19,7 @@ _PROBE = protocol.frame(0, protocol.command(protocol.Operation.GET, records.IDEN
 
 
 def examine_line(open_line: Callable[[], serial.SerialBase], port: str, baud: int) -> Fault | None:
-    """Opens a port, sends one request and listens. There is no fault if a whole frame answers."""
+    """Opens a port, sends one request and listens. It gives nothing if a whole frame answers."""
     try:
         with closing(open_line()) as line:
             line.timeout, line.write_timeout = LISTEN_SECONDS / 10, LISTEN_SECONDS

@@ -49,7 +49,10 @@ int main(int, char** arguments) {
             received |= board.TX_PIN << bits_received++;
             if (bits_received == 10) {
                 if (received >> 9) to_host.push_back(received >> 1);
-                if (to_host.size() > whole + 1 && to_host.back() == END) whole = to_host.size();
+                // A byte that opens no frame, such as the signal of no lock, is not held back.
+                const bool opening = to_host.size() == whole + 1;
+                if (to_host.size() > whole && opening != (to_host.back() == END))
+                    whole = to_host.size();
                 received = bits_received = 0;
                 receiving_since = -1;
             }

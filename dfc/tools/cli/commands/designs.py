@@ -74,14 +74,17 @@ def cosim(
     inputs: o.Inputs = None,
     ticks: o.Ticks = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the random states and stalls.")] = 0,
+    engine: Annotated[str, option("verilator (the default), or board.", "NAME")] = "verilator",
+    port: o.Port = None,
 ) -> None:
-    """Check the Verilog against the golden model. Exit 1 at the first bit that differs."""
+    """Check the Verilog, or a board, against the golden model. Exit 1 if a bit differs."""
     from dfc.driver.designs.kernel import KernelDesign
     from dfc.driver.designs.loading import load_design
     from dfc.driver.designs.tissue import TissueDesign
+    from dfc.driver.running.cosim import subject_of
     from dfc.tools.cli import parsing
 
-    design = load_design(folder)
+    design, shared = load_design(folder), given(seed=seed, engine=engine, port=port)
     if isinstance(design, TissueDesign):
         refuse("tissue", ticks=ticks)
         if duration is None:
@@ -89,13 +92,16 @@ def cosim(
         initial, parameters = parsing.split_settings(settings, design.states)
         run = given(stimuli=parsing.stimuli(stimuli), inputs=parsing.inputs(inputs) or None)
         compared = design.cosim(
-            duration=duration, seed=seed, initial=initial, parameters=parameters, **run
+            duration=duration, initial=initial, parameters=parameters, **run, **shared
         )
     else:
         assert isinstance(design, KernelDesign)
         refuse("kernel", duration=duration, stimulus=stimuli, set=settings, input=inputs)
-        compared = design.cosim(seed=seed, **given(ticks=ticks))
-    print(f"Verilator and golden agree in every bit of {compared:,} values.")
+        compared = design.cosim(**shared, **given(ticks=ticks))
+    running = subject_of(engine).running
+    print(
+        f"{running[0].upper()}{running[1:]} and golden agree in every bit of {compared:,} values."
+    )
 
 
 def build(
@@ -120,7 +126,7 @@ def build(
         print("The critical path:", *design.report["critical_path"], sep="\n  ")
         print(f"The bitstream is {folder / BITSTREAM}")
     else:
-        print("The open tools cannot route this target, so there is no bitstream.")
+        print(design.hardware.flow.without_bitstream(folder, design.hardware.target.board))
 
 
 def program(
@@ -135,3 +141,19 @@ def program(
     from dfc.fpga.board.program import program
 
     program(*bitstream_to_load(folder), flash=flash)
+
+
+def doctor(folder: o.Folder, port: o.Port = None) -> None:
+    """Find what is wrong with a board's connection, and measure it. Exit 1 if there is a fault."""
+    from dfc.driver.designs.loading import load_design
+    from dfc.fpga.core import host_ports
+    from dfc.fpga.doctor import diagnose
+
+    hardware = load_design(folder).hardware
+    diagnosis = diagnose(hardware.board, host_ports(hardware), port)
+    for topic, finding in diagnosis.findings.items():
+        print(f"{topic:10}  {finding}")
+    if diagnosis.fault:
+        print(diagnosis.fault.message)
+        raise typer.Exit(1)
+    print("The board is ready. `dfc cosim --engine board` checks what it computes.")
