@@ -8,6 +8,7 @@ from dfc.fpga.board.board import Board
 from dfc.fpga.board.ecp5 import ECP5
 from dfc.fpga.board.family import Family, PllSetting
 from dfc.fpga.board.ice40 import ICE40
+from dfc.fpga.board.series7 import SERIES7
 from dfc.fpga.flow.base import Buildable, BuildOptions, Built, Flow
 from dfc.fpga.flow.icestorm import ICESTORM
 from dfc.fpga.flow.maxcompiler import MaxCompiler
@@ -28,6 +29,7 @@ __all__ = [
     "ECP5",
     "ICE40",
     "ICESTORM",
+    "SERIES7",
     "TRELLIS",
     "Areas",
     "Board",

@@ -2,16 +2,20 @@
 
 from dfc.targets import Areas, Delays, Resources, Synthesis, Target, Vivado
 
+# The look-up tables and flip-flops, which the 7 series shares.
+FABRIC_PRIMITIVES = {
+    **{f"LUT{inputs}": Resources(logic=1) for inputs in range(1, 7)},
+    **dict.fromkeys(("INV", "SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), Resources(logic=1)),
+    **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), Resources(logic=2)),
+    **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), Resources(logic=4)),
+    **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM256X1D"), Resources(logic=8)),
+    **dict.fromkeys(("RAM32X16DR8", "RAM64X8SW", "RAM512X1S"), Resources(logic=8)),
+    **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), Resources(ff=1)),
+}
 _SYNTHESIS = Synthesis(
     "synth_xilinx -family xcup -flatten -noiopad",
     {
-        **{f"LUT{inputs}": Resources(logic=1) for inputs in range(1, 7)},
-        **dict.fromkeys(("INV", "SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), Resources(logic=1)),
-        **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), Resources(logic=2)),
-        **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), Resources(logic=4)),
-        **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM256X1D"), Resources(logic=8)),
-        **dict.fromkeys(("RAM32X16DR8", "RAM64X8SW", "RAM512X1S"), Resources(logic=8)),
-        **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), Resources(ff=1)),
+        **FABRIC_PRIMITIVES,
         "DSP48E2": Resources(dsp=1),
         "RAMB18E2": Resources(bram=1),
         "RAMB36E2": Resources(bram=2),
