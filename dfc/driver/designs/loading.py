@@ -48,6 +48,8 @@ def load_design(folder: str | os.PathLike[str]) -> Any:
                 "again."
             ) from error
         raise damaged(path, str(error)) from error
+    except KeyError as error:
+        raise damaged(path, f"{error} is missing or unknown") from error
     except (DfcError, *_DAMAGE) as error:
         raise damaged(path, f"{type(error).__name__}: {error}") from error
     if module := _missing_module(verilog, design.hardware.top):

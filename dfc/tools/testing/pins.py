@@ -46,7 +46,8 @@ class Pins:
         self._sizes = [stream.size for stream in ports.outputs.values()]
 
         def attach(driver: Any, bus: Any, prefix: str, reset: Any = dut.rst) -> Any:
-            logging.getLogger(f"cocotb.{dut._name}.{prefix}").setLevel(logging.ERROR)
+            name = dut._name  # noqa: SLF001 (cocotb names its public members so)
+            logging.getLogger(f"cocotb.{name}.{prefix}").setLevel(logging.ERROR)
             return driver(bus.from_prefix(dut, prefix, case_insensitive=False), dut.clk, reset)
 
         self.bus = bus = attach(axi.AxiLiteMaster, axi.AxiLiteBus, "s_axil")
@@ -144,6 +145,7 @@ class Pins:
             return False
         for number, sink in enumerate(self.sinks):
             if sink.count() != 1:
-                raise misbehaves(self._top, f"{sink.bus._name} had {sink.count()} TLASTs in a run")
+                bus = sink.bus._name  # noqa: SLF001
+                raise misbehaves(self._top, f"{bus} had {sink.count()} TLASTs in a run")
             self._packets[number] = bytes(sink.recv_nowait().tdata)
         return True
