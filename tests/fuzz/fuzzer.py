@@ -39,7 +39,7 @@ class Unlinked(Network):
     """Kernels side by side, each with the host's limit on ticks, as if it were alone."""
 
     @property
-    def paced(self):
+    def tick_limited(self):
         return list(range(len(self.kernels)))
 
 
