@@ -1,4 +1,4 @@
-"""Measurements of runs, their plots, and files for other programs. See docs/analysis.md."""
+"""Measurements, plots and exports of runs. See docs/guides/analysis.md."""
 
 from dfc.cardiac.analysis.beats import Beat, beats
 from dfc.cardiac.analysis.ecg import pseudo_ecg

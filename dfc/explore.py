@@ -1,4 +1,4 @@
-"""Many designs, or many variants of a model, on several cores or a cluster. See docs/explore.md."""
+"""Design-space exploration, and populations of models. See docs/guides/exploring.md."""
 
 from dfc.tools.explore.population import population
 from dfc.tools.explore.search import designs

@@ -1,4 +1,4 @@
-"""All that the author of a board needs. See docs/boards.md.
+"""All that the author of a board needs. See docs/guides/boards.md.
 
 A `Target` is a `Device`, a `Flow` that builds for it, and perhaps a `Board` with its transports.
 A package registers one in the entry point group "dfc.targets".

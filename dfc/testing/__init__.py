@@ -1,4 +1,4 @@
-"""Tests of a design's Verilog in cocotb. docs/hardware.md shows their use."""
+"""Tests of a design's Verilog in cocotb. docs/guides/integrating.md shows their use."""
 
 from dfc.util.errors import missing_extra
 

@@ -10,7 +10,7 @@ from amaranth.sim import Simulator
 import dfc
 from tests.backends.verilog.kernels import BYTE, design_of, plus
 
-# As docs/hardware.md gives them.
+# As docs/reference/core.md gives them.
 CONTROL, STATE, IRQ_ENABLE, IRQ_CLEAR, LIMIT, TICKS, FIRST_SCALAR = 4, 8, 12, 16, 20, 28, 44
 OKAY, SLVERR = 0, 2
 

@@ -57,7 +57,7 @@ class Mesh:
     def read(
         cls, path: str | os.PathLike[str], *, tags: str | None = None, weld: bool = True
     ) -> "Mesh":
-        """Reads a file of VTK, Gmsh, openCARP, TetGen, Abaqus and others. See docs/automaton.md.
+        """Reads a mesh file. docs/reference/files.md#mesh-files lists the formats.
 
         `tags` names the file's array of regions, if it is not one of the usual ones.
         """
