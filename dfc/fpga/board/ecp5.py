@@ -57,6 +57,8 @@ class Ecp5(Family):
             lines.append(f'LOCATE COMP "{pad.port}" SITE "{pad.site}";')
             text = " ".join(f"{name}={value}" for name, value in settings.items())
             lines.append(f'IOBUF PORT "{pad.port}" {text};')
+            if pad.clock_mhz:
+                lines.append(f'FREQUENCY PORT "{pad.port}" {pad.clock_mhz:.9g} MHz;')
         return "\n".join(lines) + "\n"
 
 

@@ -72,6 +72,10 @@ class Nextpnr(ABC):
         """Moves flip-flops of a netlist into DSPs and RAMs, where synthesis has not."""
         return None
 
+    def clock_constraints(self, module: JsonModule) -> str:
+        """Constraints for the clocks that a netlist's own logic divides from the oscillator."""
+        return ""
+
     def untimed_path(self, module: JsonModule, folder: Path) -> TimedPath | None:
         """The critical path, if nextpnr cannot time some paths. It ran in `folder`."""
         return None
@@ -113,6 +117,8 @@ class Nextpnr(ABC):
             *("--seed", str(seed), "--timing-allow-fail"),
         ]
         folded = self.with_folded_registers(netlist.path)
+        module = _top(json.loads(folded))
+        constraints += self.clock_constraints(module)
 
         def build(folder: Path) -> None:
             # The tools see only the folder that they start in.
@@ -128,12 +134,16 @@ class Nextpnr(ABC):
         reached = {x: timing["achieved"] for x, timing in report["fmax"].items() if x != _GROUND}
         clock = max(reached, key=lambda name: "clock" in name)  # or the oscillator alone
         for name, mhz in reached.items():
-            if name != clock and mhz < board.timebase.oscillator_mhz:
+            needed = report["fmax"][name]["constraint"]
+            if "crystal" in name or "oscillator" in name:
+                needed = float(board.timebase.oscillator_mhz)
+            if name != clock and mhz < needed:
                 raise BuildError(
-                    f"The oscillator's domain, {name}, fails timing. Try another seed."
+                    f"The clock domain {name} must run at {needed:.4g} MHz, whatever the core's "
+                    f"clock, and reaches {mhz:.4g}. Try another seed."
                 )
         fmax, path = reached[clock], _critical_path(report["critical_paths"], clock)
-        untimed = self.untimed_path(_top(json.loads(folded)), folder)
+        untimed = self.untimed_path(module, folder)
         if untimed and 1000 / untimed[-1][0] < fmax:
             fmax, path = 1000 / untimed[-1][0], untimed
         layout = (folder / "layout").read_text()

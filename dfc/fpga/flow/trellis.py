@@ -9,6 +9,7 @@ from dfc.fpga.flow import trellis_registers
 from dfc.fpga.flow.nextpnr import JsonModule, Nextpnr
 from dfc.fpga.flow.open_tools import OpenTools
 from dfc.fpga.flow.yosys import Synthesis
+from dfc.fpga.transport.base import CLOCK_ATTRIBUTE
 from dfc.ir.resources import Resources
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class NextpnrEcp5(Nextpnr):
 
     def fold_registers(self, module: JsonModule) -> None:
         trellis_registers.fold_registers(module)
+
+    def clock_constraints(self, module: JsonModule) -> str:
+        nets = {name: net["attributes"] for name, net in module["netnames"].items()}
+        clocks = {name: x[CLOCK_ATTRIBUTE] for name, x in nets.items() if CLOCK_ATTRIBUTE in x}
+        return "".join(f'FREQUENCY NET "{name}" {mhz};\n' for name, mhz in clocks.items())
 
     def retuned(self, layout: str, clock: PllSetting) -> str | None:
         for name, value in clock.parameters.items():

@@ -1,7 +1,7 @@
 """The interface between a transport and the rest of dfc: the board engine, and a board's design."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
 CORE_DOMAIN = "core"  # the clock domain that a host resets before each run
+# The attribute of a clock that gateware divides from the oscillator. Its value is as "50 MHz".
+CLOCK_ATTRIBUTE = "divided_clock"
 TIMEOUT_SECONDS = 4.0  # with no answer or no progress, after which a host gives up
 
 
@@ -53,6 +55,24 @@ class LinkCounters:
     bytes: int = 0  # both ways, with their framing
     packets: int = 0  # or frames, that the host has sent
     repeats: int = 0  # those of them that it sent because an earlier one had no answer
+
+
+class EmulatedPort(str):
+    """The port of an emulated board, which also counts the board's clocks.
+
+    `seconds()` gives the time that a real board would take over the traffic since the last call,
+    from the host's first request to the board's last reply.
+    """
+
+    seconds: Callable[[], float]
+
+    def __new__(cls, port: str, seconds: Callable[[], float]) -> "EmulatedPort":
+        self = super().__new__(cls, port)
+        self.seconds = seconds
+        return self
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
 
 
 class Connection(ABC):
@@ -122,7 +142,7 @@ class Transport(ABC):
 
         The component's members are those of `dfc.fpga.gateware.transport_members`. It runs in the
         domain "sync", and drives the clock and the reset of `CORE_DOMAIN`. On a board with several
-        transports, the one that last reset the core has it.
+        transports, the one that last reset the core has it. The domain "crystal" is the oscillator.
         """
 
     def no_lock_wave(self) -> tuple[Pin, int] | None:
@@ -138,8 +158,13 @@ class Transport(ABC):
         """An estimate of its gateware's size, for a core with those ports."""
 
     @abstractmethod
-    def emulate(self, verilog: str, top: str, timebase: Timebase) -> AbstractContextManager[str]:
-        """Simulates a board's wrapper module `top`, and yields a port that leads to its pins."""
+    def emulate(
+        self, verilog: str, top: str, timebase: Timebase, clock_mhz: float
+    ) -> AbstractContextManager[str]:
+        """Simulates a board's wrapper module `top`, and yields a port that leads to its pins.
+
+        `clock_mhz` is the core's clock. The port is an `EmulatedPort` if the emulator keeps time.
+        """
 
     # On the host.
 

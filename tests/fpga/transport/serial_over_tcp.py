@@ -22,9 +22,9 @@ class SerialOverTcp(SerialLink):
         return serial.serial_for_url(port)
 
     @contextmanager
-    def emulate(self, verilog, top, timebase):
+    def emulate(self, verilog, top, timebase, clock_mhz):
         with (
-            super().emulate(verilog, top, timebase) as terminal,
+            super().emulate(verilog, top, timebase, clock_mhz) as terminal,
             serial.Serial(terminal, timeout=0) as uart,
             socket.create_server(("127.0.0.1", 0)) as server,
         ):

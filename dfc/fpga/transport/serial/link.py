@@ -75,7 +75,9 @@ class SerialLink(Transport):
         input_queues = Resources(bram=len(ports.inputs))
         return FIXED_AREA + input_queues + queues_area(ports, self.word_bytes)
 
-    def emulate(self, verilog: str, top: str, timebase: Timebase) -> AbstractContextManager[str]:
+    def emulate(
+        self, verilog: str, top: str, timebase: Timebase, clock_mhz: float
+    ) -> AbstractContextManager[str]:
         from dfc.fpga.transport.serial.emulator import behind_pseudo_terminal
 
         cycles_a_bit = float(timebase.oscillator_mhz) * 1e6 / self.baud
