@@ -98,7 +98,6 @@ def test_the_files_that_a_page_names_exist(page):
     assert [path for path in paths if not (ROOT / path).exists() and path not in theirs] == []
 
 
-@pytest.mark.xfail(reason="the source still names the pages by their flat paths")
 def test_the_pages_that_the_source_names_exist():
     folders = ("dfc", "hw_targets", "examples", "benchmarks", "tests")
     sources = [file for folder in folders for file in (ROOT / folder).rglob("*.*")]

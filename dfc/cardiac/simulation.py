@@ -48,7 +48,7 @@ def simulate(
 
     The voltage, and the variables in `record`, are kept every `sample` ms from `record_from` on, at
     the cells in `probes`. `resume` goes on from an earlier result, with its `parameters`, `stimuli`
-    and constant `inputs` unless new ones are given. docs/running.md has the details.
+    and constant `inputs` unless new ones are given. docs/guides/running.md has the details.
     """
     arguments, tissue = dict(locals()), as_tissue(source)
     options = {x: value for x, value in arguments.items() if x not in ("source", "dt", "method")}
@@ -113,5 +113,5 @@ def _runner(
     setup = Setup.of(tissue, dt, method, dict.fromkeys(given))
     weights, runtime = tissue.grid.weights, parameter_ranges(setup, [given, *others])
     step = make_step(tissue.model, dt=dt, method=method, weights=weights, runtime=runtime)
-    setup, graph = with_stimulus_scale(*timed(setup, step.graph, tissue.activation))
+    setup, graph = with_stimulus_scale(*timed(setup, step.graph, tissue))
     return partial(run, setup, Reference(graph, tissue.grid, step.voltage), parameters=given)

@@ -54,7 +54,7 @@ def compile_tissue(asked: Request, options: HardwareOptions) -> tuple[TissuePart
 
     # Step -> cell block: tables, and a format on every value.
     tuning = remembered_precision(asked.tuned_for, step, setup, **asked.tuning(setup))  # search 2
-    setup, cell = timed(setup, with_port_formats(tuning.cell, at_ports), tissue.activation)
+    setup, cell = timed(setup, with_port_formats(tuning.cell, at_ports), tissue)
     if asked.tuned_for.paces_itself:  # not with pace pins, whose pulses must keep their size
         setup, cell = with_stimulus_scale(setup, cell)
 
@@ -73,8 +73,11 @@ def compile_sweep(
     """Sweep -> kernel: the sweep in the memory that holds the states. Search 3 re-enters here."""
     cell, external = cell_of(sweep), size.memory == "external"
     layout = cascaded(layout, cell, size.pipes) if external else replace(layout, pipes=size.pipes)
-    make_kernel = make_external_memory_kernel if external else make_on_chip_kernel
-    kernel = make_kernel(cell, layout, setup.voltage, "tissue")
+    if external:
+        kernel = make_external_memory_kernel(cell, layout, setup.voltage, "tissue")
+    else:
+        on_board = options.target.board is not None
+        kernel = make_on_chip_kernel(cell, layout, setup.voltage, "tissue", keep=on_board)
     hardware = compile_kernel(kernel, replace(options, interval=size.interval))
     return TissueParts(hardware, sweep, setup, layout)
 

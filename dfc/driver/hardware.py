@@ -295,6 +295,7 @@ def _kernel_figures(pipeline: Pipeline, options: HardwareOptions) -> Data:
         "interval": pipeline.interval,
         "estimate": asdict(estimate(pipeline, options.target)),
         "capacity": asdict(options.target.capacity),
+        **({"keeps_states": True} if pipeline.kept else {}),
     } | ({"depth": options.depth} if options.depth != 1 else {})
 
 

@@ -6,12 +6,17 @@ from collections.abc import Mapping
 from contextlib import closing
 from itertools import islice
 
-from dfc.backends.verilog.ports import CorePorts, Register, words
+from dfc.backends.verilog.ports import DONE, CorePorts, Register, words
 from dfc.fpga.board.board import Board
 from dfc.fpga.realtime.plan import LOAD
-from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection
+from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Transport
 from dfc.fpga.transport.records import OutputRecords, input_records
-from dfc.ir.kernel_io import KernelInputs, KernelOutputs, idle_timeout_error
+from dfc.ir.kernel_io import (
+    KernelInputs,
+    KernelOutputs,
+    StateLostError,
+    idle_timeout_error,
+)
 from dfc.sim import registers
 from dfc.sim.network.deadlock import deadlock_in
 from dfc.util.errors import BoardError, DfcError, warn
@@ -43,10 +48,9 @@ class BoardEngine:
     def run(self, kernel_inputs: KernelInputs) -> KernelOutputs:
         """Resets the core, starts it, streams its tokens, and reads its registers."""
         ports = self._ports
-        inputs = [
-            input_records(stream, kernel_inputs.streams[x]) for x, stream in ports.inputs.items()
-        ]
-        outputs = OutputRecords(ports.outputs, kernel_inputs.wanted, self._transport.word_bytes)
+        inputs, outputs, writes = _prepared(
+            ports, self._transport, kernel_inputs, self._partial_memories
+        )
         sampled = round(outputs.size({x: each.thinned for x, each in outputs.formats.items()}))
         if kernel_inputs.wanted:
             fed = sum(len(data) for x, data in zip(ports.inputs, inputs, strict=True) if x != LOAD)
@@ -54,17 +58,27 @@ class BoardEngine:
             if fed > sampled:
                 advice = "Most of it is the model's inputs, which are sent for every step."
             self._warn_if_slow(sampled + fed, kernel_inputs.ticks or 0, f" {advice}")
-        writes = [*registers.settings(ports, kernel_inputs), *self._memories(kernel_inputs)]
-        writes += registers.start(ports, kernel_inputs)
         with closing(self._transport.connect(self._port, ports)) as connection:
             if not connection.holds_core():
                 raise BoardError(
                     f"The board on {self._port} holds another design. Load this one with "
                     "`dfc program`."
                 )
+            if kernel_inputs.follows:
+                self._check_follows(connection, kernel_inputs.follows)
             connection.start(writes, outputs)
             self._stream(connection, kernel_inputs, inputs, outputs)
             return self._collect(connection, outputs)
+
+    def _check_follows(self, connection: Connection, status: Mapping[str, int]) -> None:
+        """Raises unless the core's last run ended with that status, and no reset came since."""
+        ports = self._ports
+        wanted = {label: ports.status[label] for label in status}
+        found, system = _read(connection, wanted, {"state": ports.system["state"]})
+        if found != status or system["state"] != DONE:
+            raise StateLostError(
+                f"The board on {self._port} was reset, loaded again or used by another run."
+            )
 
     def _warn_if_slow(self, carried: int, ticks: int, advice: str = "") -> bool:
         """Warns, and says so, if those bytes take much longer to carry than those ticks to run."""
@@ -76,14 +90,6 @@ class BoardEngine:
                 f"{carrying / computing:.3g} times slower than the board computes.{advice}"
             )
         return slow
-
-    def _memories(self, kernel_inputs: KernelInputs) -> registers.Writes:
-        for label, window in self._ports.memories.items():
-            given = len(kernel_inputs.memories.get(label, ()))
-            count = given if self._partial_memories else window.depth
-            patterns = registers.entries(window, kernel_inputs, label)[:count]
-            for number, pattern in enumerate(patterns):
-                yield from registers.set_entry(window, number, pattern)
 
     def _stream(
         self,
@@ -130,6 +136,20 @@ class BoardEngine:
             counts["clocks"],
             dropped,
         )
+
+
+def _prepared(
+    ports: CorePorts, transport: Transport, kernel_inputs: KernelInputs, partial_memories: bool
+) -> tuple[list[bytes], OutputRecords, list[tuple[int, int]]]:
+    """A run's records for each input, those that will gather its outputs, and its bus writes."""
+    inputs = [input_records(stream, kernel_inputs.streams[x]) for x, stream in ports.inputs.items()]
+    writes = [*registers.settings(ports, kernel_inputs)]
+    for label, window in ports.memories.items():
+        count = len(kernel_inputs.memories.get(label, ())) if partial_memories else window.depth
+        for number, pattern in enumerate(registers.entries(window, kernel_inputs, label)[:count]):
+            writes += registers.set_entry(window, number, pattern)
+    writes += registers.start(ports, kernel_inputs)
+    return inputs, OutputRecords(ports.outputs, kernel_inputs.wanted, transport.word_bytes), writes
 
 
 def _read(connection: Connection, *tables: Mapping[str, Register]) -> list[dict[str, int]]:

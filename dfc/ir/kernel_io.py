@@ -1,10 +1,10 @@
 """What an engine is given to run a kernel once, and what it gives back: patterns, by label."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dfc.ir.values import Patterns
-from dfc.util.errors import KernelError
+from dfc.util.errors import BoardError, KernelError
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,21 @@ class KernelInputs:
     # Without `ticks`, a run that goes this long taking no token will never end: a KernelError.
     idle_timeout_ticks: int = 1 << 24
     wanted: Mapping[str, Wanted] = field(default_factory=dict)  # by output
+    # A run that needs what the one before left in the core gives the status that that one ended
+    # with. An engine whose core shows another raises `StateLostError`, and starts nothing.
+    follows: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A run of a kernel with what will come of it, from which its time is predicted."""
+
+    inputs: KernelInputs
+    ticks: int
+    given: Mapping[str, int]  # each output's tokens, but for those in `last`
+    bursts: int = 0  # in which those come, stalling the kernel; 0 if they are spread evenly
+    first: Collection[str] = ()  # the inputs whose tokens are all taken at the start
+    last: Mapping[str, int] = field(default_factory=dict)  # the tokens that come at the end
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,10 @@ class KernelOutputs:
 
 
 KernelEngine = Callable[[KernelInputs], KernelOutputs]
+
+
+class StateLostError(BoardError):
+    """A core that was reset, loaded again or used by another run, since the run to be followed."""
 
 
 def idle_timeout_error(inputs: KernelInputs) -> KernelError:

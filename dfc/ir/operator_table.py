@@ -372,8 +372,11 @@ _stream("status", 2, _WITH_BITS, _enabled, effect=True, **_STATUS)
 # Its operand, which may be a later node: the way to close a loop.
 _stream("wire", 1, _WITH_BITS, _keeps_format)
 # The token `by` ticks ahead, or back if negative. Zero bits outside the run; but if `loose`, the
-# kernel makes no use of those, and hardware may give any.
-_stream("offset", 1, _UNTIL_CAUSAL, _keeps_format, by=_TICKS, loose=_MARK)
+# kernel makes no use of those, and hardware may give any. `kept` names a scalar n, and asks for
+# them to be the tokens of the n-th period of -`by` ticks in the run before. The pipeline says
+# whether its hardware does that.
+_KEPT = {"loose": _MARK, "kept": _optional(_TEXT)}
+_stream("offset", 1, _UNTIL_CAUSAL, _keeps_format, by=_TICKS, **_KEPT)
 # (x, n): an offset of x by the stream n, which is clamped to the bounds.
 _stream("offset_by", 2, _UNTIL_CAUSAL, _keeps_format, low=_WHOLE, high=_WHOLE)
 _stream("length", 0, _WITH_BITS, of=_TICKS)  # that number of ticks, wrapped to the format
@@ -388,8 +391,9 @@ _stream("write", 3, _WITH_BITS, _writes, effect=True, memory=_TEXT)
 # Whether this tick is part of the run. Inputs take nothing once it is not.
 _stream("alive", 0, _CAUSAL)
 _stream("final", 0, _CAUSAL)  # whether this tick is already known to be the last live one
-# The token `by` (never negative) ticks back, else zero; or if `loose`, anything.
-_stream("delay", 1, _CAUSAL, _keeps_format, by=_TICKS, loose=_MARK)
+# The token `by` (never negative) ticks back, else zero; or if `loose`, anything. With `kept`, it is
+# the last part of such an offset, which reaches back `period` ticks in all.
+_stream("delay", 1, _CAUSAL, _keeps_format, by=_TICKS, period=_optional(_TICKS), **_KEPT)
 # (x, n): a delay of x by the stream n, which lies within the bounds.
 _stream("delay_by", 2, _CAUSAL, _keeps_format, low=_at_least(0), high=_at_least(0))
 # (enable, last, *fields), VOID: an output that also says which tick is its last.

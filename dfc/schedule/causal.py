@@ -76,6 +76,11 @@ class _CausalRewriter:
             for tap in taps
             if tap.distance != NONE and not bits[index].attrs.get("loose")
         }
+        self.kept = {
+            self.taps[index][0]: {"kept": node["kept"], "period": NONE - node["by"]}
+            for index, node in bits.find("offset")
+            if "kept" in node.attrs and self.lags[index] == NONE
+        }
         self.flags = _RunFlags(self.builder, self._longest_lag())
         self.moved: dict[int, int] = {}
         self.made: dict[_BufferTap, int] = {}
@@ -213,7 +218,8 @@ class _CausalRewriter:
             value = self.made[head] if head in self.made else self._masked(head)
         loose = {} if tap.source in self.zeroed else {"loose": True}
         for link, by in reversed(links):
-            value = self.made[link] = self.builder.add("delay", [value], format, by=by, **loose)
+            attrs = {"by": by, **loose, **self.kept.get(link, {})}
+            value = self.made[link] = self.builder.add("delay", [value], format, **attrs)
         return value
 
     def _masked(self, tap: _BufferTap) -> int:

@@ -22,6 +22,7 @@ __all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
 
 _SHELL_FLIP_FLOPS = 240
 _PORT = Resources(logic=14, ff=6)  # the handshake of one stream
+_PERIOD_COUNTER = Resources(logic=54, ff=27)  # that stops the writes to a kept line buffer
 _BURSTS = Resources(logic=300, ff=250)
 
 _Seen = dict[tuple[Pipeline, tuple[ArgumentBits, ...]], Resources]
@@ -182,6 +183,8 @@ def _line_buffers(pipeline: Pipeline, device: Device) -> Resources:
             total += Resources(ff=width * max(most - start + ready, 1))
         else:
             total += _circular_buffer(most, width, device)
+    kept = {(graph[index]["by"], pipeline.start[index]) for index in pipeline.kept}
+    total += _PERIOD_COUNTER * len(kept)
     for _, node in graph.find("delay_by"):
         total += _circular_buffer(1 << (node["high"] - 1).bit_length(), node.format.width, device)
     return total

@@ -92,6 +92,8 @@ class Pipeline:
     units: tuple[tuple[int, ...], ...] = ()  # the `mul`s or `call`s bound to each shared unit
     rom_pairs: tuple[SharedRomPair, ...] = ()
     last_stall_stage: int | None = None  # no `send` starts later; no call or delay spans it
+    # The delays whose tokens outlast a run: one for each `kept` offset of the kernel, or none.
+    kept: frozenset[int] = frozenset()
 
     @property
     def stall_boundaries(self) -> tuple[int, ...]:

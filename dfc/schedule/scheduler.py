@@ -17,6 +17,7 @@ from dfc.schedule.inline import inline_blocks
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.resource_sharing import MAX_INTERVAL
 from dfc.schedule.rom_sharing import with_shared_roms
+from dfc.schedule.storage import kept_delays
 from dfc.schedule.techmap import map_to_device
 from dfc.schedule.timing import TimingModel
 from dfc.util.errors import DfcError, KernelError, warn
@@ -53,6 +54,7 @@ def schedule(
 
         # 4. SDC scheduling of the kernel, with modulo scheduling, binding and delay lines.
         pipeline = replace(top.solve(), flush=flush)
+        pipeline = replace(pipeline, kept=kept_delays(pipeline, bits, device))
     _warn_if_slow([*blocks.values(), top], clock)
 
     # 5. Dual-port ROM sharing, if block RAM is short.

@@ -1,10 +1,12 @@
 """Memory mapping: which tables, memories and line buffers go in block RAM."""
 
+from collections import Counter
+
 from dfc.ir import Graph, Node
 from dfc.ir.analysis.dependence import cone, written_memories
 from dfc.ir.device import Device
 from dfc.schedule.cost_model import suits_block_ram
-from dfc.schedule.pipeline import RAM_DELAY_STAGES
+from dfc.schedule.pipeline import RAM_DELAY_STAGES, Pipeline
 
 
 def _suits_bram(node: Node, depth: int, device: Device) -> bool:
@@ -51,3 +53,25 @@ def delays_in_ram(graph: Graph, device: Device) -> dict[int, int]:
             spare = _spare_entries(most, node.format.width, device)
             chosen[index] = max(spare + 1, RAM_DELAY_STAGES - least)
     return chosen
+
+
+def kept_delays(pipeline: Pipeline, kernel: Graph, device: Device) -> frozenset[int]:
+    """The delays that end the kernel's `kept` offsets, if all can keep their tokens at no cost.
+
+    Each must be in block RAM that has room for a whole period, and be read before it is written.
+    """
+    graph, kept = pipeline.graph, set()
+    widths: Counter[tuple[int, ...]] = Counter()  # of the delays that share a RAM
+    for index, node in graph.find("delay"):
+        start, ready = pipeline.start[index], pipeline.ready[index]
+        if {"kept", "loose"} <= node.attrs.keys() and index in pipeline.in_ram and ready <= start:
+            (by, most), period = node["by"].bounds(graph.lengths), node["period"]
+            if by == most:
+                kept.add(index)
+                widths[by, period.bounds(graph.lengths)[1], start, ready] += node.format.width
+    asked = sum("kept" in node.attrs for _, node in kernel.find("offset"))
+    free = all(
+        device.brams(period, width) == device.brams(by, width)
+        for (by, period, _, _), width in widths.items()
+    )
+    return frozenset(kept if free and len(kept) == asked else ())

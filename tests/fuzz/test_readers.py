@@ -109,10 +109,10 @@ def test_a_frame_comes_back_whole_or_not_at_all(rounds):
     draws, awkward = random.Random(0), [0xC0, 0xDB, 0xDC, 0xDD, 0, 255]
     for _ in range(rounds):
         sent = draws.choice(awkward[:4]), bytes(draws.choices(awkward, k=draws.randrange(12)))
-        frame = protocol.frame(*sent)
-        assert frame.count(protocol.END) == 2 and protocol.unframe(frame[1:-1]) == sent
+        frame, whole = protocol.frame(*sent), bytes([sent[0]]) + sent[1]
+        assert frame.count(protocol.END) == 2 and protocol.unframe(frame[1:-1]) == whole
         for piece in spoil_bytes(frame, draws).split(bytes([protocol.END])):
-            assert protocol.unframe(piece) in (None, sent)
+            assert protocol.unframe(piece) in (None, whole)
 
 
 class Babbler:
@@ -126,7 +126,10 @@ class Babbler:
         draws, self._answers = self._draws, self._answers + 1
         if self._answers > 50:
             raise OSError("unplugged")
-        size = draws.choice([0, 4 * draws.randrange(8), draws.randrange(40), 16, 16])
+        # The sizes that are due, by the request's last command, or else any.
+        due = {protocol.Operation.GET: 8, protocol.Operation.READ: 20, protocol.Operation.PULL: 21}
+        last = protocol.unframe(request[1:-1])[-protocol.COMMAND.size :][0]
+        size = draws.choice([4 * draws.randrange(8), draws.randrange(40), *[due.get(last, 0)] * 8])
         nonsense = bytes(draws.choices([0, 0, 0, 0, 2, 2, 255], k=size))
         body = self._bodies.pop(0) if self._bodies else nonsense
         self._pending += draws.randbytes(3) + protocol.frame(

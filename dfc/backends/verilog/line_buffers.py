@@ -20,10 +20,15 @@ class LineBuffers:
 
     def build(self) -> None:
         groups: dict[tuple[Affine, int, int, bool], list[int]] = {}
+        kept: dict[tuple[Affine, int, int, Affine, str], list[int]] = {}
         for index, node in self.graph.find("delay"):
-            start, ready = self.pipeline.start[index], self.pipeline.ready[index]
-            key = (node["by"], start, ready, index in self.pipeline.in_ram)
-            groups.setdefault(key, []).append(index)
+            key = (node["by"], self.pipeline.start[index], self.pipeline.ready[index])
+            if index in self.pipeline.kept:
+                kept.setdefault((*key, node["period"], node["kept"]), []).append(index)
+            else:
+                groups.setdefault((*key, index in self.pipeline.in_ram), []).append(index)
+        for settings, members in kept.items():
+            self._kept(members, *settings)
         for (by, start, ready, in_ram), members in groups.items():
             if in_ram:
                 self._in_block_ram(members, by, start, ready)
@@ -69,6 +74,33 @@ class LineBuffers:
             )
         name = f"{self.datapath.name(members[0], ready)}_oldest"
         self._unpack(members, self.rtl.register(name, entry, moves, clear=clear), ready)
+
+    def _kept(
+        self, members: list[int], by: Affine, start: int, ready: int, period: Affine, count: str
+    ) -> None:
+        """Builds delays in block RAM whose tokens outlast the run, and any reset.
+
+        A token's address is its place in the period, in every run. Only as many periods are written
+        as the scalar `count` says, so the next run starts by reading the last of them.
+        """
+        rtl, flow, clear = self.rtl, self.flow, self.flow.clear
+        depth, periods = period.bounds(self.graph.lengths)[1], flow.control.scalars[count]
+        name = f"{self.datapath.name(members[0], start)}_queue"
+        # The operand lags by the rest of the period, and its first tokens are from before the run.
+        first = by.bounds(self.graph.lengths)[1] % depth
+        head, wraps = rtl.pointer(f"{name}_head", depth, flow.fires(start), clear, first=first)
+        tail, _ = rtl.pointer(f"{name}_tail", depth, flow.fires(ready - 2), clear)
+        begun = rtl.count(f"{name}_periods", len(periods) + 1, wraps, clear=clear, first=not first)
+        more = rtl.register(f"{name}_more", begun < periods)
+        writing = rtl.signal(f"{name}_writing", reset=True)
+        rtl.load(writing, more, wraps, clear=clear, to=0 if first else periods != 0)
+
+        tokens, moves = self._tokens(members), self.datapath.moves
+        entry = rtl.signal(f"{name}_entry", len(tokens))
+        writes = flow.fires(start) & writing
+        ram = RamPorts(depth, writes, head, tokens, tail, entry, moves(ready - 1))
+        self.datapath.submodule(name, self.datapath.factory.ram(ram))
+        self._unpack(members, rtl.register(f"{name}_oldest", entry, moves(ready)), ready)
 
     def _tokens(self, members: list[int]) -> Value:
         return Cat(self.datapath.operands(index)[0] for index in members)

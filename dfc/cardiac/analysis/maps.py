@@ -15,6 +15,7 @@ from dfc.cardiac.analysis.beat_detection import ACTIVATION_MS, DetectedBeats, to
 from dfc.cardiac.analysis.beats import checked_percent
 from dfc.cardiac.analysis.trace_sources import CompressedSource, Recording, TraceSource
 from dfc.cardiac.analysis.traces import Array, Flags, Indices
+from dfc.cardiac.model.step import ACTIVATION_TIMER, REPOLARISATION_TIMER
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import activation_timers
 from dfc.util.checks import is_whole, positive
@@ -34,7 +35,7 @@ def coarse_samples(what: str) -> DfcError:
     return DfcError(
         f"The samples are too far apart to give {what}. Run with a shorter sample=, or pass the "
         "result of a software engine itself, which needs none. In hardware, or past two million "
-        "cells, a Tissue with activation= keeps its own activation times."
+        "cells, a Tissue with activation= and repolarisation= keeps its first beat's times itself."
     )
 
 
@@ -67,7 +68,7 @@ def activation_times(
     `beat` counts from 0, or from the end if negative. A cell without that beat gives NaN.
     A tissue with `activation=` has kept its first times itself, in hardware too.
     """
-    if _is_timed(t, voltage, threshold, beat):
+    if _is_timed(t, ACTIVATION_TIMER, beat, voltage, threshold):
         return activation_timers.activation_times(t)
     times, error = _each_cell(Recording(t, voltage), threshold, beat, _activation, "an upstroke")
     return times.view(SampledTimes).within(error) if error and times.ndim else times[()]
@@ -83,6 +84,8 @@ def repolarisation_times(
     beat: int = 0,
 ) -> Any:
     """When each cell's action potential ends, in the same sense as for `apd`."""
+    if _is_timed(t, REPOLARISATION_TIMER, beat, voltage, threshold, percent):
+        return activation_timers.repolarisation_times(t)
     measure = _repolarisation(percent, threshold, lambda rise, fall: fall)
     return _each_cell(Recording(t, voltage), threshold, beat, measure, "that time")[0][()]
 
@@ -98,8 +101,11 @@ def apd(
 ) -> Any:
     """Each cell's action potential duration: APD90, another percentage, or time above `threshold`.
 
-    A cell that does not finish that beat, or had not repolarised before it, gives NaN.
+    A cell that does not finish that beat, or had not repolarised before it, gives NaN. A tissue
+    with `repolarisation=` has timed its first beat itself, from its `activation` to that voltage.
     """
+    if _is_timed(t, REPOLARISATION_TIMER, beat, voltage, threshold, percent):
+        return activation_timers.durations(t)
     measure = _repolarisation(percent, threshold, lambda rise, fall: fall - rise)
     return _each_cell(Recording(t, voltage), threshold, beat, measure, "an APD")[0][()]
 
@@ -121,7 +127,8 @@ def conduction_velocity(
     recording = Recording(t, voltage)
     run = recording.runs[0] if recording.runs else None
     probed = run is not None and run.probes is not None
-    if _is_timed(t, voltage, threshold, beat) and not (len(t.t) and (probed or t.compressed)):
+    timed = _is_timed(t, ACTIVATION_TIMER, beat, voltage, threshold)
+    if timed and not (len(t.t) and (probed or t.compressed)):
         arrivals, error = activation_times(t), 0.0
     elif probed and dx is None:
         raise DfcError("For a run with probes, pass dx=, the distance between them in mm.")
@@ -144,10 +151,28 @@ def conduction_velocity(
     return 1 / abs(float(np.polyfit(places, middle, 1)[0]))
 
 
-def _is_timed(run: Any, voltage: Any, threshold: Any, beat: int) -> bool:
-    """Whether the tissue's own timers hold the times that are asked for."""
-    usual = voltage is None and threshold is None and beat == 0
-    return isinstance(run, Result) and usual and activation_timers.has_timers(run)
+def _is_timed(run: Any, timer: str, beat: int, *options: Any) -> bool:
+    """Whether that timer of the tissue's holds what is asked for: the first beat, with no options.
+
+    It raises if the run has timers which do not, and nothing else to measure.
+    """
+    if not isinstance(run, Result) or not activation_timers.has_timer(run, ACTIVATION_TIMER):
+        return False
+    kept = activation_timers.has_timer(run, timer)
+    if kept and beat == 0 and all(option is None for option in options):
+        return True
+    if len(run.t) or run.compressed:
+        return False
+    if not kept:
+        raise DfcError(
+            "This run has no samples, and kept only activation times. Give its Tissue the voltage "
+            "at which a beat ends too, with repolarisation=."
+        )
+    raise DfcError(
+        "This run has no samples, and its timers hold only each cell's first beat, at the Tissue's "
+        "own thresholds. Leave out the other options. For a later beat, run until just before it, "
+        'and resume with initial={"activation": 0}.'
+    )
 
 
 def _activation(found: DetectedBeats, level: float) -> tuple[Array, Array, Flags]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from dfc.cardiac.jobs.interface import TissueEngine
 from dfc.cardiac.model.signature import Signature
-from dfc.cardiac.model.step import TIME, TIMER
+from dfc.cardiac.model.step import TIME, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results.result import Result, Snapshot
@@ -26,7 +26,7 @@ from dfc.ir import REAL, Builder, Graph, Node, rewrite, verify
 from dfc.util.errors import DfcWarning
 
 LANES = 16  # isolated cells run this many at a time, which fills the widest vector registers
-TIME_STATES = (TIME, TIMER)  # the states that hold a time, and not a quantity of the model
+TIME_STATES = (TIME, *TIMERS)  # the states that hold a time, and not a quantity of the model
 
 RunOptions = Mapping[str, Any]  # the keyword arguments of one run
 Probe = tuple[int, ...]  # the index of a cell in a grid

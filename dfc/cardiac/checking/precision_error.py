@@ -11,7 +11,7 @@ from dfc.cardiac.checking.reference_steps import ReferenceSteps
 from dfc.cardiac.checking.report import Finding, findings
 from dfc.cardiac.kernel.geometry_parameters import INSIDE, directions_in
 from dfc.cardiac.model.signature import Port, Signature, history_owner
-from dfc.cardiac.model.step import TIMER, Step
+from dfc.cardiac.model.step import TIMERS, Step
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running.own_conditions import SCALE
 from dfc.cardiac.sim.setup import Setup
@@ -32,7 +32,7 @@ class Comparison:
         self.setup = replace(
             setup,
             grid=setup.grid.within(self.tolerance.default),
-            initial={name: x for name, x in setup.initial.items() if name != TIMER},
+            initial={name: x for name, x in setup.initial.items() if name not in TIMERS},
             observer=_as_tuned(setup.observer),
         )
         self.reference = Bench(self.setup, steps.whole)
@@ -73,13 +73,15 @@ class Comparison:
 
 
 def _as_tuned(block: Graph) -> Graph:
-    """A block without what a tissue adds: its timer, mask, links and the stimulus's scale."""
+    """A block without what a tissue adds: its timers, mask, links and the stimulus's scale."""
 
     links = directions_in(Signature.of(block).arguments)
-    fixed = dict.fromkeys([Port.state(TIMER), *links], 0) | {INSIDE: 1, Port.parameter(SCALE): 1}
+    fixed = dict.fromkeys([*map(Port.state, TIMERS), *links], 0)
+    fixed |= {INSIDE: 1, Port.parameter(SCALE): 1}
+    dropped = {*map(Port.next, TIMERS), *map(Port.overflow, TIMERS)}
 
     def rule(builder: Builder, node: Node, args: list[int]) -> int | None:
-        if node.op == "ret" and node["label"] in (Port.next(TIMER), Port.overflow(TIMER)):
+        if node.op == "ret" and node["label"] in dropped:
             return args[0]
         if node.op == "arg" and node["label"] in fixed:
             return builder.constant(fixed[node["label"]], node.format)
@@ -92,10 +94,12 @@ def with_model_states(options: RunOptions) -> dict[str, Any]:
     """The options with only the model's own states, which runs of any format and step share."""
     kept = dict(options)
     if isinstance(initial := options.get("initial"), Mapping):
-        kept["initial"] = {name: x for name, x in initial.items() if name != TIMER}
+        kept["initial"] = {name: x for name, x in initial.items() if name not in TIMERS}
     if earlier := options.get("resume"):
         held = earlier.snapshot
-        values = {x: y for x, y in held.values.items() if x != TIMER and not history_owner(x)}
+        values = {
+            x: held.values[x] for x in held.values if x not in TIMERS and not history_owner(x)
+        }
         kept["resume"] = replace(earlier, snapshot=replace(held, values=values), conditions=None)
     return kept
 

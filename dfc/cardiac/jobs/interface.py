@@ -5,7 +5,7 @@ one job after another, and read only when the run asks for them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -74,7 +74,10 @@ class TissueSession(Protocol):
         """
 
     def advance(self, job: Job) -> Outcome:
-        """Takes the job's steps. The same job from the same states gives the same bits."""
+        """Takes the job's steps. The same job from the same states gives the same bits.
+
+        A remote session raises `StateLostError` here, or in `read`, if it has lost the states.
+        """
 
     def diverged(self) -> tuple[str, ...]:
         """The states that are infinite or NaN in some cell."""
@@ -86,6 +89,14 @@ class TissueSession(Protocol):
         """Frees what the session holds."""
 
 
+@dataclass(frozen=True)
+class Remote:
+    """What a run must know of an engine whose states are behind a slow link, and can be lost."""
+
+    checkpoint_clocks: int  # of its jobs, after which the states are worth reading
+    stand_in: Callable[[], "TissueEngine"]  # makes a local engine that gives the same bits
+
+
 class TissueEngine(ABC):
     """An engine that is ready to run one step, or one cell block, on one grid."""
 
@@ -93,6 +104,7 @@ class TissueEngine(ABC):
     longest_job: int | None = None  # in steps; None leaves the choice to the run
     sees_every_step = False  # whether it passes the voltage to a job's compressor
     keeps_state = True  # whether reading the states costs a copy, so that a run should spare it
+    remote: Remote | None = None
 
     @abstractmethod
     def open(self) -> TissueSession:

@@ -2,6 +2,10 @@
 
 A run of n steps makes n + 1 sweeps. The first takes its states from the host, and the last hands
 them back. `host.py` is the host's side of these ports.
+
+A kernel for a board can leave its states in its delay from one run to the next. With the scalar
+`resuming`, the first sweep takes only the parameters from the host. With `withholding`, the last
+hands nothing back. The scalar `mark` comes back as a status, so a host can tell whose run was last.
 """
 
 from dfc.cardiac.kernel.counters import Position, position
@@ -17,8 +21,8 @@ from dfc.cardiac.kernel.wiring import (
     raise_flags,
     stored_formats,
 )
-from dfc.cardiac.model.signature import Port, Signature
-from dfc.ir import BOOL, Graph
+from dfc.cardiac.model.signature import Kind, Port, Signature
+from dfc.ir import BOOL, Fix, Graph
 from dfc.lang.stream.functions import select
 from dfc.lang.stream.kernel import Kernel
 from dfc.lang.stream.scope import Scope
@@ -27,6 +31,9 @@ from dfc.lang.stream.vectors import Vector
 
 PASS = "pass"  # the name of the autoloop, whose length is the ticks in one sweep
 MAX_LATENCY = 8000  # of the cell block, in clocks; it only sizes the counter of slots
+STEPS, RESUMING, WITHHOLDING, MARK = "steps", "resuming", "withholding", "mark"  # scalars
+MARK_FORMAT = Fix(32, 0, signed=False)
+FEWEST_KEPT_SLOTS = 128  # fewer are seldom in block RAM, and are quick to send
 
 
 def field_names(cell: Graph, pipes: int) -> dict[str, list[str]]:
@@ -44,9 +51,16 @@ def field_names(cell: Graph, pipes: int) -> dict[str, list[str]]:
     }
 
 
-def make_on_chip_kernel(cell: Graph, layout: Layout, voltage: str | None, name: str) -> Graph:
-    """The kernel that runs a cell block on every cell of a layout, with the state on the chip."""
+def make_on_chip_kernel(
+    cell: Graph, layout: Layout, voltage: str | None, name: str, *, keep: bool = False
+) -> Graph:
+    """The kernel that runs a cell block on every cell of a layout, with the state on the chip.
+
+    With `keep` it asks for the states to outlast a run, unless they are few or in real time.
+    """
     signature = Signature.of(cell, voltage)
+    keep = keep and layout.slots >= FEWEST_KEPT_SLOTS and not layout.electrodes
+    earlier_state = "earlier_state"  # the name that finds those offsets in the traced kernel
 
     def tissue(k: Scope) -> None:
         # In real time, a step must not wait for the next one's ticks to push out its last cells.
@@ -58,7 +72,12 @@ def make_on_chip_kernel(cell: Graph, layout: Layout, voltage: str | None, name: 
         at = position(k, layout, k.counter(ticks))
         step, busy = at.step, at.busy
         loading = step == 0
-        finishing = step == k.scalar("steps", at.step.format)
+        finishing = step == k.scalar(STEPS, at.step.format)
+        loading_states, handing_back = loading, finishing
+        if keep:
+            loading_states &= ~k.scalar(RESUMING, BOOL)
+            handing_back &= ~k.scalar(WITHHOLDING, BOOL)
+            k.scalar_output(MARK, k.scalar(MARK, MARK_FORMAT))
 
         formats = stored_formats(cell)
         loaded = k.input("load", [*formats.values()] * layout.pipes, enable=loading & busy)
@@ -66,7 +85,12 @@ def make_on_chip_kernel(cell: Graph, layout: Layout, voltage: str | None, name: 
         for number, (port, format) in enumerate(formats.items()):
             edges[port] = [k.feedback(format) for _ in range(layout.pipes)]
             earlier = Vector(edges[port]).offset(-ticks)
-            stored[port] = select(loading, loaded[number :: len(formats)], earlier)
+            is_kept = keep and port.kind is Kind.STATE
+            if is_kept:
+                for each in earlier:
+                    each.named(earlier_state)
+            fresh = loading_states if is_kept else loading
+            stored[port] = select(fresh, loaded[number :: len(formats)], earlier)
             stored[port].named(port.name)
 
         arguments = stored | _external_arguments(k, signature, layout, at)
@@ -84,12 +108,14 @@ def make_on_chip_kernel(cell: Graph, layout: Layout, voltage: str | None, name: 
 
         sampling = _sampling(k, layout, at)
         states = by_pipe(stored[x.port] for x in signature.states.values())
-        k.output("states", states, enable=busy & (sampling | finishing))
+        k.output("states", states, enable=busy & (sampling | handing_back))
         if outputs := by_pipe(results[x.port] for x in signature.outputs.values()):
             k.output("outputs", outputs, enable=busy & sampling)
         raise_flags(k, results, at, busy & ~finishing)
 
     kernel = loosened(Kernel(tissue, name).trace())
+    if keep:
+        kernel = marked(kernel, lambda x: x.op == "offset" and x.name == earlier_state, kept=STEPS)
     return kernel if layout.electrodes or layout.slots == 1 else _with_lean_ports(kernel)
 
 

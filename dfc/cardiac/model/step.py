@@ -11,7 +11,8 @@ from dfc.ir import Graph
 DIFFUSION = "tissue.diffusion"
 CELL_TYPE = "tissue.cell_type"  # the parameter that numbers a tissue's models, from 0
 TIME = "time"  # the state that counts the time, in a model whose equations use `Model.time`
-TIMER = "tissue.activation"  # the state that a tissue may add, to keep when a cell activated
+# The states that a tissue may add, to keep when a cell activated and when it repolarised.
+TIMERS = ACTIVATION_TIMER, REPOLARISATION_TIMER = "tissue.activation", "tissue.repolarisation"
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ def describe(tissue: "Tissue") -> dict[str, Any]:
     types = (given["cell_types"] or {}).items()
     arguments = {name: given[name] for name in ("diffusion", "fibres", "mask", "periodic")}
     arguments |= {name: getattr(tissue, name) for name in ("shape", "dx", "activation", "stimuli")}
+    if tissue.repolarisation is not None:
+        arguments["repolarisation"] = tissue.repolarisation
     arguments |= {"parameters": varied, "paces_itself": tissue.paces_itself}
     arguments["cell_types"] = [_model(x) | {"region": _region(region)} for x, region in types]
     return {"model": plain(_model(given["model"])), "tissue": plain(arguments)}

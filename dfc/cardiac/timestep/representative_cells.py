@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dfc.cardiac.bench.constants import SAMPLE_MS
 from dfc.cardiac.bench.runner import Lane, RunOptions, stimuli_of
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.model.step import CELL_TYPE, DIFFUSION, TIMER
+from dfc.cardiac.model.step import CELL_TYPE, DIFFUSION, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
@@ -130,8 +130,8 @@ def _group_of(setup: Setup, run: RunOptions) -> CellGroup:
     at_its_dt = replace(setup, dt=resume.dt) if isinstance(resume, Result) else setup
     held = options.resumed(at_its_dt, resume)
     start, duration = held.time if held else 0.0, not_negative(run.get("duration", 0), "duration")
-    initial = by_full_name(run.get("initial"), [*setup.initial, TIMER], "state", "initial")
-    initial.pop(TIMER, None)
+    initial = by_full_name(run.get("initial"), [*setup.initial, *TIMERS], "state", "initial")
+    initial = {name: values for name, values in initial.items() if name not in TIMERS}
     values = options.parameter_values(setup, formats, run.get("parameters"))
     state = options.first_state(setup, formats, initial, held, run.get("parameters"))
     parameters = {name: values[name] for name in setup.parameters if name != DIFFUSION}

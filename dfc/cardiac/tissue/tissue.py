@@ -34,13 +34,14 @@ STATE_COPIES, LINK_COPIES, OTHER_WORDS = 4, 5, 8
 
 @suggests_keywords
 class Tissue:
-    """Cells on one to three axes, `dx` mm apart, in NumPy's order. See docs/tissue.md.
+    """Cells on one to three axes, `dx` mm apart, in NumPy's order. See docs/guides/tissue.md.
 
     `diffusion`, in mm²/ms, is one value, one for each axis, or with `fibres` one along them and one
     across. Without it the cells are independent. Such a value, and each of `parameters`, is a
     number or an array of the tissue's shape. Only the cells in `mask` are tissue. `cell_types` maps
     other models to their regions. Each cell keeps the time at which its voltage first rises through
-    `activation`. Without `stimuli`, every cell gets its own model's.
+    `activation`, and at which it then falls through `repolarisation`. Without `stimuli`, every cell
+    gets its own model's.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Tissue:
         parameters: Mapping[Any, ArrayLike] | None = None,
         cell_types: Mapping[Model, Any] | None = None,
         activation: float | None = None,
+        repolarisation: float | None = None,
         stimuli: Iterable[Stimulus] | Stimulus | None = None,
     ) -> None:
         if not isinstance(model, Model):
@@ -64,6 +66,11 @@ class Tissue:
         self.shape = _shape(shape)
         self.dx = None if dx is None else positive(dx, "dx")
         self.activation = None if activation is None else finite(activation, "activation")
+        self.repolarisation = (
+            None if repolarisation is None else finite(repolarisation, "repolarisation")
+        )
+        if repolarisation is not None and activation is None:
+            raise DfcError("A cell repolarises after it activates. Give activation= too.")
         self.stimuli = as_stimuli(model.stimuli if stimuli is None else stimuli)
         self.paces_itself = stimuli is None
         self.given: dict[str, Any] = {"model": model, "diffusion": diffusion, "fibres": fibres}
@@ -98,6 +105,7 @@ class Tissue:
     def changed(self, **options: Any) -> "Tissue":
         """A tissue with other values for some of the arguments that this one was made from."""
         kept = {name: getattr(self, name) for name in ("shape", "dx", "activation", "stimuli")}
+        kept["repolarisation"] = self.repolarisation
         if self.paces_itself:
             kept["stimuli"] = None
         return Tissue(**self.given | kept | options)
@@ -166,7 +174,9 @@ class Tissue:
         return float(dt)
 
     def _require_memory(self, model: Model, links: int) -> None:
-        states = len(model.initial) + (self.activation is not None)
+        states = (
+            len(model.initial) + (self.activation is not None) + (self.repolarisation is not None)
+        )
         by_region = (self.given[option] for option in ("parameters", "cell_types"))
         states += sum(len(x) for x in by_region if isinstance(x, Mapping))  # stored as states are
         size = bytes_a_cell(states, links) * math.prod(self.shape)

@@ -40,8 +40,7 @@ PASSES, LENGTH, FIRST_ENTRY = 0, 1, 1 << 15
 OUTPUT_SHIFT = 16
 COUNT_BIAS = 2
 
-# The clocks that the board takes over a token, beyond those for its bytes or chunks.
-CLOCKS_A_FED_BYTE, CLOCKS_A_FED_TOKEN, CLOCKS_A_GIVEN_TOKEN = 2, 2, 4
+CLOCKS_A_GIVEN_TOKEN = 4  # that the board takes over it, beyond those for its chunks
 
 LIMB = 32  # bits of a field that are decoded at once
 DECODED_AT_ONCE = 1 << 16  # limbs, which stay in the cache
@@ -58,7 +57,13 @@ def sent_address(input: int) -> int:
 
 
 def token_bits(stream: StreamPort) -> int:
+    """The bits of all the fields of one of a stream's tokens."""
     return sum(field.format.width for field in stream.fields)
+
+
+def feeding_clocks(size: int, tokens: int) -> int:
+    """The clocks that the board takes to turn so many bytes of records into so many tokens."""
+    return 2 * size + 2 * tokens
 
 
 def input_records(stream: StreamPort, columns: Sequence[Patterns]) -> bytes:
@@ -190,7 +195,8 @@ class OutputFormat:
         if whole < 0 or spare:
             raise BoardError("The board stopped within a token. Load the design again.")
         count = self.thinned + whole
-        columns = [np.zeros(count, pattern_dtype(field.format)) for field in self.stream.fields]
+        dtypes = (pattern_dtype(field.format) for field in self.stream.fields)
+        columns: list[Patterns] = [np.zeros(count, dtype) for dtype in dtypes]
         self._decode(data, 0, self._cycle, [x[: self.thinned] for x in columns])
         self._decode(data, listed, self._whole, [x[self.thinned :] for x in columns])
         return columns
@@ -272,6 +278,14 @@ class OutputRecords:
         """About how many bytes so many first tokens of each output take."""
         bits = sum(self.formats[label].bits(count) for label, count in tokens.items())
         return bits / 8 * (1 + self._tag_bits / (8 * self._word_bytes))
+
+    def clocks(self, tokens: Mapping[str, int]) -> int:
+        """About how many clocks the board takes to pack them. The outputs take turns."""
+        turns = len(self.formats)
+        each = (
+            self.formats[x].chunks(n) * turns + n * CLOCKS_A_GIVEN_TOKEN for x, n in tokens.items()
+        )
+        return max(each, default=0)
 
     def take(self, data: bytes | bytearray | memoryview) -> None:
         """Appends the next bytes from the board, which may end anywhere."""

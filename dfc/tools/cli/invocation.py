@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 # The arguments of `Tissue` that options give, and those that only a script does.
-SHAPING = ("shape", "dx", "diffusion", "fibres", "mask", "periodic", "activation")
+SHAPING = ("shape", "dx", "diffusion", "fibres", "mask", "periodic", "activation", "repolarisation")
 SCRIPTED = ("parameters", "cell_types")
 
 

@@ -35,6 +35,7 @@ Mesh = Annotated[Path | None, option("Tetrahedra, to voxelise at --dx as the mas
 Scale = Annotated[float | None, option("Multiplies the mesh: 10 for one in cm.", "BY")]
 Periodic = Annotated[str | None, option("The axes whose ends are joined, as x or xy.", "AXES")]
 Activation = Annotated[float | None, option("Keep when each cell first passes this.", "VOLTAGE")]
+Repolarisation = Annotated[float | None, option("Keep when it then falls to this.", "VOLTAGE")]
 Dt = Annotated[float | None, option("The time step. Default: dfc chooses.", "MS")]
 Method = Annotated[str | None, option("euler, rush-larsen, ... Default: dfc chooses.", "NAME")]
 Runtime = Annotated[
@@ -99,6 +100,7 @@ class SourceOptions:
     scale: Scale = None
     periodic: Periodic = None
     activation: Activation = None
+    repolarisation: Repolarisation = None
     stimuli: Stimuli = None
     settings: Settings = None
     voltage: Voltage = None

@@ -24,7 +24,18 @@ from dfc.util.errors import DfcError, unknown_name
 from dfc.util.names import by_full_name
 
 _SOURCES = (Model, Tissue, Kernel, Manager)
-_SHAPING = ("shape", "dx", "diffusion", "fibres", "mask", "mesh", "scale", "periodic", "activation")
+_SHAPING = (
+    "shape",
+    "dx",
+    "diffusion",
+    "fibres",
+    "mask",
+    "mesh",
+    "scale",
+    "periodic",
+    "activation",
+    "repolarisation",
+)
 # By what Python, NumPy or sympy says of a mistake in an equation.
 _REMEDIES = {
     "loop of ufunc does not support|Cannot convert expression to float": (
@@ -163,6 +174,7 @@ def make_tissue(source: Model | Tissue, options: SourceOptions, kept: dict[str, 
     arguments = {"shape": base.shape, "dx": base.dx, "parameters": base.given["parameters"]} | kept
     arguments |= _geometry(arguments, options)
     arguments |= given(stimuli=parsing.stimuli(options.stimuli), activation=options.activation)
+    arguments |= given(repolarisation=options.repolarisation)
     arguments["model"] = _with_settings(model, settings)
     arguments["cell_types"] = {_with_settings(x, settings): y for x, y in types.items()} or None
     if arguments["parameters"]:  # --set holds in every cell

@@ -6,7 +6,8 @@ import dfc
 from dfc import Tissue, dfeFloat
 from dfc.cardiac.jobs.interface import Job
 from dfc.cardiac.model.integrators.methods import make_step
-from dfc.cardiac.sim.running.run import NO_PACING, run
+from dfc.cardiac.sim.running.plan import NO_PACING
+from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tuning.uniform import uniform_cell
 from dfc.ir import BOOL, REAL, Builder, verify

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.maps import activation_times, apd, repolarisation_times
 from dfc.cardiac.analysis.samples import geometry
-from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.model.step import ACTIVATION_TIMER, REPOLARISATION_TIMER, TIMERS
 from dfc.cardiac.sim.results.disk_arrays import release
 from dfc.cardiac.sim.results.result import Result
 from dfc.util.checks import finite
@@ -24,6 +24,9 @@ from dfc.util.files import replacing, take_place
 from dfc.util.progress import progress
 
 ACTIVATION = "activation"
+# The maps that a result with timers always exports.
+TIMED_MAPS = {ACTIVATION: ACTIVATION_TIMER}
+TIMED_MAPS |= dict.fromkeys(("repolarisation", "apd"), REPOLARISATION_TIMER)
 INSIDE = "inside"  # 1 in the tissue and 0 elsewhere; a threshold on it leaves the tissue's shape
 MAPS: dict[str, Callable[[Result], Any]] = {
     ACTIVATION: activation_times,
@@ -66,13 +69,14 @@ class Volume:
             t, varying = [result.snapshot.time], {name: found[None]}
         elif result.probes is not None or not t:  # of every cell, only the last state is known
             t, last = [result.snapshot.time], result.final
-            names = [x for x in last if x != TIMER] if name is None else [name]
+            names = [x for x in last if x not in TIMERS] if name is None else [name]
             varying = {str(x): last[x][None] for x in names}
         else:
             varying = dict(result.traces) if name is None else {str(name): result[name]}
         fixed = _checked_maps({} if maps is None else maps, inside.shape)
-        if TIMER in result.final and ACTIVATION not in varying:
-            fixed.setdefault(ACTIVATION, activation_times(result))
+        for title, timer in TIMED_MAPS.items():
+            if timer in result.final and title not in varying:
+                fixed.setdefault(title, MAPS[title](result))
         if not inside.all():
             fixed.setdefault(INSIDE, inside)
         if both := sorted(varying.keys() & fixed.keys()):

@@ -1,5 +1,7 @@
 """Tissue engines that are made from other engines, for a design's hardware."""
 
+from dataclasses import replace
+
 from dfc.cardiac.jobs.interface import Job, Outcome, States, TissueEngine, TissueSession
 from dfc.cardiac.kernel.host import TissueHost
 from dfc.cardiac.kernel.layout import Layout
@@ -26,6 +28,8 @@ class WithinLayout(TissueEngine):
         self._engine, self._layout = engine, layout
         self.formats, self.longest_job = engine.formats, engine.longest_job
         self.sees_every_step, self.keeps_state = engine.sees_every_step, engine.keeps_state
+        if remote := engine.remote:
+            self.remote = replace(remote, stand_in=lambda: WithinLayout(remote.stand_in(), layout))
 
     def open(self) -> TissueSession:
         return _ArrangingSession(self._engine, self._layout)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.model.signature import Kind, Port, history_owner
-from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.model.step import TIMERS
 from dfc.cardiac.sim.encoding import from_engine, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.ir import REAL, Format
@@ -19,11 +19,11 @@ def usable_snapshot(resume: Result, dt: float) -> Snapshot:
     if resume.dt == dt:
         return held
     kept = {name: x for name, x in held.values.items() if not history_owner(name)}
-    if TIMER not in kept:
-        return replace(held, values=kept)
-    timers = from_engine(kept[TIMER], held.formats[TIMER])
-    kept[TIMER] = np.where(timers > 0, (timers - 1) * resume.dt / dt + 1, 0)
-    return replace(held, values=kept, formats={**held.formats, TIMER: REAL})
+    timers = [name for name in TIMERS if name in kept]
+    for name in timers:
+        counts = from_engine(kept[name], held.formats[name])
+        kept[name] = np.where(counts > 0, (counts - 1) * resume.dt / dt + 1, 0)
+    return replace(held, values=kept, formats={**held.formats, **dict.fromkeys(timers, REAL)})
 
 
 def first_history(

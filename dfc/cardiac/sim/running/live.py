@@ -36,7 +36,8 @@ class LiveRun:
     """A run that is advanced a stretch at a time, and can be changed in between.
 
     It gives the same bits as one run with the same stimuli. A refused change changes nothing. The
-    states stay in one session of the engine, which is given only those that are set.
+    states stay in one session of the engine, which is given only those that are set. On a board
+    they stay unread until `state`, or a result's `final`, is looked at.
     """
 
     def __init__(

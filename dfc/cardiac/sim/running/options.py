@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.kernel.geometry_parameters import geometry_values
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.model.step import DIFFUSION, TIMER
+from dfc.cardiac.model.step import DIFFUSION, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
@@ -31,7 +31,7 @@ def resumed(setup: Setup, resume: Any) -> Snapshot | None:
     if not isinstance(resume, Result):
         raise DfcError(f"resume must be the result of a run, not a {type(resume).__name__}.")
     held = usable_snapshot(resume, setup.dt)
-    if odd := sorted(({*as_users_know(held.values)} ^ setup.initial.keys()) - {TIMER}):
+    if odd := sorted(({*as_users_know(held.values)} ^ setup.initial.keys()) - {*TIMERS}):
         raise DfcError(f"Cannot resume a run of another model: only one has the state {odd[0]!r}.")
     if held.shape != setup.grid.shape:
         raise DfcError(

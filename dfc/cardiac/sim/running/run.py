@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.jobs.interface import Job, Pacing, TissueEngine
+from dfc.cardiac.jobs.interface import Job, TissueEngine
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.encoding import not_finite, remedy
@@ -15,15 +15,16 @@ from dfc.cardiac.sim.provenance import as_text, plain, version
 from dfc.cardiac.sim.results.conditions import Conditions
 from dfc.cardiac.sim.results.result import Result, Snapshot, attach_result
 from dfc.cardiac.sim.running import options
-from dfc.cardiac.sim.running.checkpoints import Checkpoint, CheckpointedSession, FailedStep
+from dfc.cardiac.sim.running.checkpoints import (
+    Checkpoint,
+    CheckpointedSession,
+    FailedStep,
+)
 from dfc.cardiac.sim.running.history import as_users_know
-from dfc.cardiac.sim.running.job_cutting import cut, job_length
-from dfc.cardiac.sim.running.own_conditions import scaled_pacing
-from dfc.cardiac.sim.running.pacing import Pacer
-from dfc.cardiac.sim.running.recording import Recorder, Selection
-from dfc.cardiac.sim.running.resuming import continued, sampled_as_before
+from dfc.cardiac.sim.running.plan import plan_run
+from dfc.cardiac.sim.running.recording import Recorder
 from dfc.cardiac.sim.setup import Setup
-from dfc.cardiac.sim.time_points import Timeline, timeline, times
+from dfc.cardiac.sim.time_points import Timeline, times
 from dfc.ir import REAL, Float, Format
 from dfc.util.errors import DfcError, DivergenceError, RunError, SaturationError
 from dfc.util.files import cache_folder
@@ -32,7 +33,6 @@ from dfc.util.keywords import suggests_keywords
 from dfc.util.names import by_full_name
 from dfc.util.progress import progress
 
-NO_PACING = Pacing((), np.ones(1, np.int64), np.zeros((1, 0)))
 MOST_NAMES = 5  # in one message
 REFERENCE: Mapping[str, Any] = {"design": None, "engine": "reference"}
 
@@ -66,48 +66,23 @@ def run(
     """
     if on_overflow not in ("raise", "flag"):
         raise DfcError(f'on_overflow must be "raise" or "flag", not {on_overflow!r}.')
-    formats, held = engine.formats, options.resumed(setup, resume)
-    asked = {"parameters": parameters, "inputs": inputs, "stimuli": stimuli}
-    merged = continued(setup, {**asked, "duration": duration, "resume": resume})
-    parameters, inputs, stimuli = (merged[name] for name in asked)
-    selection = Selection.of(setup, record, options.probe_cells(probes, setup.grid))
-    line = timeline(
-        setup.dt,
-        start=held.time if held else 0.0,
-        duration=duration,
-        sample=sample,
-        record_from=record_from,
-        width=selection.cells * len(selection.names),
-    )
-    line = sampled_as_before(line, resume, setup.dt, record_from)
-    values = options.parameter_values(setup, formats, parameters)
-    derived, scale = scaled_pacing(setup, formats, parameters) if stimuli is None else ((), {})
-    start = Checkpoint(options.first_state(setup, formats, initial, held, parameters))
-    whole = Job(
-        line.last - line.first,
-        NO_PACING,
-        record=selection.ports if line.count else (),
-        probes=selection.probes,
-        inputs=options.input_values(setup, formats, inputs, line.last - line.first),
-        parameters=values | scale,
-    )
-    pulses = options.run_stimuli(setup, derived if stimuli is None else stimuli)
-    pacer = Pacer(pulses, setup.grid, setup.dt, formats.get(Port.stimulus(), REAL), line.first)
-    length = job_length(engine, setup.grid.cells, line, selection.cells * len(selection.ports))
-    recorder = Recorder(setup, formats, selection, line, compress and engine.sees_every_step)
     every = {"duration": duration, "sample": sample, "probes": probes, "record_from": record_from}
-    every |= {"record": selection.names, "on_overflow": on_overflow, "initial": initial}
-    conditions = _conditions(setup, merged | every, pulses, origin)
+    every |= {"initial": initial, "parameters": parameters, "inputs": inputs, "stimuli": stimuli}
+    plan = plan_run(setup, engine, session, **every, record=record, resume=resume)
+    formats, line = engine.formats, plan.line
+    recorder = Recorder(setup, formats, plan.selection, line, compress and engine.sees_every_step)
+    every |= {**plan.continued, "record": plan.selection.names, "on_overflow": on_overflow}
+    conditions = _conditions(setup, every, plan.pulses, origin)
     with nullcontext(session) if session else closing(CheckpointedSession(engine)) as opened:
-        tally = _Tally(setup, formats, opened, recorder, line, conditions, start)
+        tally = _Tally(setup, formats, opened, recorder, line, conditions, plan.start)
         try:
-            with progress(f"Running {setup.name}", whole.steps) as advance:
-                for step, job in cut(whole, line, pacer, length):
+            with progress(f"Running {setup.name}", line.last - line.first) as advance:
+                for step, job in plan.jobs:
                     tally.do(step, job, strict=on_overflow == "raise")
                     advance(job.steps)
             if not tally.reached.saturated:
                 recorder.warn_of_gaps()
-            return tally.result()
+            return tally.result(deferred=session is not None)
         except KeyboardInterrupt as stop:
             kept = tally.result()
             note = (
@@ -200,11 +175,14 @@ class _Tally:
             step + job.steps, done.end, before.saturated | {*done.faults}, clocks
         )
 
-    def result(self) -> Result:
-        """The result up to the end of the last job that was completed."""
+    def result(self, *, deferred: bool = False) -> Result:
+        """The result up to the end of the last job that was completed.
+
+        If `deferred`, a remote engine's states are left unread until they are looked at.
+        """
         setup, reached = self.setup, self.reached
-        held = self.session.read(reached.point).states
-        state = {name: held[name] for name in (*setup.initial, *held)}
+        names = [*dict.fromkeys([*setup.initial, *reached.point.states])]
+        state = self.session.states_at(reached.point, names, deferred=deferred)
         formats = {name: self.formats[Port.state(name)] for name in state}
         t, traces = self.recorder.until(reached.step)
         return Result(

@@ -11,7 +11,7 @@ import numpy as np
 from dfc.cardiac.bench.constants import CLEARANCE_MS, LONGEST_PULSE_MS
 from dfc.cardiac.bench.physiology import Physiology
 from dfc.cardiac.bench.runner import RunOptions, Trial, idle_inputs, stimuli_of
-from dfc.cardiac.model.step import TIMER
+from dfc.cardiac.model.step import TIMERS
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.provenance import as_text, plain
@@ -73,7 +73,7 @@ def is_fast(setup: Setup, run: RunOptions, cell: Physiology) -> bool:
 
 def _key(setup: Setup, run: RunOptions) -> str:
     """A digest of a run that ignores its duration and what it records."""
-    known = {"initial": [*setup.initial, TIMER], "parameters": setup.parameters}
+    known = {"initial": [*setup.initial, *TIMERS], "parameters": setup.parameters}
     parts: dict[str, Any] = {}
     for option, names in (known | {"inputs": setup.inputs}).items():
         given = by_full_name(run.get(option), names, "name", option).items()

@@ -19,7 +19,7 @@ from dfc.cardiac.bench.runner import (
     probes_at,
     stimuli_of,
 )
-from dfc.cardiac.model.step import CELL_TYPE, TIMER
+from dfc.cardiac.model.step import CELL_TYPE, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.running.options import probe_cells
 from dfc.cardiac.sim.running.own_conditions import own_initial, own_pacing
@@ -135,7 +135,7 @@ def calibration_runs(setup: Setup, calibrate: Any) -> list[Trial]:
         kept["duration"] = positive(kept["duration"], "The duration of a calibration run")
         kept = continued(setup, kept)
         if isinstance(initial := kept.get("initial"), Mapping):  # as in another run's `final`
-            kept["initial"] = {name: x for name, x in initial.items() if name != TIMER}
+            kept["initial"] = {name: x for name, x in initial.items() if name not in TIMERS}
         kept["stimuli"] = stimuli_of(setup, kept)
         trial = _own_trial(f"calibrate[{number}]", setup.grid, kept, options.get("probes"))
         trials.append(replace(trial, from_calibrate=True))

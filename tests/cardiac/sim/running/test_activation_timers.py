@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dfc
+from dfc import analysis
 from dfc.cardiac.sim.running.activation_timers import TIMER_FORMAT, activation_times
 from tests.cardiac.sim.small import bucket
 from tests.designs import SMALL, bits
@@ -12,9 +15,9 @@ START = {"v": [0, 0.75, 2, -5, 0]}
 STEPPING = {"dt": 0.125, "method": "euler"}
 
 
-def tissue(activation=1):
+def tissue(activation=1, **options):
     mask = [True, True, True, True, False]
-    return dfc.Tissue(bucket(), 5, mask=mask, activation=activation, stimuli=PULSES)
+    return dfc.Tissue(bucket(), 5, mask=mask, activation=activation, stimuli=PULSES, **options)
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +60,64 @@ def test_timers_can_join_a_resumed_run_and_change_their_step():
 def test_a_full_timer_raises_its_flag(design):
     with pytest.raises(dfc.DfcError, match=r"activation left the range.* at t = 0\.25"):
         design.run(duration=1, initial={"activation": TIMER_FORMAT.max_int - 1})
+
+
+@pytest.fixture(scope="module")
+def both():
+    return dfc.compile(tissue(repolarisation=0.8), pipes=2, **SMALL)
+
+
+def maps(result, **options):
+    measures = analysis.activation_times, analysis.repolarisation_times, analysis.apd
+    return [measure(result, **options) for measure in measures]
+
+
+@pytest.mark.parametrize(
+    "engine", ["reference", "golden", "native", pytest.param("verilator", marks=pytest.mark.slow)]
+)
+def test_the_first_fall_after_activation_is_kept_and_a_later_beat_is_timed_afresh(both, engine):
+    def run(**options):
+        if engine == "reference":
+            return dfc.simulate(tissue(repolarisation=0.8), sample=None, **STEPPING, **options)
+        return both.run(engine=engine, sample=None, **options)
+
+    # The second cell never falls to 0.8 but at the very end, and the third never activates.
+    nan, start = np.nan, {"v": [0, 0.75, 1.5, -5, 0]}
+    early = run(duration=5.5, initial=start)
+    expected = [[1.125, 0.375], [5.25, nan], [4.125, nan]]
+    np.testing.assert_array_equal(
+        maps(early), np.pad(expected, [(0, 0), (0, 3)], constant_values=nan)
+    )
+    first = run(duration=0.5, resume=early)
+    np.testing.assert_array_equal(np.array(maps(first))[:, 1], [0.375, 6, 5.625])
+    down = [*PULSES, dfc.Stimulus(-1, start=9, duration=3)]
+    np.testing.assert_array_equal(maps(run(duration=6, resume=first, stimuli=down)), maps(first))
+
+    assert np.isnan(maps(run(duration=0, resume=first, initial={"activation": 0}))).all()
+    second = run(duration=6, resume=first, stimuli=down, initial={"activation": 0})
+    np.testing.assert_array_equal(np.array(maps(second))[:, 0], [7.125, 11.25, 4.125])
+
+
+def test_the_maps_are_those_of_every_steps_samples_to_within_a_step():
+    pulse = dfc.Stimulus(3, start=(0, 350), duration=1, region=np.s_[:5])
+    levels = {"activation": 1.0, "repolarisation": 1.0}
+    cable = dfc.Tissue(dfc.models.karma(), 24, dx=0.25, diffusion=0.1, stimuli=pulse, **levels)
+    result = dfc.simulate(cable, duration=700, dt=0.05, method="euler", sample=0.05)
+    assert np.isfinite(analysis.apd(result, beat=1, threshold=1.0)).all()
+    sampled = maps(result.t, voltage=result.voltage, threshold=1.0)
+    assert np.isfinite(sampled).all()
+    np.testing.assert_allclose(maps(result), sampled, rtol=0, atol=0.05)
+
+
+def test_what_the_timers_do_not_hold_is_refused(design, both):
+    def as_from_hardware(compiled):
+        result = compiled.run(duration=6, initial=START, sample=None, engine="golden")
+        return replace(result, compressed=None)
+
+    for asked in ({"beat": 1}, {"beat": -1}, {"percent": 50}, {"threshold": 0.5}):
+        with pytest.raises(dfc.DfcError, match=r"only each cell's first beat.*initial="):
+            analysis.apd(as_from_hardware(both), **asked)
+    with pytest.raises(dfc.DfcError, match="with repolarisation="):
+        analysis.apd(as_from_hardware(design))
+    with pytest.raises(dfc.DfcError, match="Give activation= too"):
+        tissue(None, repolarisation=0.5)
