@@ -21,6 +21,9 @@ from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.target import Target, find_target
 from dfc.fpga.transport.base import Connection, Timebase, Transfer, Transport
+from dfc.fpga.transport.ethernet.emulator import Network
+from dfc.fpga.transport.ethernet.link import EthernetLink
+from dfc.fpga.transport.ethernet.phy import Mii, Rgmii
 from dfc.fpga.transport.serial.link import SerialLink
 from dfc.ir.device import Areas, Delays, Device
 from dfc.ir.resources import Resources
@@ -39,9 +42,12 @@ __all__ = [
     "Connection",
     "Delays",
     "Device",
+    "EthernetLink",
     "Family",
     "Flow",
     "MaxCompiler",
+    "Mii",
+    "Network",
     "Nextpnr",
     "OpenTools",
     "Pad",
@@ -49,6 +55,7 @@ __all__ = [
     "Platform",
     "PllSetting",
     "Resources",
+    "Rgmii",
     "SerialLink",
     "Synthesis",
     "Target",

@@ -2,9 +2,7 @@
 
 from dataclasses import asdict, replace
 
-from dfc.fpga.transport.ethernet.link import EthernetLink
-from dfc.fpga.transport.ethernet.phy import Rgmii
-from dfc.targets import ECP5, Board, Delays, SerialLink
+from dfc.targets import ECP5, Board, Delays, EthernetLink, Rgmii, SerialLink
 from hw_targets.ulx3s import target as ulx3s
 
 # The delays and the clock are estimated. The die is the ULX3S's, and one netlist of the Minimal

@@ -14,8 +14,10 @@ from dfc.fpga.transport.base import TIMEOUT_SECONDS, LinkCounters
 from dfc.fpga.transport.ethernet.protocol import (
     ALL,
     BOARD_HEADER,
+    BUSY_NOTICE,
     HOST_HEADER,
     HOST_PAYLOAD,
+    IDLE_NOTICE,
     LONGEST_DATAGRAM,
     MAGIC,
     NUMBERS,
@@ -24,26 +26,18 @@ from dfc.fpga.transport.ethernet.protocol import (
     Reply,
     Request,
 )
-from dfc.fpga.transport.faults import Cause
+from dfc.fpga.transport.faults import Cause, FaultError
 from dfc.util.errors import BoardError
 
 RETRY_SECONDS = 0.02  # the retransmission timeout. It doubles after each, up to the next
 LONGEST_RETRY_SECONDS = 0.25
-BUSY_SECONDS = 120.0  # for which an emulated board can put off the timeout with empty datagrams
+BUSY_SECONDS = 120.0  # for which an emulated board can put off the timeout with its notices
 # A session is abandoned if so many probes, so far apart, find that its host has sent nothing.
 ABANDONED_PROBES, PROBE_SECONDS = 40, 0.1
 CLOSING_SECONDS = 0.5
 ACKNOWLEDGE_EVERY = 4  # datagrams
 BATCH = 256  # datagrams that are read before the timers are looked at
 SOCKET_BYTES = 1 << 22  # a wish: the system may give less
-
-
-class LinkError(BoardError):
-    """A failure of the link whose cause is known."""
-
-    def __init__(self, message: str, cause: Cause = Cause.NO_ANSWER) -> None:
-        super().__init__(message)
-        self.cause = cause
 
 
 class Status(NamedTuple):
@@ -87,6 +81,7 @@ class Channel:
         self._session, self._is_open = 1 + secrets.randbelow(NUMBERS - 1), False
         self._status: Status | None = None
         self._progressed = self._kept_alive = time.monotonic()
+        self._emulated = self._under_way = False  # whether it has sent notices, and what they say
         self.answers = bytearray()
         self.take_records: Callable[[bytes], object] = len
         self.record_bytes = 0  # that have come so far
@@ -123,10 +118,10 @@ class Channel:
         while Flag.LOCKED in status.flags and status.heard == quoted.heard:
             status = self._call(Request.OPEN, quoted.heard)
         if Flag.LOCKED not in status.flags:
-            raise LinkError(
+            raise FaultError(
+                Cause.NO_LOCK,
                 f"The board on {self._port} answers, but its PLL has no lock, so the core has no "
                 "clock. Check the power supply, and build for another --clock-mhz.",
-                Cause.NO_LOCK,
             )
         if Flag.YOURS not in status.flags:
             raise self._in_use(status)
@@ -141,10 +136,10 @@ class Channel:
                 self._is_open = Flag.YOURS in self._call(Request.CLOSE, deadline=deadline).flags
 
     def _in_use(self, status: Status) -> BoardError:
-        return LinkError(
+        return FaultError(
+            Cause.BUSY,
             f"The board on {self._port} is in use by the host {status.host}. Try again when that "
             "run has ended.",
-            Cause.BUSY,
         )
 
     def _call(self, request: Request, number: int = 0, deadline: float | None = None) -> Status:
@@ -159,7 +154,7 @@ class Channel:
                     return self._status
                 now = time.monotonic()
                 self._check_alive(now, deadline)
-                if now - self._kept_alive < RETRY_SECONDS:
+                if self._under_way:
                     timer.restart(now)
                 elif timer.expired(now):
                     self.counters.repeats += 1
@@ -186,7 +181,7 @@ class Channel:
             self._receive(min(due, self._sending.due) if self._flying else due)
             now = time.monotonic()
             self._check_alive(now)
-            if now - self._kept_alive < RETRY_SECONDS:
+            if self._under_way:
                 self._sending.restart(now)
                 self._receiving.restart(now)
             if self._flying and self._sending.expired(now):
@@ -219,7 +214,7 @@ class Channel:
         self, request: Request, number: int = 0, payload: bytes = b"", *, lacking: int = 0
     ) -> None:
         numbers = self._session, number % NUMBERS, self._expected, len(payload) // WORD_BYTES
-        self._unacknowledged = 0
+        self._unacknowledged, self._under_way = 0, self._emulated
         self.counters.packets += 1
         self.counters.bytes += HOST_HEADER.size + len(payload)
         with suppress(BlockingIOError):  # it is lost like any other
@@ -241,7 +236,9 @@ class Channel:
 
     def _handle(self, datagram: bytes) -> None:
         if len(datagram) < BOARD_HEADER.size:
-            if not datagram:
+            if datagram in (BUSY_NOTICE, IDLE_NOTICE):
+                self._emulated, self._under_way = True, datagram == BUSY_NOTICE
+            if datagram == BUSY_NOTICE:
                 self._kept_alive = time.monotonic()
             return
         magic, reply, flags, session, number, acknowledged = BOARD_HEADER.unpack_from(datagram)
@@ -295,11 +292,12 @@ class Channel:
     def _check_alive(self, now: float, deadline: float | None = None) -> None:
         silent = max(self._progressed, self._kept_alive) + TIMEOUT_SECONDS
         if deadline is not None:
-            silent = max(deadline, self._kept_alive + CLOSING_SECONDS)
+            silent = silent if self._under_way else deadline
         if now > min(silent, self._progressed + BUSY_SECONDS):
-            raise LinkError(
+            raise FaultError(
+                Cause.NO_ANSWER,
                 f"The board on {self._port} does not answer. Load the design with `dfc program`, "
-                "and check the cable and that this computer has an address on the board's network."
+                "and check the cable and that this computer has an address on the board's network.",
             )
 
     @contextmanager
@@ -308,13 +306,14 @@ class Channel:
         try:
             yield
         except ConnectionRefusedError as error:
-            raise LinkError(
+            raise FaultError(
+                Cause.NO_ADAPTER,
                 f"Nothing listens at {self._port}: a computer has that address, and not a board. "
                 "Check the address and the port.",
-                Cause.NO_ADAPTER,
             ) from error
         except OSError as error:
-            raise LinkError(
+            raise FaultError(
+                Cause.NO_ANSWER,
                 f"The board on {self._port} cannot be reached: {error.strerror}. Load the design "
-                "with `dfc program`, and check the cable and this computer's network settings."
+                "with `dfc program`, and check the cable and this computer's network settings.",
             ) from error

@@ -22,8 +22,9 @@ const Time MICROSECOND = 1000000;
 const Time POWER_UP = 20 * MICROSECOND;  // the PHY's reset is over by then
 const Time LATE = 40 * MICROSECOND;      // a reordered frame is held back by up to this
 const Time QUIET = 200 * MICROSECOND;    // with no traffic, after which the simulation sleeps
+const Time FORGOTTEN = 10000 * MICROSECOND;  // a host that is silent for so long has gone
 const Time PHY_PERIOD = RGMII ? 8000 : 40000;
-const std::chrono::milliseconds KEEP_ALIVE(5);
+const std::chrono::milliseconds KEEP_ALIVE(50);
 const size_t PREAMBLE = 8, GAP = 12, LEAST_FRAME = 60, IP_AT = 14, UDP_AT = 34, PAYLOAD_AT = 42;
 const uint64_t IPV4 = 0x0800, ARP = 0x0806, UDP = 17, BROADCAST = 0xFFFFFFFFFFFF;
 const uint64_t ARP_REQUEST = 1, ARP_REPLY = 2, HOST_MACS = 0x020000000000;
@@ -112,15 +113,18 @@ public:
         }
         const bool queued = to_board.size() + to_hosts.size() + unaddressed.size() > 0;
         const bool busy = board_is_sending || queued || place < arriving.size();
-        // Simulation is slow, so empty datagrams tell the hosts that theirs are not lost.
+        const bool sleeps = !busy && now > last_traffic + QUIET;
+        // The hosts' timers follow these notices, so the machine's load changes no count.
         const auto wall = std::chrono::steady_clock::now();
-        if (busy && wall > kept_alive + KEEP_ALIVE) {
+        if (sleeps || wall > kept_alive + KEEP_ALIVE) {
             kept_alive = wall;
-            for (const auto& [port, host] : hosts)
-                if (now - host.last_heard < QUIET + 2 * round_trip()) send_to(port, {});
+            for (auto& [port, host] : hosts) {
+                if (host.listens) send_to(port, Bytes(sleeps ? 1 : 0));
+                host.listens &= !sleeps && now - host.last_heard < FORGOTTEN;
+            }
         }
         pollfd files[] = {{int(set.socket), POLLIN}, {0, POLLIN}};
-        if (poll(files, 2, !busy && now > last_traffic + QUIET ? -1 : 0) <= 0) return;
+        if (poll(files, 2, sleeps ? -1 : 0) <= 0) return;
         if (char asked; files[1].revents) {
             if (read(0, &asked, 1) <= 0) exit(0);
             printf("%lld\n", lap_start < 0 ? 0 : std::max<long long>(lap_end - lap_start, 0));
@@ -134,6 +138,7 @@ private:
     struct Host {
         uint32_t ip;
         Time last_heard;
+        bool listens;  // whether it is sent notices
     };
     struct Datagram {
         uint16_t port;  // the host's
@@ -179,7 +184,9 @@ private:
         const uint16_t port = ntohs(from.sin_port);
         // Each socket is a host of its own, at one of the addresses round the board's.
         const uint32_t board = set.ip, last = 1 + (board % 256 + hosts.size() % 250) % 254;
-        hosts.try_emplace(port, Host{board / 256 * 256 + last}).first->second.last_heard = now;
+        Host& host = hosts.try_emplace(port, Host{board / 256 * 256 + last}).first->second;
+        if (!host.listens) send_to(port, {});
+        host.last_heard = now, host.listens = true;
         last_traffic = now;
         if (lap_start < 0) lap_start = now;
         const Datagram datagram{port, Bytes(buffer, buffer + size)};

@@ -11,7 +11,7 @@ from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import Connection, EmulatedPort, Timebase, Transport
-from dfc.fpga.transport.ethernet.channel import Channel, LinkError
+from dfc.fpga.transport.ethernet.channel import Channel
 from dfc.fpga.transport.ethernet.connection import EthernetConnection
 from dfc.fpga.transport.ethernet.emulator import EmulatedBoard, Network, behind_udp_socket
 from dfc.fpga.transport.ethernet.liteeth_core import liteeth_verilog
@@ -22,7 +22,6 @@ from dfc.fpga.transport.ethernet.protocol import (
     LONGEST_DATAGRAM,
     WORD_BYTES,
 )
-from dfc.fpga.transport.faults import Fault
 from dfc.fpga.transport.records import queues_area
 from dfc.ir.resources import Resources
 from dfc.util.errors import BoardError, BuildError
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
 LITEETH_MODULE = "dfc_liteeth"
-FIXED_AREA = Resources(logic=5000, ff=3500)  # synthesised, for the ECP5
+FIXED_AREA = Resources(logic=4600, ff=3100)  # synthesised, for the ECP5
 BRAM_BYTES = 2048
 # The limits of `window_bytes` and of `buffer_bytes`.
 WINDOW_BYTES, BUFFER_BYTES = (1 << 14, 1 << 18), (1 << 11, 1 << 16)
@@ -121,27 +120,16 @@ class EthernetLink(Transport):
         return port.lower().startswith("udp:")
 
     def connect(self, port: str, ports: CorePorts) -> Connection:
-        return EthernetConnection(self._open(port), port, ports, self.buffer_bytes)
-
-    def examine(self, port: str, ports: CorePorts) -> Fault | None:
-        try:
-            self._open(port).close()
-        except LinkError as error:
-            return Fault(error.cause, str(error))
-        return None
-
-    def seconds_for(self, size: int) -> float:
-        return size / BOARD_PAYLOAD * (LONGEST_DATAGRAM + FRAMING) / self.phy.bytes_a_second
-
-    def _open(self, port: str) -> Channel:
-        """A session with the board at that port."""
         address = self._address(port)
         with ExitStack() as on_failure:
             udp = on_failure.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
             channel = Channel(udp, port, self.buffer_bytes)
             channel.open(address)
             on_failure.pop_all()
-        return channel
+        return EthernetConnection(channel, port, ports, self.buffer_bytes)
+
+    def seconds_for(self, size: int) -> float:
+        return size / BOARD_PAYLOAD * (LONGEST_DATAGRAM + FRAMING) / self.phy.bytes_a_second
 
     def _address(self, port: str) -> tuple[str, int]:
         """The IP address and the UDP port that `port` names."""

@@ -40,6 +40,8 @@ BOARD_PAYLOAD = LONGEST_DATAGRAM - BOARD_HEADER.size
 # The bytes that a datagram adds on the wire: UDP, IP, MAC, CRC, preamble and the gap after it.
 FRAMING = 8 + 20 + 14 + 4 + 8 + 12
 COMMAND, ADDRESS_BITS = struct.Struct("<II"), 29
+# An emulated board is slow, so it says when datagrams are on their way, and when none are.
+BUSY_NOTICE, IDLE_NOTICE = b"", b"\0"
 ALL = 255  # as a number of datagrams to send again
 
 

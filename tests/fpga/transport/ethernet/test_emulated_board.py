@@ -12,13 +12,10 @@ import pytest
 import dfc
 from dfc.fpga.board.board import wrapper_name
 from dfc.fpga.transport.ethernet import channel, connection
-from dfc.fpga.transport.ethernet.emulator import Network
-from dfc.fpga.transport.ethernet.link import EthernetLink
-from dfc.fpga.transport.ethernet.phy import Mii
 from dfc.fpga.transport.ethernet.protocol import HOST_HEADER, MAGIC, Operation, Request, command
 from dfc.fpga.transport.faults import Cause
 from dfc.fpga.transport.records import OutputRecords
-from dfc.targets import SerialLink
+from dfc.targets import EthernetLink, Mii, Network, SerialLink
 from hw_targets.ecpix5 import target as ECPIX5
 from tests.designs import SMALL, leaky_cell
 from tests.fpga.test_engine import assert_same
@@ -185,10 +182,10 @@ def test_an_abandoned_session_is_taken_over_and_its_host_is_told(port, monkeypat
 
 @ci
 def test_a_board_with_no_lock_says_so():
-    with emulate(kernel(), clock_mhz=0) as port:
-        with pytest.raises(dfc.DfcError, match="PLL has no lock"):
-            assert_runs(port, 1)
-        assert LINK.examine(port, kernel().hardware.ports).cause == Cause.NO_LOCK
+    no_lock = pytest.raises(dfc.DfcError, match="PLL has no lock")
+    with emulate(kernel(), clock_mhz=0) as port, no_lock as caught:
+        assert_runs(port, 1)
+    assert caught.value.fault.cause == Cause.NO_LOCK
 
 
 @ci

@@ -1,5 +1,6 @@
 """The Ethernet link's settings, ports and pins, and the host's end against a scripted board."""
 
+import json
 import re
 import socket
 import struct
@@ -8,12 +9,11 @@ from dataclasses import replace
 import pytest
 
 import dfc
+from dfc.fpga.flow import nextpnr
 from dfc.fpga.transport.ethernet import channel, liteeth_core
 from dfc.fpga.transport.ethernet.channel import Channel
-from dfc.fpga.transport.ethernet.link import EthernetLink
-from dfc.fpga.transport.ethernet.phy import Mii, Rgmii
 from dfc.fpga.transport.faults import Cause
-from dfc.targets import Platform
+from dfc.targets import EthernetLink, Mii, Platform, Rgmii
 from hw_targets.ecpix5 import target as ECPIX5
 
 LINK = ECPIX5.board.link
@@ -116,9 +116,9 @@ def test_liteeths_core_is_the_same_whenever_and_wherever_it_is_made(tmp_path, mo
 def test_silence_is_an_error(silent, monkeypatch):
     monkeypatch.setattr(channel, "TIMEOUT_SECONDS", 0.05)
     port = f"udp://127.0.0.1:{silent.getsockname()[1]}"
-    with pytest.raises(dfc.DfcError, match=f"{port} does not answer"):
+    with pytest.raises(dfc.DfcError, match=f"{port} does not answer") as caught:
         LINK.connect(port, None)
-    assert LINK.examine(port, None).cause == Cause.NO_ANSWER
+    assert caught.value.fault.cause == Cause.NO_ANSWER
 
 
 @pytest.mark.parametrize("first", [0, 2**32 - 2])
@@ -142,3 +142,24 @@ def test_a_gap_is_asked_for_and_the_records_come_in_order(silent, first, monkeyp
         assert got[::4] == bytes([0])
         send(2, 1, 3, 4)
         assert got[::4] == bytes(range(6))
+
+
+@pytest.mark.slow
+def test_a_small_design_meets_timing_in_every_clock_domain(monkeypatch):
+    @dfc.kernel
+    def double(k):
+        x = k.input("x", dfc.dfeUInt(16))
+        k.output("y", x + x)
+
+    folders, build = [], nextpnr.cached_build
+    monkeypatch.setattr(
+        nextpnr, "cached_build", lambda *x: folders.append(build(*x)) or folders[-1]
+    )
+    design = dfc.compile(double, target=ECPIX5)
+    report = design.build(attempts=1, workers=1).report
+    domains = json.loads((folders[0] / "report.json").read_text())["fmax"].values()
+    assert sorted(round(x["constraint"]) for x in domains) == [50, 100, 125, ECPIX5.clock_mhz]
+    assert all(x["achieved"] > x["constraint"] for x in domains)
+    links = ECPIX5.board.area(design.hardware.ports)
+    assert links.logic == pytest.approx(report["synthesised"]["logic"], rel=0.15)
+    assert links.bram == report["synthesised"]["bram"]
