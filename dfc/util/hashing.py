@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import uuid
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, singledispatch
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MappingProxyType
 from typing import Any
@@ -50,15 +50,19 @@ def key_of(*inputs: object) -> str:
         if isinstance(value, set | frozenset):
             return sorted(digest([member]) for member in value)
         try:
-            return _contents(value)
+            return key_contents(value)
         except (pickle.PicklingError, TypeError, ValueError):
             return [uuid.uuid4().hex]
 
     return digest(inputs)[:KEY_DIGITS]
 
 
-def _contents(value: object) -> Iterable[object]:
-    """The values that an object is made of."""
+@singledispatch
+def key_contents(value: object) -> Iterable[object]:
+    """The values that an object is made of.
+
+    A class whose state is itself a pickle registers its own, since those bytes vary with sharing.
+    """
     match value:
         case list() | tuple():
             return value

@@ -1,5 +1,6 @@
 import copy
 import os
+import pickle
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+import dfc
 from dfc.util import hashing
 from dfc.util.hashing import key_of, sha256, source_key
 
@@ -60,6 +62,20 @@ def test_sharing_layout_and_cached_properties_do_not_count():
     assert key_of(row, row) == key_of([1.5], [1.5])
     assert key_of(table) == key_of(np.asfortranarray(table))
     assert part.total == 3 and key_of(part) == key_of(Part(1, 2))
+
+
+def test_a_models_key_follows_its_equations_and_not_what_sympy_has_cached():
+    def decay(factor=0.1, *, shared=True):
+        model = dfc.Model("decay")
+        u, v = model.state("u", 1), model.state("v", 1)
+        model.ode(u, sp.exp(factor * v))
+        if not shared:
+            sp.core.cache.clear_cache()
+        model.ode(v, sp.exp(factor * v))
+        return model
+
+    assert key_of(decay()) == key_of(decay(shared=False)) != key_of(decay(np.nextafter(0.1, 1)))
+    assert key_of(decay()) == key_of(pickle.loads(pickle.dumps(decay())))
 
 
 def test_a_cycle_has_a_key_and_a_generator_never_the_same_twice():

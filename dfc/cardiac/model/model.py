@@ -12,6 +12,7 @@ from dfc.cardiac.model.expressions import as_expression, names_in, pickle_uneval
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.util.errors import ModelError
+from dfc.util.hashing import key_contents
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import full_name
 from dfc.util.notebook import html_section, html_table, html_text
@@ -249,6 +250,11 @@ class Model:
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(pickle.loads(state))
+
+
+@key_contents.register
+def _key_contents(model: Model) -> Iterable[object]:
+    return [vars(model)]
 
 
 def dependencies(model: Model, *expressions: sp.Expr) -> set[str]:
