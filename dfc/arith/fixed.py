@@ -104,7 +104,14 @@ def exact(op: str, operands: list[Fixed]) -> Fixed:
 def compare(op: str, x: Fixed, y: Fixed) -> Int:
     """Whether x is equal to, less than or at most y, as `op` asks."""
     a, b = aligned(x, y)
-    return a.equals(b) if op == "eq" else a < b if op == "lt" else a <= b
+    match op:
+        case "eq":
+            return a.equals(b)
+        case "lt":
+            return a < b
+        case "le":
+            return a <= b
+    raise ValueError(f"There is no fixed-point circuit for {op}.")
 
 
 def divide(x: Fixed, y: Fixed, result: Quantiser) -> Int:

@@ -24,6 +24,8 @@ _UNARY = {"sqrt": floats.square_root, "floor": floats.floor}
 @cache
 def float_block(op: str, format: Float) -> Graph:
     """The block that computes an arithmetic operator in a floating-point format."""
+    if op not in _BINARY and op not in _UNARY:
+        raise ValueError(f"There is no floating-point circuit for {op}.")
     circuit, args = _begin(f"{op}_{_tag(format)}", [format] * (2 if op in _BINARY else 1))
     x, *others = (FloatBits(arg, format) for arg in args)
     return _finish(circuit, (_BINARY[op](x, *others) if others else _UNARY[op](x), format))

@@ -11,7 +11,9 @@ from dfc.arith.lower import lower
 from dfc.ir import BOOL, REAL, Builder, Fix, Float, Level
 from dfc.ir.interval import Interval
 from dfc.ir.operator_table import (
+    ARITHMETIC,
     BITWISE,
+    CHOICES,
     COMPARISONS,
     OPERATORS,
     PURE,
@@ -113,3 +115,20 @@ def test_golden_and_lowering_cover_every_pure_operator(format):
         block, operands = expand_functions(b.finish()), oracle.operands(formats, 20)
         lowered = golden.evaluate(lower(block), operands)
         assert np.array_equal(lowered, golden.evaluate(block, operands)), op
+
+
+@pytest.mark.parametrize("format", [Fix(3, 2), Float(4, 4)], ids=str)
+@pytest.mark.parametrize("like", ["mul", "sqrt", "le", "xor", "select"])
+def test_golden_and_lowering_refuse_an_operator_that_they_lack(like, format, monkeypatch):
+    novel, b = replace(OPERATORS[like], name="novel"), Builder("lacking")
+    for table in (OPERATORS, PURE, ARITHMETIC, COMPARISONS, BITWISE, CHOICES):
+        if like in table:
+            monkeypatch.setitem(table, "novel", novel)
+    formats = [BOOL, format, format] if like == "select" else [format] * novel.least
+    args = [b.add("arg", [], each, label=str(i)) for i, each in enumerate(formats)]
+    b.ret("y", b.add("novel", args, BOOL if like in COMPARISONS else format))
+    block = b.finish()
+    with pytest.raises(ValueError, match=r"golden model has no .*definition of novel"):
+        golden.evaluate(block, oracle.operands(formats, 4))
+    with pytest.raises(ValueError, match=r"circuit for novel|novel is not an integer primitive"):
+        lower(block)

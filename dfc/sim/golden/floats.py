@@ -43,6 +43,8 @@ def arithmetic(op: str, count: int, format: Float) -> ArrayOperation:
     if op in ("neg", "abs"):
         change = (lambda x: x ^ sign) if op == "neg" else (lambda x: x & (sign - 1))
         return ArrayOperation(change, (View.PATTERNS,), View.PATTERNS)
+    if op not in exact.ARITHMETIC:
+        raise ValueError(f"The golden model has no floating-point definition of {op}.")
     definition: Any = exact.ARITHMETIC[op]
 
     def one(*patterns: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dfc.ir.formats import Float, Format
 from dfc.ir.nodes import Node
-from dfc.ir.operator_table import ARITHMETIC, BITWISE
+from dfc.ir.operator_table import ARITHMETIC, BITWISE, FUNCTIONS
 from dfc.ir.values import Patterns, as_fix, pattern_dtype
 from dfc.sim.golden import fixed, floats
 from dfc.sim.golden.views import Array, ArrayOperation, View
@@ -31,8 +31,10 @@ def operator_for(node: Node, formats: Sequence[Format]) -> ArrayOperation:
         if isinstance(source, Float):
             return floats.comparison(op, source)
         return fixed.comparison(op, fixes)
-    if op not in ARITHMETIC:
+    if op in FUNCTIONS:
         raise ValueError(f"The golden model cannot evaluate {op!r}: expand the functions first.")
+    if op not in ARITHMETIC:
+        raise ValueError(f"The golden model has no definition of {op}.")
     if isinstance(result, Float):
         if op == "cast":
             return floats.cast_to_float(source, result)
