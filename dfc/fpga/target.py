@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from importlib.metadata import EntryPoint, entry_points
 
 from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.board.board import Board
@@ -13,6 +12,7 @@ from dfc.fpga.flow.yosys import NO_SYNTHESIS
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.util.errors import DfcError, unknown_name
+from dfc.util.plugins import load_plugin, plugin_names
 
 ENTRY_POINT_GROUP = "dfc.targets"
 
@@ -47,9 +47,9 @@ def described_flow(description: Mapping[str, str]) -> Flow:
     return Flow(synthesis=NO_SYNTHESIS)
 
 
-def installed_targets() -> dict[str, EntryPoint]:
-    """The entry point of each registered target, by name. None of them is imported."""
-    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+def installed_targets() -> list[str]:
+    """The name of each registered target. None of them is imported."""
+    return plugin_names(ENTRY_POINT_GROUP)
 
 
 def find_target(name: str | Target) -> Target:
@@ -58,18 +58,12 @@ def find_target(name: str | Target) -> Target:
         return name
     installed = installed_targets()
     if not isinstance(name, str) or name not in installed:
-        raise DfcError(unknown_name("target", name, sorted(installed)))
-    try:
-        target = installed[name].load()
-    except (ImportError, AttributeError) as error:
-        raise DfcError(
-            f"The target {name!r} is registered as {installed[name].value}, which cannot be "
-            f"imported ({error}). Install the package that provides it again."
-        ) from error
+        raise DfcError(unknown_name("target", name, installed))
+    target, registered = load_plugin(ENTRY_POINT_GROUP, name, "target")
     if not isinstance(target, Target):
         raise DfcError(
-            f"The target {name!r} is registered as {installed[name].value}, which is not a Target. "
-            "Mend that entry point in the package that provides it."
+            f"{registered}, which is not a Target. Mend that entry point in the package that "
+            "provides it."
         )
     # A saved design finds its target again by this name.
     return target if target.name == name else replace(target, name=name)

@@ -9,8 +9,8 @@ import pytest
 
 import dfc
 from dfc.driver.saved_target import SavedTarget
-from dfc.fpga import target as targets
 from dfc.targets import find_target
+from dfc.util import plugins
 from dfc.util.serial import from_data, to_data
 from tests.designs import SMALL, plain_cell
 from tests.format1.make import HERE, TOKENS
@@ -87,7 +87,7 @@ def test_a_design_that_has_only_its_targets_name_keeps_its_vivado_project(tmp_pa
 def test_a_target_has_the_name_that_it_is_registered_under(monkeypatch):
     values = {"ours": "hw_targets.max5c:target", "broken": "absent:target"}
     entries = [EntryPoint(name, value, "dfc.targets") for name, value in values.items()]
-    monkeypatch.setattr(targets, "entry_points", lambda group: entries)
+    monkeypatch.setattr(plugins, "entry_points", lambda group: entries)
     assert find_target("ours").name == "ours"
     with pytest.raises(dfc.DfcError, match="absent:target, which cannot be imported"):
         find_target("broken")

@@ -78,7 +78,7 @@ class Engine:
     A subclass sets its `name` and `capabilities`, and overrides `kernel`, `tissue` or both.
     """
 
-    name: str
+    name: str = "unnamed"
     capabilities: frozenset[Capability] = frozenset({Capability.KERNELS, Capability.TISSUES})
     runs_verilog = False  # whether an edit of the design's Verilog changes what it gives
     reusable = False  # whether a design may keep what the methods give, for its later runs

@@ -4,13 +4,12 @@ An engine in dfc is registered by its place in `_BUILT_IN`. Another package regi
 its own under the entry point group "dfc.engines", which the command line sees too.
 """
 
-from importlib.metadata import EntryPoint, entry_points
-
 from dfc.driver.engines.board import FpgaEngine
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions
 from dfc.driver.engines.software import GoldenEngine, NativeEngine
 from dfc.driver.engines.verilator import VerilatorEngine
 from dfc.util.errors import DfcError, KernelError, unknown_name
+from dfc.util.plugins import load_plugin, plugin_names
 
 ENTRY_POINT_GROUP = "dfc.engines"
 
@@ -19,7 +18,7 @@ _BUILT_IN = {x.name: x for x in (GoldenEngine(), NativeEngine(), VerilatorEngine
 
 def engine_names() -> list[str]:
     """The name of every engine, with the built-in ones first."""
-    return list(dict.fromkeys([*_BUILT_IN, *sorted(_installed())]))
+    return list(dict.fromkeys([*_BUILT_IN, *plugin_names(ENTRY_POINT_GROUP)]))
 
 
 def find_engine(engine: str | Engine) -> Engine:
@@ -28,8 +27,8 @@ def find_engine(engine: str | Engine) -> Engine:
         return engine
     if isinstance(engine, str) and engine in _BUILT_IN:
         return _BUILT_IN[engine]
-    if isinstance(engine, str) and (entry := _installed().get(engine)):
-        return _loaded(entry)
+    if isinstance(engine, str) and engine in plugin_names(ENTRY_POINT_GROUP):
+        return _loaded(engine)
     hint = " For float64, use dfc.simulate." if engine == "reference" else ""
     raise DfcError(unknown_name("engine", engine, engine_names()) + hint)
 
@@ -46,20 +45,9 @@ def engine_for(engine: str | Engine, options: EngineOptions, *needs: Capability)
     return found
 
 
-def _installed() -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
-
-
-def _loaded(entry: EntryPoint) -> Engine:
-    registered = f"The engine {entry.name!r} is registered as {entry.value}"
-    try:
-        engine = entry.load()
-    except (ImportError, AttributeError) as error:
-        raise DfcError(
-            f"{registered}, which cannot be imported ({error}). Install the package that provides "
-            "it again."
-        ) from error
-    if not isinstance(engine, Engine) or engine.name != entry.name:
+def _loaded(name: str) -> Engine:
+    engine, registered = load_plugin(ENTRY_POINT_GROUP, name, "engine")
+    if not isinstance(engine, Engine) or engine.name != name:
         raise DfcError(
             f"{registered}, which is not an instance of Engine with that name. Mend that entry "
             "point in the package that provides it."

@@ -15,6 +15,8 @@ ticking = tests.driver.engines.ticking_engine:ENGINE
 misnamed = tests.driver.engines.ticking_engine:ENGINE
 unmade = tests.driver.engines.ticking_engine:Ticking
 missing = tests.driver.engines.absent:ENGINE
+failing = failing_engine:ENGINE
+nameless = nameless_engine:ENGINE
 """
 
 
@@ -25,6 +27,9 @@ def installed(tmp_path, monkeypatch):
     folder.mkdir(parents=True)
     (folder / "METADATA").write_text("Name: ticking\nVersion: 1.0\n")
     (folder / "entry_points.txt").write_text(ENTRY_POINTS)
+    (folder.parent / "failing_engine.py").write_text("raise OSError('no driver')")
+    nameless = "from dfc.driver.engines.engine import Engine\nENGINE = Engine()"
+    (folder.parent / "nameless_engine.py").write_text(nameless)
     monkeypatch.syspath_prepend(folder.parent)
 
 
@@ -66,6 +71,8 @@ def test_it_gets_tissues_through_the_host(tmp_path):
         ({"engine": "misnamed"}, "not an instance of Engine with that name"),
         ({"engine": "unmade"}, "not an instance of Engine"),
         ({"engine": "missing"}, "cannot be imported"),
+        ({"engine": "failing"}, r"failing_engine:ENGINE, .*imported \(OSError: no driver"),
+        ({"engine": "nameless"}, "not an instance of Engine with that name"),
         ({"engine": "ticking", "waveform": "a.vcd"}, 'cannot write a waveform. Choose "verilator"'),
         ({"port": "COM3"}, '"native" cannot connect to a port. Choose "board"'),
     ],
