@@ -6,8 +6,6 @@ benchmarks/ablation.py measures what each of these does to the published models.
 
 # ---- Restructuring
 
-# An increment is looked for inside at most this many nested choices.
-NESTED_CHOICES = 8
 # A quotient inside a divisor is multiplied out if it can be this many times its fellow term.
 INNER_POLE_RATIO = 2.0**16
 # A sum is conserved if a step changes it by less than this share of the largest move of a term.
@@ -37,8 +35,6 @@ LEAST_LENGTH = 1 / 16
 WIDENING = 4.0
 # The range of a register that stays within 0 and 1 ends here, to hold 1 and a rounding error.
 UNIT_RANGE_TOP = 1.125
-# The bounds that a relaxing register is tested for staying below.
-RELAXATION_TOPS = (1, 2, 4)
 # A register may pass a bound by this share and still count as staying within it.
 BOUND_ALLOWANCE = 1e-6
 # A positive register is a transient if its greatest sample is this many times its least.
@@ -106,10 +102,6 @@ TABLE_PRODUCTS = 3
 MOST_SLOPES = 2
 # Logarithmic segmentation is considered if the range ends this many times above the least sample.
 LOGARITHMIC_RATIO = 16
-# It is not considered if the range reaches further below zero than this share of its top.
-LOGARITHMIC_UNDERSHOOT = 1 / 64
-# An argument that can be negative is shifted up by this many times its undershoot.
-LOGARITHMIC_SHIFT = 1.25
 # Logarithmic segments cover at most this many octaves.
 MOST_OCTAVES = 24
 # The two segmentations are compared on linear tables with this many address bits.
@@ -251,8 +243,6 @@ AMPLE_ROOM = 2
 LUCK = 4
 # Steering has stalled if an error keeps this share of its size under a tighter budget.
 STALL_RATIO = 0.7
-# An error below this many bounds may keep its size by chance, so that is no stall.
-NEAR_MISS = 1.25
 # A stall tightens the other budgets by this factor.
 STALL_TIGHTENING = 4
 # If more local constraints than this miss at once, they get no budgets: the cause is common.

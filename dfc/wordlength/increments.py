@@ -49,7 +49,7 @@ def as_increments(
             if label in nexts:
                 value = nexts[label]
                 continue
-            change = _increment(algebra, value, arguments[label], constants.NESTED_CHOICES)
+            change = _increment(algebra, value, arguments[label])
             if label in relaxing:
                 change = _relaxation(algebra, bases, change, arguments[label], points)
             nexts[label] = algebra.add("add", (arguments[label], change), REAL)
@@ -117,16 +117,13 @@ def _values(algebra: Algebra, points: Points, nodes: list[int]) -> list[Array]:
     return evaluate(snapshot, {label: points[label] for label in snapshot.labelled("arg")}, nodes)
 
 
-def _increment(algebra: Algebra, value: int, register: int, depth: int) -> int:
-    """`value` minus the register, which cancels if it is a term of the value or of its choices."""
+def _increment(algebra: Algebra, value: int, register: int) -> int:
+    """`value` minus the register, which cancels if it is a term of the value."""
     node = algebra[value]
     if node.op == "add" and register in node.args:
         return node.args[node.args[0] == register]
     if node.op == "sub" and node.args[0] == register:
         return algebra.apply("neg", node.args[1])
-    if node.op == "select" and depth:
-        choices = (_increment(algebra, choice, register, depth - 1) for choice in node.args[1:])
-        return algebra.select(node.args[0], *choices)
     return algebra.minus(value, register)
 
 

@@ -49,7 +49,6 @@ class Steering:
             name
             for name, ratio in missed.items()
             if ratio > constants.STALL_RATIO * self._missed_by.get(name, math.inf)
-            if ratio > constants.NEAR_MISS
         ]
         self._stalls += bool(stalled)
         # The adjoint does not see jumps, so the values that it finds harmless are suspected first.

@@ -170,15 +170,11 @@ def choose_axis(
 ) -> TableAxis:
     """Uniform segmentation, unless logarithmic segmentation serves the functions far better."""
     uniform = TableAxis(span, tuple(breaks))
-    if span.high < constants.LOGARITHMIC_RATIO * seen.low:
-        return uniform
-    if span.high * constants.LOGARITHMIC_UNDERSHOOT < -span.low:
+    if span.low < 0 or span.high < constants.LOGARITHMIC_RATIO * seen.low:
         return uniform
     least = max(seen.low / 2, span.high * 2.0**-constants.MOST_OCTAVES)
     shift = 0.0 if span.low > 0 else 2.0 ** (exponent(least) - 1)
-    logarithmic = TableAxis(
-        span, tuple(breaks), shift if span.low >= 0 else -constants.LOGARITHMIC_SHIFT * span.low
-    )
+    logarithmic = TableAxis(span, tuple(breaks), shift)
 
     def relative_error(axis: TableAxis) -> float:
         errors = []
