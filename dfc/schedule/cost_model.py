@@ -72,13 +72,9 @@ class OperandSlice(NamedTuple):
 class DspTiling(NamedTuple):
     """How to build a product: on one DSP, as rows of logic, or by cutting operand "a" or "b"."""
 
-    area: float  # by which tilings are ranked, with each DSP as the logic that may replace it
+    area: float  # of all of its tiles, with each DSP as the logic that may replace it
     kind: Literal["dsp", "rows", "a", "b"]
     cut: int = 0  # how many low bits are cut off
-    # What all of its tiles take.
-    dsps: int = 0
-    row_logic: int = 0
-    overlap_bits: int = 0  # the bits in which partial products overlap, and so need full adders
 
 
 @cache
@@ -86,43 +82,42 @@ def tile_product(a: OperandSlice, b: OperandSlice, dsp: DspModel) -> DspTiling:
     """The cheapest multiplier tiling, by dynamic programming over DSP-sized strips."""
     narrow, wide = sorted((a.width, b.width))
     rows = (2 * narrow - 1) * wide  # a row of AND gates for each bit, and the adders between them
-    options = [DspTiling(rows, "rows", row_logic=rows)]
+    options = [DspTiling(rows, "rows")]
     if _fits_dsp(a, b, dsp):
-        options.append(DspTiling(dsp.area, "dsp", dsps=1))
+        options.append(DspTiling(dsp.area, "dsp"))
         return min(options) if narrow > 1 else options[0]
     for cut in _cuts(a, b, dsp):
-        options.append(_joined("a", cut, a, b, [tile_product(x, b, dsp) for x in a.split(cut)]))
+        area = sum(tile_product(half, b, dsp).area for half in a.split(cut))
+        options.append(DspTiling(area + a.width - cut + b.width, "a", cut))
     for cut in _cuts(b, a, dsp):
-        options.append(_joined("b", cut, b, a, [tile_product(a, x, dsp) for x in b.split(cut)]))
+        area = sum(tile_product(a, half, dsp).area for half in b.split(cut))
+        options.append(DspTiling(area + b.width - cut + a.width, "b", cut))
     return min(options)
 
 
 def product_area(a: int, b: int, device: Device) -> float:
-    """The area of a product of signed operands of those widths, as it will be tiled."""
+    """The area of a product of signed operands, before their exact bits are known.
+
+    The operands are cut into DSP-sized strips, and each pair of strips is built as `tile_product`
+    builds it. For a very wide product the scheduler may then find somewhat better cuts.
+    """
     if min(a, b) <= 0:
         return 0.0
-    tiling = tile_product(OperandSlice(a, True), OperandSlice(b, True), DspModel.of(device))
-    tiles = weighted_area(Resources(logic=tiling.row_logic, dsp=tiling.dsps), device)
-    return tiles + tiling.overlap_bits * adder_bit_area(device)
+    dsp, dsps, logic, adder_bits = DspModel.of(device), 0, 0, -a - b
+    for wide in _strips(max(a, b), device.dsp_shape[0]):
+        for narrow in _strips(min(a, b), device.dsp_shape[1]):
+            tile = tile_product(OperandSlice(wide, True), OperandSlice(narrow, True), dsp)
+            dsps += tile.kind == "dsp"
+            logic += int(tile.area) if tile.kind == "rows" else 0
+            adder_bits += wide + narrow
+    tiles = weighted_area(Resources(logic=logic, dsp=dsps), device)
+    return tiles + adder_bits * adder_bit_area(device)
 
 
-def _joined(
-    kind: Literal["a", "b"],
-    cut: int,
-    operand: OperandSlice,
-    other: OperandSlice,
-    halves: list[DspTiling],
-) -> DspTiling:
-    """The tiling that cuts an operand, and adds up the two partial products."""
-    low, high = halves
-    return DspTiling(
-        low.area + high.area + operand.width - cut + other.width,
-        kind,
-        cut,
-        low.dsps + high.dsps,
-        low.row_logic + high.row_logic,
-        low.overlap_bits + high.overlap_bits + other.width + 1,
-    )
+def _strips(width: int, most: int) -> list[int]:
+    """The widths of a signed operand's strips. Each but the top one needs a zero for its sign."""
+    full = max(width - 2, 0) // (most - 1)
+    return [most] * full + [width - full * (most - 1)]
 
 
 def _fits_dsp(a: OperandSlice, b: OperandSlice, dsp: DspModel) -> bool:

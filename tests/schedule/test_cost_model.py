@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dfc.schedule.cost_model import DspModel, OperandSlice, product_area, rom_area, tile_product
+from dfc.schedule.cost_model import product_area, rom_area
 from dfc.schedule.estimate import estimate
 from dfc.schedule.scheduler import schedule
 from dfc.targets import find_target
@@ -19,11 +19,12 @@ def built(block, device):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("a", "b"), [(12, 3), (16, 16), (19, 16), (30, 14), (33, 33)])
-def test_a_product_takes_the_dsps_that_were_predicted(target, a, b):
+def test_a_product_takes_the_dsps_that_were_predicted(target, a, b, monkeypatch):
     k, device = Bits("product"), find_target(target)
     k.ret("y", k.op("mul", k.arg("a", sint(a)), k.arg("b", sint(b)), format=sint(a + b)))
-    tiling = tile_product(OperandSlice(a, True), OperandSlice(b, True), DspModel.of(device))
-    assert tiling.dsps == built(k, device).dsp
+    used = built(k, device).dsp
+    monkeypatch.setattr("dfc.schedule.cost_model.HARD_BLOCK_WEIGHT", 1e6)  # so only DSPs count
+    assert round(product_area(a, b, device) / device.dsp_worth / 1e6) == used
 
 
 def test_a_bit_past_a_dsp_costs_rows_of_logic_until_a_second_dsp_is_cheaper():
