@@ -9,6 +9,8 @@ import multiprocessing
 import socket
 import struct
 import time
+import warnings
+from contextlib import closing
 
 import numpy as np
 from result_tables import Table, significant
@@ -21,20 +23,21 @@ from dfc.fpga.transport.ethernet.protocol import BOARD_PAYLOAD, MAGIC, Operation
 from hw_targets.ecpix5 import target as ECPIX5
 
 VALUE_BYTES = 3
-HOST_VALUES, BOARD_VALUES = 16_000_000, 1_000_000
+FIELDS = 4  # values in a token, as from a tissue's pipes
+HOST_TOKENS, BOARD_TOKENS = 4_000_000, 250_000
 REPEATS = 5
 TABLE = Table(
     "ethernet",
     "python benchmarks/ethernet.py",
     "measured",
-    {"side": "Side", "clock": "Timed by", "size": "Output, MB", "rate": "MB/s"},
-    keys=2,
+    {"what": "What", "clock": "Timed by", "size": "Output, MB", "rate": "MB/s"},
 )
 
 
 @dfc.kernel
 def ramp(k):
-    k.output("y", k.counter().cast(dfc.dfeUInt(8 * VALUE_BYTES)))
+    count = k.counter().cast(dfc.dfeUInt(8 * VALUE_BYTES))
+    k.output("y", [count] * FIELDS)
 
 
 class StandIn:
@@ -43,8 +46,9 @@ class StandIn:
     def __init__(self, udp, ports, stream):
         self.udp, self.stream = udp, memoryview(stream)
         self.slots = protocol.window_slots(ECPIX5.board.link.window_bytes)
-        self.bus = {ports.system["identity"].address: ports.identity}
-        self.state, self.identity = ports.system["state"].address, protocol.identity(ports)
+        registers = {"identity": ports.identity, "state": DONE, "ticks": HOST_TOKENS}
+        self.bus = {ports.system[name].address: word for name, word in registers.items()}
+        self.identity = protocol.identity(ports)
 
     def serve(self):
         opened = 0
@@ -75,7 +79,7 @@ class StandIn:
             if operation == Operation.RESET:
                 self.unsent = self.stream
             elif operation == Operation.READ:
-                answers.append(DONE if address == self.state else self.bus.get(address, 0))
+                answers.append(self.bus.get(address, 0))
             elif operation == Operation.GET:
                 known = {records.IDENTITY: self.identity, records.SENT_ALL: not self.unsent}
                 answers.append(known.get(address, 0))
@@ -88,42 +92,51 @@ class StandIn:
         self.sent += 1
 
 
-def record(side, clock, values, seconds):
-    size = values * VALUE_BYTES / 1e6
-    TABLE.record(side=side, clock=clock, size=size, rate=significant(size / seconds))
+def record(what, clock, tokens, seconds):
+    size = tokens * FIELDS * VALUE_BYTES / 1e6
+    TABLE.record(what=what, clock=clock, size=size, rate=significant(size / seconds))
 
 
 def host_side(design):
-    """The whole call of `run`, which takes in the datagrams and decodes their values."""
-    expected = np.arange(HOST_VALUES, dtype="<u4")
-    stream = expected.view(np.uint8).reshape(-1, 4)[:, :VALUE_BYTES].tobytes() + b"\1\0\0\0"
+    """The driver takes in a run's datagrams, and then decodes them. The best run counts."""
+    ports, link = design.hardware.ports, ECPIX5.board.link
+    expected = np.arange(HOST_TOKENS, dtype="<u4")
+    values = expected.repeat(FIELDS).view(np.uint8).reshape(-1, 4)[:, :VALUE_BYTES]
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
         udp.bind(("127.0.0.1", 0))
         port = f"udp://127.0.0.1:{udp.getsockname()[1]}"
-        stand_in = StandIn(udp, design.hardware.ports, stream)
+        stand_in = StandIn(udp, ports, values.tobytes() + b"\1\0\0\0")
         process = multiprocessing.get_context("fork").Process(target=stand_in.serve, daemon=True)
         process.start()
     times = []
     for _ in range(REPEATS):
+        outputs = records.OutputRecords(ports.outputs, {}, link.word_bytes)
         wall, cpu = time.perf_counter(), time.process_time()
-        got = design.run({}, ticks=HOST_VALUES, engine="board", port=port)["y"]
-        times.append((time.perf_counter() - wall, time.process_time() - cpu))
-        assert np.array_equal(got, expected)
+        with closing(link.connect(port, ports)) as connection:
+            connection.start([], outputs)
+            for _ in connection.exchange([], outputs):
+                pass
+        wall, taken = time.perf_counter() - wall, time.process_time()
+        columns = outputs.columns()["y"]
+        times.append((taken - cpu, wall, time.process_time() - taken))
+        assert all(np.array_equal(column, expected) for column in columns)
     process.kill()
-    wall, cpu = np.min(times, axis=0)
-    record("The host's driver, on one core", "its CPU time", HOST_VALUES, cpu)
-    record("The host's driver, on one core", "the wall clock, with the stand-in", HOST_VALUES, wall)
+    cpu, wall, decoding = np.min(times, axis=0)
+    record("The host takes in the datagrams", "CPU time", HOST_TOKENS, cpu)
+    print(f"By the wall clock, with the stand-in's time: {values.size / wall / 1e6:.0f} MB/s")
+    record("The host then decodes the values", "CPU time", HOST_TOKENS, decoding)
 
 
 def board_side(design):
     """A whole run, from the host's first datagram to the board's last."""
     with design.emulate() as port:
-        got = design.run({}, ticks=BOARD_VALUES, engine="board", port=port)["y"]
-        assert np.array_equal(got, np.arange(BOARD_VALUES))
-        record("The ECPIX-5", "the emulated board's clocks", BOARD_VALUES, port.seconds())
+        got = design.run({}, ticks=BOARD_TOKENS, engine="board", port=port)["y"]
+        assert (np.asarray(got).reshape(-1, FIELDS).T == np.arange(BOARD_TOKENS)).all()
+        record("A whole run on the ECPIX-5", "Emulated clocks", BOARD_TOKENS, port.seconds())
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The Ethernet link cannot keep up")
     design = dfc.compile(ramp, target=ECPIX5)
     host_side(design)
     board_side(design)

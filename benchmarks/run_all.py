@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 RUNS = {
     "stencils": [""],
     "growth": [""],
+    "ethernet": [""],
     "recording": [""],
     "one_cell": [""],
     "maps": [""],

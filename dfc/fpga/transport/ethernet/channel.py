@@ -14,6 +14,7 @@ from dfc.fpga.transport.base import TIMEOUT_SECONDS, LinkCounters
 from dfc.fpga.transport.ethernet.protocol import (
     ALL,
     BOARD_HEADER,
+    BOARD_PAYLOAD,
     BUSY_NOTICE,
     HOST_HEADER,
     HOST_PAYLOAD,
@@ -226,13 +227,31 @@ class Channel:
             return
         before = self._expected, self._first_flying
         with suppress(BlockingIOError):
-            for _ in range(BATCH):
-                self._handle(self._udp.recv(LONGEST_DATAGRAM))
+            self._read_batch()
         if before != (self._expected, self._first_flying):
             self._progressed = now = time.monotonic()
             self._receiving.restart(now)
             if before[1] != self._first_flying:
                 self._sending.restart(now)
+
+    def _read_batch(self) -> None:
+        """Reads datagrams, with header prediction: nearly all are the next full one of records."""
+        receive, unpack, start = self._udp.recv, BOARD_HEADER.unpack_from, BOARD_HEADER.size
+        usual = MAGIC, Reply.RECORDS.value, self._session
+        for _ in range(BATCH):
+            datagram = receive(LONGEST_DATAGRAM)
+            if len(datagram) == LONGEST_DATAGRAM and not (self._early or self._unsent):
+                magic, reply, _, session, number, _ = unpack(datagram)
+                if number == self._expected and (magic, reply, session) == usual:
+                    self._expected = (number + 1) % NUMBERS
+                    self.record_bytes += BOARD_PAYLOAD
+                    self.counters.bytes += LONGEST_DATAGRAM
+                    self.take_records(datagram[start:])
+                    self._unacknowledged += 1
+                    if self._unacknowledged >= ACKNOWLEDGE_EVERY:
+                        self._transmit(Request.DATA)
+                    continue
+            self._handle(datagram)
 
     def _handle(self, datagram: bytes) -> None:
         if len(datagram) < BOARD_HEADER.size:
