@@ -131,7 +131,7 @@ def board_side(design):
     """A whole run, from the host's first datagram to the board's last."""
     with design.emulate() as port:
         got = design.run({}, ticks=BOARD_TOKENS, engine="board", port=port)["y"]
-        assert (np.asarray(got).reshape(-1, FIELDS).T == np.arange(BOARD_TOKENS)).all()
+        assert (np.arange(BOARD_TOKENS) == np.asarray(got).reshape(-1, FIELDS).T).all()
         record("A whole run on the ECPIX-5", "Emulated clocks", BOARD_TOKENS, port.seconds())
 
 

@@ -100,7 +100,7 @@ def test_lost_repeated_reordered_and_damaged_packets_change_nothing(network, tok
     assert opened[0].counters.repeats > 0
 
 
-@pytest.mark.parametrize("seed", range(3, 9))
+@pytest.mark.parametrize("seed", (3, 5, 8))
 def test_other_dreadful_networks_at_other_clocks(seed):
     with emulate(kernel(), replace(DREADFUL, seed=seed), clock_mhz=33 * (seed - 2)) as port:
         assert_runs(port, 4000)

@@ -5,6 +5,7 @@ import re
 import socket
 import struct
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,11 +13,19 @@ import dfc
 from dfc.fpga.flow import nextpnr
 from dfc.fpga.transport.ethernet import channel, liteeth_core
 from dfc.fpga.transport.ethernet.channel import Channel
+from dfc.fpga.transport.ethernet.connection import EthernetConnection
 from dfc.fpga.transport.faults import Cause
+from dfc.fpga.transport.records import OutputRecords
 from dfc.targets import EthernetLink, Mii, Platform, Rgmii
 from hw_targets.ecpix5 import target as ECPIX5
 
 LINK = ECPIX5.board.link
+
+
+@dfc.kernel
+def double(k):
+    x = k.input("x", dfc.dfeUInt(16))
+    k.output("y", x + x)
 
 
 @pytest.fixture
@@ -144,13 +153,18 @@ def test_a_gap_is_asked_for_and_the_records_come_in_order(silent, first, monkeyp
         assert got[::4] == bytes(range(6))
 
 
+def test_a_run_ends_if_the_serial_link_takes_the_core():
+    """The wrapper's arbiter then gives zeros for every read."""
+    ports = dfc.compile(double).hardware.ports
+    zeros = SimpleNamespace(send=len, answers=bytearray(400))
+    link = EthernetConnection(zeros, "here", ports, 4096)
+    link.start([], OutputRecords(ports.outputs, {}, 4))
+    with pytest.raises(dfc.DfcError, match="another of its links reset the core"):
+        link.read([4])
+
+
 @pytest.mark.slow
 def test_a_small_design_meets_timing_in_every_clock_domain(monkeypatch):
-    @dfc.kernel
-    def double(k):
-        x = k.input("x", dfc.dfeUInt(16))
-        k.output("y", x + x)
-
     folders, build = [], nextpnr.cached_build
     monkeypatch.setattr(
         nextpnr, "cached_build", lambda *x: folders.append(build(*x)) or folders[-1]
