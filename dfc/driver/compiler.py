@@ -70,7 +70,11 @@ def compile_tissue(asked: Request, options: HardwareOptions) -> tuple[TissuePart
 def compile_sweep(
     sweep: Graph, setup: Setup, layout: Layout, options: HardwareOptions, size: Size
 ) -> TissueParts:
-    """Sweep -> kernel: the sweep in the memory that holds the states. Search 3 re-enters here."""
+    """Sweep -> kernel: the sweep in the memory that holds the states. Search 3 re-enters here.
+
+    With an initiation interval above 1, several pipes take turns on one whole cell circuit, which
+    is no better than having fewer pipes.
+    """
     cell, external = cell_of(sweep), size.memory == "external"
     layout = cascaded(layout, cell, size.pipes) if external else replace(layout, pipes=size.pipes)
     if external:

@@ -1,4 +1,12 @@
-"""Assembles a MaxCompiler project: the kernels, the manager, the C host and a Makefile."""
+"""Assembles a MaxCompiler project: the kernels, the manager, the C host and a Makefile.
+
+    src/dfe/   a class for each kernel and block, the tables, the manager, and the support classes
+    host/      the C host program. With `--bits` it prints bit patterns in place of numbers
+    job.txt    a first job: the inputs of a run, as the host program reads them
+    Makefile   `make simulate` and `make run`, which write results.txt
+
+MaxCompiler's build takes hours, so the Makefile keeps its result when a later command fails.
+"""
 
 import math
 from importlib import resources

@@ -1,4 +1,8 @@
-"""A kernel's FIFO in external memory: a circular buffer of bursts behind an AXI4 manager port."""
+"""A kernel's FIFO in external memory: a circular buffer of bursts behind an AXI4 manager port.
+
+Up to 32 bursts of 16 beats are outstanding in each direction. At a beat a clock, that hides about
+500 clocks of the memory's latency.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
 """Proves that a condition only guards a removable singularity, so that the limit can replace it.
 
 A guard holds in a narrow window round the point and nowhere else, and in that window its value is
-that of the quotient, whatever the other arguments are. Any other condition is part of the model.
+that of the quotient, whatever the other arguments are. Any other condition is part of the model,
+and stays, as one in DiFrancesco and Noble's model does.
 """
 
 from collections import Counter
