@@ -69,7 +69,9 @@ def pack(
     nan: Int,
     may_rise: bool = True,
 ) -> Int:
-    """A float whose biased exponent is `exponent + rebias`, unless a flag is set: the last wins.
+    """Packs a float whose biased exponent is `exponent + rebias`.
+
+    The flags overrule the value: `infinite` overrules `zero`, and `nan` overrules both.
 
     `fraction` is the bits to keep and whether to round them up. Without `may_rise`, rounding is
     known never to lift a result that is too small up to the least normal number.

@@ -21,6 +21,8 @@ def merge_adders(graph: Graph) -> Graph:
 
 
 class _Merger:
+    """The rewrite rule of `merge_adders`, with each node's demanded bits and count of readers."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.spans = demanded_bits(graph)

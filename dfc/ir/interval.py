@@ -87,7 +87,7 @@ def increasing(function: Callable[[Any], Any]) -> Callable[[Interval], Interval]
 
 
 def truth(always: Any, never: Any) -> Interval:
-    """A truth value that is proved true in some boxes and false in some others."""
+    """A truth value as an interval: 1 where `always`, 0 where `never`, and else 0 to 1."""
     return Interval(np.where(always, 1.0, 0.0), np.where(never, 0.0, 1.0))
 
 

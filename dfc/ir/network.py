@@ -72,6 +72,8 @@ class Network:
 
 
 class _SavedNetwork(TypedDict):
+    """A `Network` as a saved design holds it."""
+
     name: str
     kernels: int  # how many of the last graphs
     graphs: Graphs

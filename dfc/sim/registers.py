@@ -37,7 +37,7 @@ def _set(address: int, count: int, pattern: int) -> Writes:
 
 
 def entries(window: MemoryWindow, inputs: KernelInputs, label: str) -> list[int]:
-    """All that a memory holds as a run starts: the run's entries, then its own, then zeros."""
+    """A memory's entries as a run starts: those given, then its initial contents, then zeros."""
     given = [int(pattern) for pattern in inputs.memories.get(label, ())]
     known = [*given, *window.contents[len(given) :]]
     return known + [0] * (window.depth - len(known))

@@ -28,6 +28,7 @@ class JavaNames:
         self._uses = dict.fromkeys(map(self._key, reserved), 1)
 
     def fresh(self, text: str, separator: str = "_") -> str:
+        """A legal identifier like the text, which has not been given out before."""
         word = plain(text)
         name = word = f"n{word}" if word.lower().startswith("dfc") else word
         while self._key(name) in self._uses:

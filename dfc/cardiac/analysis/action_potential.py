@@ -1,4 +1,4 @@
-"""What tells an action potential from anything else that a voltage does.
+"""The criteria that tell an action potential from any other change of a voltage.
 
 A trace does not name its unit, so that is read from where it rests: far from zero in mV, a little
 below it in volts, and otherwise near it, in a dimensionless model or as Hodgkin and Huxley counted.

@@ -1,4 +1,4 @@
-"""Searches for a threshold: the weakest pulse that excites a cell, or the least of anything."""
+"""Threshold searches by bisection, such as for the weakest pulse that excites a cell."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 

@@ -28,6 +28,8 @@ class ReferenceSteps:
 
 
 class _SavedSteps(TypedDict):
+    """`ReferenceSteps` as a saved design holds them."""
+
     graphs: Graphs
     gates: tuple[str, ...]
     chains: tuple[tuple[str, ...], ...]

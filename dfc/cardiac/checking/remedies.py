@@ -33,7 +33,10 @@ def shorter_step(dt: float, method: str, share: float, is_design: bool) -> str:
 
 
 def calibration_run(setup: Setup, given: RunOptions, filled: RunOptions) -> dict[str, Any]:
-    """What a run was given, as an entry of `calibrate=`. `filled` adds what it resumed."""
+    """A run's options as an entry of `calibrate=`.
+
+    `given` are the user's, and `filled` also has those that the run took from the one it resumed.
+    """
     entry = {x: given[x] for x in (*PROTOCOL_OPTIONS, "probes") if given.get(x) is not None}
     if "stimuli" in entry:
         entry["stimuli"] = [*entry["stimuli"]]

@@ -76,7 +76,10 @@ def _is_same(tissue: Tissue, run: RunOptions, earlier: Conditions) -> bool:
 
 
 def at_step(run: RunOptions, dt: float) -> dict[str, Any]:
-    """The options, with each input that has a value for longer steps held through those of dt."""
+    """A run's options, with inputs that were given for a longer step resampled at dt.
+
+    Each value is held until the next: a zero-order hold.
+    """
     changed, duration = dict(run), run.get("duration", 0)
     if isinstance(run.get("inputs"), Mapping):
         changed["inputs"] = inputs = dict(run["inputs"])

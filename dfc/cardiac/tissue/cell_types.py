@@ -58,7 +58,7 @@ def with_their_pacing(model: Model, types: Sequence[Model]) -> list[Model]:
 
 
 def counting_alike(models: Sequence[Model]) -> list[Model]:
-    """The models, which all count the time if one of them does."""
+    """The models, each with the state that counts time if any of them has that state."""
     counted = any(TIME in each.initial for each in models)
     return [with_time(each) if counted else each for each in models]
 

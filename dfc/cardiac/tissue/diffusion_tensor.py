@@ -38,7 +38,7 @@ def by_fibres(grid: Grid, along: PerCell, across: PerCell, fibres: Sequence[PerC
 
 
 def uniform_line(whole: Grid, shape: tuple[int, ...], rate: float) -> Grid:
-    """A line of cells with that D / dx**2, and the arithmetic of another grid's medium."""
+    """A line of cells with a D / dx**2 of `rate`, stored as conductances as in the grid `whole`."""
     assert whole.medium
     ((axis, _),), links = whole.weights, np.full(math.prod(shape), rate, "<f8")
     links[-1] = 0

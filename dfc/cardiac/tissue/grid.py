@@ -134,12 +134,16 @@ def from_text(text: str, size: int) -> bytes:
 
 
 class _SavedMedium(TypedDict):
+    """A `Medium` as a saved file holds it."""
+
     directions: tuple[Direction, ...]
     conductances: str
     range: tuple[float, float]
 
 
 class _SavedGrid(TypedDict):
+    """A `Grid` as a saved file holds it."""
+
     shape: tuple[int, ...]
     weights: tuple[tuple[int, float], ...]
     periodic: NotRequired[tuple[int, ...]]

@@ -1,4 +1,4 @@
-"""Time in a cell block is an exact count, whatever the precision of the rest.
+"""Keeps time in a cell block as an exact count, whatever the precision of the rest.
 
 In an ordinary format dt is rounded, so edges drift, and the time soon leaves its range. So the
 piecewise linear functions of time are cut out of the step, and the rest is given its formats with

@@ -1,4 +1,8 @@
-"""The tolerance, linearised: how errors along a path change the things that it bounds."""
+"""The tolerance as linear goals for the adjoint.
+
+A goal is a measure that the tolerance bounds, such as APD90, to first order in the rounding errors
+along one float64 trajectory.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -101,7 +105,10 @@ def discount_chaos(trials: Trials, path: CellPath, adjoint: Adjoint) -> None:
 def stress_discounts(
     trials: Trials, paths: Sequence[CellPath], weights: Sequence[Mapping[str, Array]]
 ) -> list[float]:
-    """A factor for each path that limits a stressed beat's weight, which depends on luck."""
+    """A factor for each path, which caps the weight of a stress trial's beats.
+
+    Close to conduction block, a beat's sensitivity varies wildly with its exact timing.
+    """
     if not (trials.setup.voltage and any(path.stress for path in paths)):
         return [1.0] * len(paths)
     sizes = [np.abs(each[Port.next(trials.setup.voltage)][APD]).sum() for each in weights]

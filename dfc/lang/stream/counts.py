@@ -54,7 +54,7 @@ BIT = Count.filling(BOOL)
 
 
 def spanning(values: Sequence[int | Fraction], operands: Sequence[Count]) -> Count:
-    """The count that is computed from these operands, and rounds to somewhere among the values."""
+    """The range of a count that is computed from `operands`, and whose extremes are in `values`."""
     base = max((x.base for x in operands), key=lambda format: format.width)
     return Count(math.floor(min(values)), math.ceil(max(values)), base)
 

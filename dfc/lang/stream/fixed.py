@@ -1,4 +1,4 @@
-"""Fixed-point operations that take more than one node to give what is written.
+"""Fixed-point operations that need several nodes to give the correctly rounded result.
 
 A constant factor, divisor or dividend is not rounded to the stream's format: only the result is.
 And a result that leaves its format only by being rounded up stays at the largest value.
@@ -58,7 +58,7 @@ def holds(format: Fix, value: Fraction) -> bool:
 
 
 def ever_fits(factor: Fraction, format: Fix) -> bool:
-    """Whether the format holds the product of this and any of its values but zero."""
+    """Whether some value of the format, other than zero, is still in range times `factor`."""
     least = (1, -1) if format.signed else (1,)
     return any(format.min_int <= n * factor < format.max_int + 1 for n in least)
 

@@ -435,7 +435,10 @@ def _as_counts(operands: Sequence[Any]) -> list[Stream]:
 
 
 def fitted(value: Any, format: Format) -> Any:
-    """The value, cast if it is a count and the format holds it or is that of its counters."""
+    """Casts a count to `format`, if that holds its range or is the format of its counters.
+
+    Any other value is given back unchanged.
+    """
     count = value.known_range if isinstance(value, Stream) else None
     return value.cast(format) if count and (count.fits(format) or format == count.base) else value
 

@@ -67,6 +67,7 @@ def to_integer(value: ExactFloat, format: Fix) -> int:
 
 
 def add(a: ExactFloat, b: ExactFloat) -> ExactFloat:
+    """The exact sum, with IEEE 754's rules for zeros, infinities and NaN."""
     if NAN in (a.kind, b.kind) or (a.kind == b.kind == INFINITE and a.negative != b.negative):
         return ExactFloat(NAN)
     if a.kind == b.kind == ZERO:
@@ -93,6 +94,7 @@ _EXTRA = 136
 
 
 def div(a: ExactFloat, b: ExactFloat) -> ExactFloat:
+    """The quotient, with enough bits and a sticky bit to round as the exact one does."""
     negative = a.negative ^ b.negative
     if NAN in (a.kind, b.kind) or a.kind == b.kind != FINITE:
         return ExactFloat(NAN)
@@ -103,6 +105,7 @@ def div(a: ExactFloat, b: ExactFloat) -> ExactFloat:
 
 
 def sqrt(a: ExactFloat) -> ExactFloat:
+    """The square root, with enough bits and a sticky bit to round as the exact one does."""
     if a.negative and a.kind != ZERO:
         return ExactFloat(NAN)
     if a.kind != FINITE:

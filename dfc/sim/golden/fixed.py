@@ -1,4 +1,4 @@
-"""Fixed-point and bitwise operations, in int64 where every step fits, else in Python integers."""
+"""Fixed-point and bitwise operations, in int64 where every term fits, else in Python integers."""
 
 import math
 import operator

@@ -116,6 +116,8 @@ def _needs(graph: Graph, index: int, lengths: Mapping[str, int]) -> list[Need]:
 
 
 class _Planner:
+    """Fills in an `ExecutionPlan`: groups pure nodes into regions, and orders them and the loops."""
+
     def __init__(self, graph: Graph, plan: ExecutionPlan) -> None:
         self.graph, self.needs, self.formats = graph, plan.needs, plan.formats
         self.pure = {index for index, _ in graph.find(*PURE.keys() - {"const"}, "call")}

@@ -1,4 +1,4 @@
-"""Writes a step on real numbers, as operations on float64.
+"""Writes LLVM IR for a block on real numbers, as operations on float64.
 
 An elementary function is a long series of dependent operations. So the calls that can be made at
 once form a batch, and one loop does them all. That keeps the processor busy, builds quickly,

@@ -34,6 +34,7 @@ def subtract(format: Format, a: Integer, b: Integer) -> Integer:
 
 
 def multiply(format: Format, a: Integer, b: Integer) -> Integer:
+    """The product, by a widening multiplication where 32-bit operands give 64 bits."""
     corners = [x * y for x in a.span for y in b.span]
     span, both = (min(corners), max(corners)), _union(a, b)
     long = lane_bits(span) == 64 and within(span, span_of(format)) and lane_bits(both) == 32
@@ -88,6 +89,7 @@ def shift_left(format: Format, x: Integer, count: Integer) -> Integer:
 
 
 def shift_right(format: Format, x: Integer, count: Integer) -> Integer:
+    """A logical shift if x is never negative, else an arithmetic one. Any count is allowed."""
     value = x.lanes(lane_bits(x.span))
     if x.low >= 0:
         return Integer(_shifted(Value.unsigned_shift, value, count), 0, x.high).wrapped(format)

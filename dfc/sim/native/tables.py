@@ -15,7 +15,10 @@ QUAD = Type("i32", 4)  # the words of a row that are read at once
 
 
 def tables_by_address(graph: Graph) -> dict[int, dict[int, list[int]]]:
-    """The entries of each `rom` that is read whole, and of each slice of one, by their nodes."""
+    """The tables' entries, by the node of their address and then by the node that reads them.
+
+    A table is a `rom` that is read whole, or a slice of a `rom`.
+    """
     whole = {arg for node in graph.nodes if node.op != "slice" for arg in node.args}
     tables: dict[int, dict[int, list[int]]] = defaultdict(dict)
     for index, node in graph.find("rom", "slice"):

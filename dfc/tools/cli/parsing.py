@@ -113,7 +113,7 @@ def precision(text: str) -> Any:
 
 
 def engine(text: str) -> str:
-    """The registered engine's name that is `text` in any case, or else `text`."""
+    """An engine's registered name, matched without regard to case. Unknown text is unchanged."""
     from dfc.driver.engines.registry import engine_names  # slow, and only a design needs it
 
     known = engine_names()

@@ -1,4 +1,4 @@
-"""A frame holds one byte for each point, its *level*, and a palette gives each level's colour."""
+"""Colours for the viewer: a frame has a byte, or level, for each point, and a palette for those."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,7 @@
-"""A tissue as an image, in VTK's XML formats and in XDMF. Values are float32, and NaN outside."""
+"""Writes a run for ParaView, in VTK's XML image formats and in XDMF.
+
+Values are float32, and NaN outside the tissue.
+"""
 
 import base64
 import re

@@ -30,7 +30,7 @@ OFF_CENTRE = Fraction(191, 500)  # a sample there falls on no other edge, as a m
 
 
 class NotPulses(Exception):
-    """The function is not a few trains of flat pulses on a constant level."""
+    """Raised for a function of time that is not a few pulse trains on a constant level."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ _MAX_CASES = 1 << 16
 
 
 def cover(a: Algebra, conditions: Sequence[int], *, boundaries: bool) -> bool:
-    """Whether some condition is proved to hold everywhere, thresholds aside unless `boundaries`.
+    """Whether it is proved that at every point at least one of the conditions holds.
+
+    Points that lie exactly on a threshold count only with `boundaries`.
 
     The thresholds that one quantity is compared with cut its axis into cases, and every combination
     of cases is tried.

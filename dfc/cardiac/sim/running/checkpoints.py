@@ -64,7 +64,7 @@ class DeferredStates(Mapping[str, Values]):
 
 @dataclass(frozen=True)
 class Advanced:
-    """What a job led to."""
+    """The result of advancing a session by one job: its end, its samples and its faults."""
 
     end: Checkpoint
     outcome: Outcome

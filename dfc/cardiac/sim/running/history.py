@@ -1,4 +1,4 @@
-"""The states that a two-step method adds. A run carries them along, and users never meet them."""
+"""The history states that a two-step method adds. A run carries them, but does not show them."""
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Scores a cell block on one trial, against float64 and as far as any precision could follow it.
+"""Scores a cell block's run of one trial against the float64 run.
 
 Chaos and the edge of block magnify any error. They are found by perturbing the float64 run: each
 cell is scored only up to the first beat that the perturbation has moved too far. Perturbed runs

@@ -39,7 +39,10 @@ def stressed_cables(
     nodes: int,
     draws: np.random.Generator,
 ) -> Iterator[Trial]:
-    """Ever faster pacing, and as many constant periods as a step of so many nodes can afford."""
+    """The stress trials on cables: ever faster pacing, and pacing at some constant periods.
+
+    A step with more `nodes` is slower to run, and gets fewer periods.
+    """
     cables = [cable.short for cable in cables if cable.short and cable.short.refractory]
     if not cables:
         return
