@@ -21,7 +21,20 @@ from dfc.cardiac.model.pacing.pulse_trains import NotPulses, stretches
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.model.step import TIME
 from dfc.cardiac.tuning import constants
-from dfc.ir import BOOL, REAL, Builder, Fix, Format, Graph, Level, Node, Origin, rewrite, verify
+from dfc.ir import (
+    BOOL,
+    REAL,
+    Builder,
+    Fix,
+    Format,
+    Graph,
+    Level,
+    Node,
+    Origin,
+    compiler_pass,
+    rewrite,
+    verify,
+)
 from dfc.ir.reals.evaluate import ancestors, evaluate
 from dfc.wordlength.fixed import FixedBuilder, FixedValue, ceil_to, ulp
 from dfc.wordlength.spans import Array, Points
@@ -205,8 +218,9 @@ def _needing_width(graph: Graph, counters: Mapping[str, Fraction]) -> set[int]:
     return linear.intersection(ancestors(graph.nodes, [*switches, *readers]))
 
 
+@compiler_pass(Level.STEP)
 def _with_bounded_operands(step: Graph, counters: Mapping[str, Fraction]) -> Graph:
-    """An angle loses its whole turns, and an exponent stops where it no longer matters."""
+    """Range reduction for operands that grow with time: angles wrap, and exponents are clamped."""
     growing = _growing(step, counters)
 
     def rule(b: Builder, node: Node, args: list[int]) -> int | None:
