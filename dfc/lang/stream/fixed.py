@@ -63,9 +63,9 @@ def ever_fits(factor: Fraction, format: Fix) -> bool:
     return any(format.min_int <= n * factor < format.max_int + 1 for n in least)
 
 
-def between_steps(value: Fraction, step: Fraction) -> Fraction:
-    """A number of few bits that lies on the same side of every multiple of `step` as this does."""
-    return value if value % step == 0 else (value // step + HALF) * step
+def between_multiples(value: Fraction, unit: Fraction) -> Fraction:
+    """A number of few bits that is on the same side of every multiple of `unit` as `value`."""
+    return value if value % unit == 0 else (value // unit + HALF) * unit
 
 
 def cast(trace: Trace, x: int, format: Fix, modes: Modes) -> int:
@@ -118,7 +118,7 @@ def scaled(trace: Trace, x: int, bounds: Bounds, factor: Fraction, format: Fix) 
 def quotient(trace: Trace, dividend: Fraction, x: int, format: Fix) -> int:
     """Adds dividend / x, correctly rounded."""
     source, modes = _format(trace, x), trace.modes
-    enough = between_steps(dividend, source.ulp * format.ulp / 2)
+    enough = between_multiples(dividend, source.ulp * format.ulp / 2)
     result = trace.add("div", [exact_constant(trace, enough, source), x], format, **modes)
     if modes or not dividend:
         return result

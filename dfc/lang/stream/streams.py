@@ -108,7 +108,7 @@ def _compare(op: str, *operands: Any) -> "Stream":
         # With whole numbers, x < 2.4 is not x < 2.
         value = Fraction(next(exact_number(trace, x) for x in operands if x is not first))
         if value % 1 or first.known_range:
-            held = fixed.exact_constant(trace, fixed.between_steps(value, Fraction(1)), format)
+            held = fixed.exact_constant(trace, fixed.between_multiples(value, Fraction(1)), format)
             return derive(op, [x if x is first else Stream(trace, held) for x in operands], BOOL)
     left, right = alike(*operands)
     if op == "eq" and isinstance(left.format, Raw):

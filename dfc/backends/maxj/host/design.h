@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    bool paced; /* whether the job's ticks limit it; others go on until their inputs end */
+    bool tick_limited; /* by the job's ticks; other kernels go on until their inputs end */
     uint64_t ticks, padding, ran;
 } Kernel;
 

@@ -14,7 +14,7 @@
 
 #define ALIGNMENT 16  /* bytes: the card moves whole multiples of this */
 #define BURST 384     /* the same for LMem */
-#define PATIENCE 4096 /* ticks for each input token, after which a run is taken to be endless */
+#define TIMEOUT_TICKS 4096 /* for each input token, after which a run is taken to be endless */
 
 static bool as_bits;
 static uint64_t runs;
@@ -67,13 +67,13 @@ static bool attempt(uint64_t ticks, uint64_t guess) {
     for (Stream *stream = streams; stream->name; stream++)
         make_room(stream);
     for (Kernel *kernel = kernels; kernel->name; kernel++) {
-        kernel->ticks = kernel->paced && ticks != NO_TICKS ? ticks : guess;
+        kernel->ticks = kernel->tick_limited && ticks != NO_TICKS ? ticks : guess;
         kernel->padding = padding(kernel);
     }
     run_card();
     bool whole = true;
     for (Kernel *kernel = kernels; kernel->name; kernel++)
-        whole &= (kernel->paced && ticks != NO_TICKS) || kernel->ran < guess;
+        whole &= (kernel->tick_limited && ticks != NO_TICKS) || kernel->ran < guess;
     for (Stream *stream = streams; stream->name; stream++)
         whole &= stream->count <= stream->room;
     return whole;
@@ -92,7 +92,7 @@ static void run(uint64_t ticks) {
             stream->room = tokens;
     uint64_t work = larger(tokens, ticks == NO_TICKS ? 0 : ticks);
     for (uint64_t guess = work + 1; !attempt(ticks, guess); guess *= 4)
-        if (guess / PATIENCE > work + PATIENCE)
+        if (guess / TIMEOUT_TICKS > work + TIMEOUT_TICKS)
             fail("The run has not ended after %" PRIu64 " ticks. Give the job a line: ticks N", guess);
     if (ticks != NO_TICKS && kernels[0].ran < ticks)
         fail("Too few input tokens: the run was to last %" PRIu64 " ticks, but on tick %" PRIu64
