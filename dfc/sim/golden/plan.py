@@ -116,7 +116,7 @@ def _needs(graph: Graph, index: int, lengths: Mapping[str, int]) -> list[Need]:
 
 
 class _Planner:
-    """Fills in an `ExecutionPlan`: groups pure nodes into regions, and orders them and the loops."""
+    """Fills in an `ExecutionPlan`: groups pure nodes into regions, and puts all in order."""
 
     def __init__(self, graph: Graph, plan: ExecutionPlan) -> None:
         self.graph, self.needs, self.formats = graph, plan.needs, plan.formats
