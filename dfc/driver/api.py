@@ -16,7 +16,7 @@ from dfc.driver.designs.manager import ManagerDesign
 from dfc.driver.designs.tissue import TissueDesign
 from dfc.driver.hardware import HardwareOptions
 from dfc.driver.options.realtime import Realtime
-from dfc.driver.options.request import Request
+from dfc.driver.options.request import CompileRequest
 from dfc.fpga.target import Target, find_target
 from dfc.ir import Float, Format
 from dfc.lang.manager.manager import Manager
@@ -43,7 +43,7 @@ class TissueOptions(TypedDict, total=False):
     realtime: Realtime | None
 
 
-class ForAny(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
     """The options that every source takes."""
 
     target: str | Target
@@ -51,29 +51,29 @@ class ForAny(TypedDict, total=False):
     name: str | None
 
 
-class ForKernel(ForAny, total=False):
+class KernelOptions(CommonOptions, total=False):
     """The options that a kernel takes."""
 
     interval: int | None
 
 
-class ForTissue(ForKernel, TissueOptions):
+class AllOptions(KernelOptions, TissueOptions):
     """Every option of `dfc.compile`."""
 
 
 @suggests_keywords
 @overload
-def compile(source: Model | Tissue, **options: Unpack[ForTissue]) -> TissueDesign: ...
+def compile(source: Model | Tissue, **options: Unpack[AllOptions]) -> TissueDesign: ...
 @suggests_keywords
 @overload
-def compile(source: Kernel, **options: Unpack[ForKernel]) -> KernelDesign: ...
+def compile(source: Kernel, **options: Unpack[KernelOptions]) -> KernelDesign: ...
 @suggests_keywords
 @overload
-def compile(source: Manager, **options: Unpack[ForAny]) -> ManagerDesign: ...
+def compile(source: Manager, **options: Unpack[CommonOptions]) -> ManagerDesign: ...
 @suggests_keywords
 @overload
 def compile(
-    source: MeshAutomaton, *, pipes: int = ..., **options: Unpack[ForKernel]
+    source: MeshAutomaton, *, pipes: int = ..., **options: Unpack[KernelOptions]
 ) -> KernelDesign: ...
 @suggests_keywords
 def compile(
@@ -114,7 +114,7 @@ def compile(
         network, options = source.trace(), HardwareOptions(name or source.name, device, clock)
         expanded = replace(network, kernels=tuple(map(expand_functions, network.kernels)))
         return ManagerDesign(compile_network(expanded, options))
-    asked = Request(as_tissue(source), device, interval, given)
+    asked = CompileRequest(as_tissue(source), device, interval, given)
     options = HardwareOptions(name or asked.tissue.model.name, device, clock)
     design = TissueDesign(*compile_tissue(asked, options))
     design.check_clock(clock)

@@ -25,12 +25,12 @@ from dfc.cardiac.sim.running.activation_timers import timed
 from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.tolerance import Tolerance
-from dfc.cardiac.tuning.remember import remembered_precision
+from dfc.cardiac.tuning.cache import cached_precision
 from dfc.driver.checking_data import CheckingData
 from dfc.driver.engines.engine import TissueParts
 from dfc.driver.hardware import Hardware, HardwareOptions, NetworkHardware
 from dfc.driver.options.port_formats import chosen_formats, type_format, with_port_formats
-from dfc.driver.options.request import Request
+from dfc.driver.options.request import CompileRequest
 from dfc.driver.sizing import Size
 from dfc.fpga.flow.base import B, BuildOptions, Built
 from dfc.fpga.target import Target
@@ -41,7 +41,9 @@ from dfc.schedule.scheduler import schedule
 from dfc.util.progress import progress
 
 
-def compile_tissue(asked: Request, options: HardwareOptions) -> tuple[TissueParts, CheckingData]:
+def compile_tissue(
+    asked: CompileRequest, options: HardwareOptions
+) -> tuple[TissueParts, CheckingData]:
     """Takes a tissue through every stage."""
     tissue, (dt, method) = asked.tissue, asked.stepping()  # search 1
 
@@ -53,7 +55,7 @@ def compile_tissue(asked: Request, options: HardwareOptions) -> tuple[TissuePart
     at_ports = chosen_formats(step.graph, asked.port_formats) | type_format(setup)
 
     # Step -> cell block: tables, and a format on every value.
-    tuning = remembered_precision(asked.tuned_for, step, setup, **asked.tuning(setup))  # search 2
+    tuning = cached_precision(asked.tuned_for, step, setup, **asked.tuning(setup))  # search 2
     setup, cell = timed(setup, with_port_formats(tuning.cell, at_ports), tissue)
     if asked.tuned_for.paces_itself:  # not with pace pins, whose pulses must keep their size
         setup, cell = with_stimulus_scale(setup, cell)

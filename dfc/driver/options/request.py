@@ -22,7 +22,7 @@ MAX_STIMULI = 256
 TOLERANCE = 0.002
 
 
-class Request:
+class CompileRequest:
     """A tissue and its options. Mistakes in those of the hardware are found before any tuning."""
 
     def __init__(

@@ -35,7 +35,7 @@ def check(tissue, design, atol, kernel=run_kernel):
 
 @pytest.mark.parametrize(("kind", "shape", "pipes"), CASES)
 def test_every_stencil_finds_its_neighbours_in_fixed_point(kind, shape, pipes, monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     tissue = media.tissue(kind, shape)
     design = dfc.compile(tissue, dt=0.125, method="euler", pipes=pipes, target="generic")
     check(tissue, design, atol=LINK_ERROR if tissue.grid.medium else 1e-6)
@@ -65,7 +65,7 @@ def test_a_saved_design_with_everything_matches_golden_in_verilator(precision, m
 
 
 def test_fixed_point_keeps_the_charge_in_a_mask_to_within_its_rounding(monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     tissue = dfc.Tissue(bucket(), (9, 11), **media.options("everything", (9, 11)))
     design = dfc.compile(tissue, dt=0.125, method="euler", target="generic")
     result = design.run(duration=12.5, sample=12.5, initial=media.start((9, 11)))
@@ -76,20 +76,20 @@ def test_fixed_point_keeps_the_charge_in_a_mask_to_within_its_rounding(monkeypat
 
 @pytest.mark.parametrize("kind", ["masked", "fibres", "tube"])
 def test_a_sheet_takes_one_clock_for_each_slot(kind, monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     design = dfc.compile(media.tissue(kind, (20, 21)), dt=0.125, method="euler", pipes=2)
     assert design.report["cycles_per_step"] == 20 * 11
 
 
 def test_a_small_torus_whose_look_ahead_is_longer_than_its_slots(monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     tissue = media.tissue("everything", (4, 5))
     design = dfc.compile(tissue, dt=0.125, method="euler", pipes=2, target="generic")
     check(tissue, design, atol=LINK_ERROR)
 
 
 def test_links_are_as_fine_as_the_tolerance_needs(monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     tissue = media.tissue("varying", (7,))
     check(tissue, dfc.compile(tissue, dt=0.125, method="euler", tolerance=1e-6), atol=1e-6)
 
@@ -101,7 +101,7 @@ def test_a_ring_cannot_be_shortened():
 
 @pytest.mark.parametrize("kind", ["masked", "everything", pytest.param("tube", marks=slow)])
 def test_threads_and_cache_blocks_change_no_bit(kind, monkeypatch):
-    monkeypatch.setattr("dfc.driver.compiler.remembered_precision", media.in_fixed_point)
+    monkeypatch.setattr("dfc.driver.compiler.cached_precision", media.in_fixed_point)
     options = media.options(kind, (90, 23))
     options["mask"] = np.ones((90, 23), bool) & options.get("mask", True)
     options["mask"][40:45] = False  # whole vectors, which are passed over

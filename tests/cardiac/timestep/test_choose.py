@@ -8,7 +8,7 @@ import dfc
 from dfc import Stimulus, analysis
 from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.tissue.tissue import as_tissue
-from dfc.driver.options.request import Request
+from dfc.driver.options.request import CompileRequest
 from dfc.targets import find_target
 from dfc.tools.cli.info import describe
 
@@ -329,7 +329,7 @@ def test_one_calibration_run_or_a_generator_of_them_is_as_a_list():
     model.ode(x, 20 * (model.input("u", range=(-1, 1)) - x))
     run = {"duration": 20, "inputs": {"u": np.sin(np.arange(200) / 10)}}
     for runs in (run, iter([run])):
-        asked = Request(as_tissue(model), find_target("generic"), None, {"calibrate": runs})
+        asked = CompileRequest(as_tissue(model), find_target("generic"), None, {"calibrate": runs})
         dt = asked.stepping().dt
         (held,) = asked.calibration_at(dt)
         assert dt < 0.1 and len(held["inputs"]["u"]) == round(20 / dt) + 1

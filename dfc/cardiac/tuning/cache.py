@@ -17,15 +17,15 @@ from dfc.util.hashing import source_key
 from dfc.util.serial import from_data, to_data
 
 
-def remembered_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
+def cached_precision(tissue: Tissue, step: Step, setup: Setup, **options: Any) -> Tuning:
     """Does what `choose_precision` does, but searches once for the same inputs and dfc."""
-    tuning = _remembered(tissue, step, setup, options)
+    tuning = _cached(tissue, step, setup, options)
     if isinstance(options["precision"], str) and tuning.evidence.note:
         warn(tuning.evidence.note)
     return tuning
 
 
-def _remembered(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any]) -> Tuning:
+def _cached(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any]) -> Tuning:
     # A calibration run may hold anything that a run takes, so it has no reliable key.
     if not isinstance(options["precision"], str) or options["calibrate"]:
         return choose_precision(tissue, step, **options)
