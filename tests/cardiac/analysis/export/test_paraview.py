@@ -14,8 +14,8 @@ import dfc
 from dfc import analysis
 from dfc.analysis import export
 from dfc.cardiac.analysis.export import paraview
+from tests.cardiac.analysis.export.test_exports import MASK, ODD, START, at, ramp
 from tests.cardiac.analysis.test_compressed import run
-from tests.cardiac.analysis.test_exports import MASK, ODD, START, at, ramp
 
 XDMF_READERS = [("vtkIOXdmf2", "vtkXdmfReader")]
 if importlib.util.find_spec("vtkmodules.vtkIOXdmf3"):
