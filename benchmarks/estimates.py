@@ -6,7 +6,6 @@ The aim is 20 % for logic and 10 % for DSP and block RAM. Synthesis takes minute
 """
 
 import sys
-from dataclasses import asdict
 
 from designs import build, cable, example, formula
 from result_tables import Table
@@ -63,7 +62,7 @@ def compare(name: str) -> None:
     graph, device, interval = DESIGNS[name]
     target = find_target(device)
     pipeline, text, top = build(graph(), device, None, interval)
-    estimated, real = asdict(estimate(pipeline, target)), asdict(synthesise(text, top, target))
+    estimated, real = estimate(pipeline, target).counts(), synthesise(text, top, target).counts()
     TABLE.record(design=name, target=device, **{x: f"{estimated[x]}/{real[x]}" for x in real})
 
 

@@ -12,6 +12,7 @@ FABRIC_PRIMITIVES = {
     **dict.fromkeys(("RAM32X16DR8", "RAM64X8SW", "RAM512X1S"), Resources(logic=8)),
     **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), Resources(ff=1)),
 }
+# Without -uram, only the RAMs that the Verilog marks for UltraRAM go there.
 _SYNTHESIS = Synthesis(
     "synth_xilinx -family xcup -flatten -noiopad",
     {
@@ -19,13 +20,14 @@ _SYNTHESIS = Synthesis(
         "DSP48E2": Resources(dsp=1),
         "RAMB18E2": Resources(bram=1),
         "RAMB36E2": Resources(bram=2),
+        "URAM288": Resources(uram=1),
     },
 )
 
 target = Target(
     name="vu9p",
     clock_mhz=250,
-    capacity=Resources(logic=1_182_240, ff=2_364_480, dsp=6_840, bram=4_320),
+    capacity=Resources(logic=1_182_240, ff=2_364_480, dsp=6_840, bram=4_320, uram=960),
     dsp_shape=(27, 18),
     dsp_unsigned=False,
     bram_shapes=((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
@@ -290,11 +290,12 @@ def _described(
 
 
 def _kernel_figures(pipeline: Pipeline, options: HardwareOptions) -> Data:
+    used = estimate(pipeline, options.target)
     return {
         "latency": pipeline.latency,
         "interval": pipeline.interval,
-        "estimate": asdict(estimate(pipeline, options.target)),
-        "capacity": asdict(options.target.capacity),
+        "estimate": used.counts(),
+        "capacity": options.target.capacity.counts(beside=used),
         **({"keeps_states": True} if pipeline.kept else {}),
     } | ({"depth": options.depth} if options.depth != 1 else {})
 
@@ -304,7 +305,7 @@ def _network_figures(network: Network, pipelines: Sequence[Pipeline], target: Ta
 
     estimates = [estimate(pipeline, target) for pipeline in pipelines]
     kernels = {
-        graph.name: {"latency": pipeline.latency, "estimate": asdict(used)}
+        graph.name: {"latency": pipeline.latency, "estimate": used.counts()}
         for graph, pipeline, used in zip(network.kernels, pipelines, estimates, strict=True)
     }
     total = sum(estimates, Resources())
@@ -322,7 +323,7 @@ def _network_figures(network: Network, pipelines: Sequence[Pipeline], target: Ta
         latest[ring] = own + max((latest[other] for other in rings.pred[ring]), default=0)
     return {
         "latency": max(latest.values()) - LINK_CLOCKS,
-        "estimate": asdict(total),
-        "capacity": asdict(target.capacity),
+        "estimate": total.counts(),
+        "capacity": target.capacity.counts(beside=total),
         "kernels": kernels,
     }

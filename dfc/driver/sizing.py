@@ -70,12 +70,12 @@ class Sizing:
         """Keeps the state in the first memory, unless the chip has too little RAM for that."""
         makers: list[Maker] = [at_memory(make, memory) for memory in self._memories]
 
-        def brams(maker: Maker) -> int:
-            return _area(maker(self._pipes, 1)).bram
+        def ram_share(maker: Maker) -> float:
+            return self._device.ram_share(_area(maker(self._pipes, 1)))
 
-        if len(makers) == 1 or brams(makers[0]) <= self._device.capacity.bram:
+        if len(makers) == 1 or ram_share(makers[0]) <= 1:
             return makers[0]
-        return min(makers, key=brams)
+        return min(makers, key=ram_share)
 
 
 def at_memory(make: Callable[[Size], TissueParts], memory: str) -> Maker:

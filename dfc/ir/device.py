@@ -6,6 +6,8 @@ from typing import Annotated
 from dfc.ir.resources import Resources
 from dfc.util.serial import key
 
+URAM_SHAPE = (4096, 72)  # the depth and the width of one block of UltraRAM
+
 
 @dataclass(frozen=True, kw_only=True)
 class Delays:
@@ -67,6 +69,10 @@ class Device:
             for rows, bits in self.bram_shapes
             if not two_ports or bits <= self.two_port_width
         )
+
+    def ram_share(self, used: Resources) -> float:
+        """The share that an area takes of the block RAM or of the UltraRAM, whichever is larger."""
+        return max(used.bram / max(self.capacity.bram, 1), used.uram / max(self.capacity.uram, 1))
 
     @property
     def dsp_worth(self) -> float:

@@ -8,7 +8,7 @@ block RAM counted as some number of them.
 from functools import cache
 from typing import Literal, NamedTuple
 
-from dfc.ir.device import Device
+from dfc.ir.device import URAM_SHAPE, Device
 from dfc.ir.resources import Resources
 
 # Logic that saves a DSP or a block RAM brings registers and latency too. So it is used only if it
@@ -176,6 +176,12 @@ def block_ram_cost(depth: int, width: int, device: Device) -> Resources:
     stacks = ((-(-depth // rows), -(-width // bits)) for rows, bits in device.bram_shapes)
     more = min(high for high, wide in stacks if high * wide <= count * FOR_A_LOWER_STACK) - 1
     return Resources(logic=(width + 1) * more // (device.lut_inputs - 2), bram=count)
+
+
+def ultra_ram_cost(depth: int, width: int, device: Device) -> Resources:
+    """A RAM's blocks of UltraRAM, and the logic that chooses among those stacked for depth."""
+    high, wide = -(-depth // URAM_SHAPE[0]), -(-width // URAM_SHAPE[1])
+    return Resources(logic=(width + 1) * (high - 1) // (device.lut_inputs - 2), uram=high * wide)
 
 
 def pointer_cost(depth: int) -> Resources:

@@ -4,21 +4,28 @@ Each device's `Areas` were fitted to Yosys; benchmarks/estimates.py shows how we
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from dfc.ir import Affine, Node
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.schedule.area import operator_logic
 from dfc.schedule.bursts import BEAT_BITS, BUFFER_BEATS, Packing
-from dfc.schedule.cost_model import block_ram_cost, pointer_cost, ram_logic, rom_block_depth
+from dfc.schedule.cost_model import (
+    block_ram_cost,
+    pointer_cost,
+    ram_logic,
+    rom_block_depth,
+    ultra_ram_cost,
+)
 from dfc.schedule.delay_lines import delay_segments, ram_shift_register_cost, registers_cost
 from dfc.schedule.known_bits import HIGH, LOW, ArgumentBits, KnownBits
 from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.resource_sharing import unit_formats, unit_operands
 from dfc.schedule.storage import table_depth
 
-__all__ = ["Resources", "estimate", "queue_estimate", "ram_tables"]
+__all__ = ["Resources", "estimate", "line_buffer_groups", "queue_estimate", "ram_tables"]
 
 _SHELL_FLIP_FLOPS = 240
 _PORT = Resources(logic=14, ff=6)  # the handshake of one stream
@@ -167,17 +174,47 @@ def _ports(pipeline: Pipeline) -> Resources:
     return total
 
 
-def _line_buffers(pipeline: Pipeline, device: Device) -> Resources:
-    """The resources of the delays. Those of one distance and the same stages share a RAM."""
-    graph, total = pipeline.graph, Resources()
-    widths: Counter[tuple[Affine, int, int, bool]] = Counter()
+class LineBufferGroup(NamedTuple):
+    """Delays of one distance and the same stages, which share a RAM if they are in one."""
+
+    nodes: list[int]
+    least: int  # of the distance
+    most: int
+    start: int
+    ready: int
+    width: int  # of all together
+    in_ram: bool
+
+    @property
+    def ram_depth(self) -> int:
+        return self.most + max(self.ready - self.start - 1, 0)
+
+
+def line_buffer_groups(pipeline: Pipeline) -> Iterator[LineBufferGroup]:
+    """The pipeline's delays, as they are built."""
+    graph = pipeline.graph
+    alike: dict[tuple[Affine, int, int, bool], list[int]] = {}
     for index, node in graph.find("delay"):
         key = (node["by"], pipeline.start[index], pipeline.ready[index], index in pipeline.in_ram)
-        widths[key] += node.format.width
-    for (by, start, ready, in_ram), width in widths.items():
-        least, most = by.bounds(graph.lengths)
+        alike.setdefault(key, []).append(index)
+    for (by, start, ready, in_ram), nodes in alike.items():
+        width = sum(graph[index].format.width for index in nodes)
+        yield LineBufferGroup(nodes, *by.bounds(graph.lengths), start, ready, width, in_ram)
+
+
+def _ram_cost(pipeline: Pipeline, index: int, depth: int, width: int, device: Device) -> Resources:
+    """The resources of a node's RAM, in block RAM or in UltraRAM."""
+    cost = ultra_ram_cost if index in pipeline.in_ultra_ram else block_ram_cost
+    return cost(depth, width, device)
+
+
+def _line_buffers(pipeline: Pipeline, device: Device) -> Resources:
+    """The resources of the delays."""
+    graph, total = pipeline.graph, Resources()
+    for group in line_buffer_groups(pipeline):
+        nodes, least, most, start, ready, width, in_ram = group
         if in_ram:
-            total += block_ram_cost(most + max(ready - start - 1, 0), width, device)
+            total += _ram_cost(pipeline, nodes[0], group.ram_depth, width, device)
             total += Resources(ff=width) + pointer_cost(most) * 2
         elif least == most and (most == 1 or ready == start or start <= pipeline.input_stages[0]):
             total += Resources(ff=width * max(most - start + ready, 1))
@@ -205,7 +242,7 @@ def _memories(pipeline: Pipeline, device: Device) -> Resources:
     for index, node in pipeline.graph.find("read"):
         depth, width = table_depth(pipeline.graph, node), node.format.width
         if pipeline.ready[index] > pipeline.start[index]:
-            total += Resources(logic=4) + block_ram_cost(depth, width, device)
+            total += Resources(logic=4) + _ram_cost(pipeline, index, depth, width, device)
         else:
             total += _small_ram(depth, width, device)
     return total

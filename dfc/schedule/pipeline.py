@@ -46,6 +46,16 @@ from dfc.ir import Affine, Graph
 
 # A delay in block RAM needs one stage to write, one to read and one for the output register.
 RAM_DELAY_STAGES = 3
+# Past this many entries, the Verilog does not list a blank memory's zeros one by one.
+LARGEST_ZEROED = 1024
+
+
+def is_blank_ram(graph: Graph, label: str) -> bool:
+    """Whether a memory is built as RAMs with one write port and no contents at power-up."""
+    memory = graph.memories[label]
+    writes = sum(node["memory"] == label for _, node in graph.find("write"))
+    one_writer = max(writes, memory.host) == 1  # the host shares the kernel's port
+    return memory.depth > LARGEST_ZEROED and not any(memory.contents) and one_writer
 
 
 class DelaySegment(NamedTuple):
@@ -83,6 +93,7 @@ class Pipeline:
     latency: int  # the last stage; a block's arguments are at 0 and its results here
     static: frozenset[int] = frozenset()  # nodes that are constant throughout a run
     in_ram: frozenset[int] = frozenset()  # the delays that are held in block RAM
+    in_ultra_ram: frozenset[int] = frozenset()  # delays and `read`s that use UltraRAM in its place
     blocks: Mapping[int, "Pipeline"] = field(default_factory=dict)  # by call; equal ones are shared
     input_stages: tuple[int, ...] = ()  # ascending; a kernel has at least one, a block none
     flush: Affine = field(default_factory=Affine)  # dead ticks that must follow the last live one

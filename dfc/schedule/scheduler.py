@@ -20,6 +20,7 @@ from dfc.schedule.rom_sharing import with_shared_roms
 from dfc.schedule.storage import kept_delays
 from dfc.schedule.techmap import map_to_device
 from dfc.schedule.timing import TimingModel
+from dfc.schedule.ultra_ram import with_ultra_ram
 from dfc.util.errors import DfcError, KernelError, warn
 from dfc.util.progress import progress
 
@@ -57,8 +58,8 @@ def schedule(
         pipeline = replace(pipeline, kept=kept_delays(pipeline, bits, device))
     _warn_if_slow([*blocks.values(), top], clock)
 
-    # 5. Dual-port ROM sharing, if block RAM is short.
-    return with_shared_roms(pipeline, device)
+    # 5. UltraRAM, and then dual-port ROM sharing, if block RAM is short.
+    return with_shared_roms(with_ultra_ram(pipeline, device), device)
 
 
 def _check_interval(bits: Graph, interval: int) -> None:

@@ -1,5 +1,3 @@
-from dataclasses import astuple
-
 import pytest
 
 import dfc
@@ -37,7 +35,7 @@ def quotient(k, divisor=None):
 
 def figures(source, target, interval=1):
     pipeline = schedule(lower(source.trace()), find_target(target), interval=interval)
-    return pipeline.latency, *astuple(estimate(pipeline, find_target(target)))
+    return pipeline.latency, *estimate(pipeline, find_target(target)).counts().values()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,13 @@ from amaranth.lib.memory import Memory
 
 from dfc.backends.verilog.builder import RtlBuilder
 from dfc.backends.verilog.datapath import Datapath
-from dfc.backends.verilog.submodules import BLOCK_RAM, BlockSpec, RamPorts, SubmoduleFactory
+from dfc.backends.verilog.submodules import (
+    BLOCK_RAM,
+    ULTRA_RAM,
+    BlockSpec,
+    RamPorts,
+    SubmoduleFactory,
+)
 
 
 def build_block(
@@ -40,7 +46,7 @@ class InlineFactory:
     def ram(self, ram: RamPorts) -> Module:
         module = Module()
         clocked = ram.read_enable is not None
-        attrs = BLOCK_RAM if clocked and not ram.read_first else {}
+        attrs = ULTRA_RAM if ram.ultra else BLOCK_RAM if clocked and not ram.read_first else {}
         module.submodules.entries = memory = Memory(
             shape=len(ram.write_data), depth=ram.depth, init=[], attrs=attrs
         )

@@ -71,6 +71,7 @@ _RAM_KINDS = {
     },
 }
 _RAM_KINDS["read_first_ram"] = {**_RAM_KINDS["block_ram"], "attributes": ""}
+_RAM_KINDS["ultra_ram"] = {**_RAM_KINDS["block_ram"], "attributes": '(* ram_style = "ultra" *) '}
 _RAM_KINDS["lut_ram"] = {
     **_RAM_KINDS["distributed_ram"],
     "attributes": '(* ram_style = "distributed" *) ',
@@ -186,7 +187,9 @@ class _InstanceFactory:
 
     def ram(self, ram: RamPorts) -> Instance:
         clocked = ram.read_enable is not None
-        if clocked:
+        if ram.ultra:
+            kind = "ultra_ram"
+        elif clocked:
             kind = "read_first_ram" if ram.read_first else "block_ram"
         else:
             kind = "lut_ram" if ram.distributed else "distributed_ram"

@@ -98,7 +98,8 @@ class LineBuffers:
         tokens, moves = self._tokens(members), self.datapath.moves
         entry = rtl.signal(f"{name}_entry", len(tokens))
         writes = flow.fires(start) & writing
-        ram = RamPorts(depth, writes, head, tokens, tail, entry, moves(ready - 1))
+        ultra = members[0] in self.pipeline.in_ultra_ram
+        ram = RamPorts(depth, writes, head, tokens, tail, entry, moves(ready - 1), ultra=ultra)
         self.datapath.submodule(name, self.datapath.factory.ram(ram))
         self._unpack(members, rtl.register(f"{name}_oldest", entry, moves(ready)), ready)
 
@@ -140,7 +141,8 @@ class LineBuffers:
         rtl.load(filled, filled | wraps, clear=clear, to=empty)
         entry = rtl.signal(f"{name}_entry", len(tokens))
         enable = self.datapath.moves(read + 1) if clocked else None
-        ram = RamPorts(depth, flow.fires(written), head, tokens, tail, entry, enable)
+        ultra = members[0] in self.pipeline.in_ultra_ram
+        ram = RamPorts(depth, flow.fires(written), head, tokens, tail, entry, enable, ultra=ultra)
         self.datapath.submodule(name, self.datapath.factory.ram(ram))
         return entry, filled
 

@@ -11,9 +11,7 @@ from dfc.backends.verilog.datapath import out_of_range
 from dfc.backends.verilog.flow_control import FlowControl
 from dfc.backends.verilog.submodules import BLOCK_RAM, RamPorts
 from dfc.ir import Graph
-
-# Past this many entries, the Verilog does not list a blank memory's zeros one by one.
-LARGEST_ZEROED = 1024
+from dfc.schedule.pipeline import is_blank_ram
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def build_memory(flow: FlowControl, label: str) -> None:
         writes[:1] = [_merged(_in_range(between_runs, memory.depth), *writes[:1])]
     elif writes:
         writes[0] = _merged(_restore(flow, label), writes[0])
-    if memory.depth > LARGEST_ZEROED and not any(memory.contents) and len(writes) == 1:
+    if is_blank_ram(graph, label):
         for index in reads:
             _read_blank(flow, index, writes[0], read_first)
         return
@@ -86,6 +84,7 @@ def _read_blank(flow: FlowControl, index: int, write: _WritePort, read_first: bo
         entry,
         datapath.read_enable(index),
         read_first=read_first,
+        ultra=index in flow.pipeline.in_ultra_ram,
     )
     datapath.submodule(name, datapath.factory.ram(ram))
     datapath.define_entry(index, entry, out_of_range(address, memory.depth))

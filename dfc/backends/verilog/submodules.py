@@ -9,6 +9,7 @@ from dfc.schedule.pipeline import Pipeline
 
 # For block RAM with no read-during-write at one address, which then needs no bypass logic.
 BLOCK_RAM = {"ram_style": "block", "no_rw_check": 1}
+ULTRA_RAM = {"ram_style": "ultra"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class RamPorts:
     read_enable: Value | None  # for a synchronous read; None makes it asynchronous
     distributed: bool = False  # keeps synthesis from choosing block RAM, where there is a choice
     read_first: bool = False  # whether block RAM may be read at the address being written
+    ultra: bool = False  # puts a synchronous RAM in UltraRAM, which always reads first
 
 
 @dataclass(frozen=True)

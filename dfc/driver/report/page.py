@@ -28,7 +28,7 @@ def report_page(
     return templates.get_template("report.html.j2").render(
         report=report,
         facts=facts(report),
-        resources=RESOURCES,
+        resources={kind: RESOURCES[kind] for kind in report["capacity"]},
         sources={key: word for key, word in SOURCES.items() if key in report},
         evidence=evidence,
         plot=plot,

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-RESOURCES = {"logic": "logic", "ff": "flip-flops", "dsp": "DSP", "bram": "block RAM"}
+RESOURCES = {
+    "logic": "logic",
+    "ff": "flip-flops",
+    "dsp": "DSP",
+    "bram": "block RAM",
+    "uram": "UltraRAM",
+}
 # Where each set of resource counts comes from, the least certain first.
 SOURCES = {"estimate": "estimated", "synthesised": "synthesised", "placed": "routed"}
 
@@ -54,14 +60,14 @@ def outline(report: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _counts(used: Mapping[str, int]) -> str:
-    return ", ".join(f"{used[kind]:,} {word}" for kind, word in RESOURCES.items())
+    return ", ".join(f"{used[kind]:,} {word}" for kind, word in RESOURCES.items() if kind in used)
 
 
 def summary(report: Mapping[str, Any], with_link: Mapping[str, int] | None = None) -> str:
     """The text for a terminal. `with_link` is the estimate for all that a board will hold."""
     lines = outline(report)
     if with_link:
-        shares = {kind: with_link[kind] / max(report["capacity"][kind], 1) for kind in RESOURCES}
+        shares = {kind: with_link[kind] / max(report["capacity"][kind], 1) for kind in with_link}
         fullest = max(shares, key=shares.__getitem__)
         lines["With link"] = (
             f"{_counts(with_link)} (estimated: {100 * shares[fullest]:.0f} % of the board's "

@@ -1,7 +1,7 @@
 """The interface between a flow and the rest of dfc, and the flow that only synthesises."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
@@ -84,7 +84,7 @@ class Flow:
         """Takes a design as far towards a bitstream as the flow can."""
         used = self.synthesis.area(design.hardware.verilog, design.hardware.top)
         design.check_fit(used)
-        return Built(design, {"synthesised": asdict(used)})
+        return Built(design, {"synthesised": used.counts()})
 
     def without_bitstream(self, folder: Path, board: Board | None) -> str:
         """What to tell a user whose build, of the design in that folder, gave no bitstream."""

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic
 
@@ -166,8 +166,8 @@ class TimingClosure:
             "fmax_mhz": math.floor(routed.fmax_mhz * 1000) / 1000,
         }
         figures = {
-            "synthesised": asdict(attempt.synthesised),
-            "placed": asdict(routed.used) | clocks,
+            "synthesised": attempt.synthesised.counts(),
+            "placed": routed.used.counts() | clocks,
             "seed": attempt.seed,
             "critical_path": list(routed.critical_path),
         }

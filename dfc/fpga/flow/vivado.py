@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from dfc.fpga.board.board import Board, board_top_name
@@ -100,7 +100,7 @@ class Vivado(Flow):
         verilog = (core.verilog, *(text for name, text in files.items() if name.endswith(".v")))
         used = self.synthesis.area("\n".join(verilog), board_top_name(core))
         design.check_fit(used)
-        return Built(design, {"synthesised": asdict(used)})
+        return Built(design, {"synthesised": used.counts()})
 
     def without_bitstream(self, folder: Path, board: Board | None) -> str:
         command = f"{PROGRAM} {' '.join(_BATCH)} {folder / 'vivado/build.tcl'}"
@@ -171,7 +171,7 @@ def _built(design: B, clock: PllSetting, files: Mapping[str, str], folder: Path)
         "clock_mhz": math.floor(clock.mhz * 1000) / 1000,
         "fmax_mhz": math.floor(fmax * 1000) / 1000,
     }
-    figures = {"placed": asdict(used) | clocks, "critical_path": list(slacks.critical_path)}
+    figures = {"placed": used.counts() | clocks, "critical_path": list(slacks.critical_path)}
     return Built(design, figures, files, (folder / "vivado/design.bit").read_bytes())
 
 

@@ -99,6 +99,8 @@ class Exploration:
 
     def _records(self) -> Iterator[dict[str, Any]]:
         figures = ("error", "rounding_error", "step_error", "size", "speed", "standing")
+        ultra = any("uram" in point.used for point in self.points)
+        kinds = [kind for kind in RESOURCES if kind != "uram" or ultra]
         for index, point in enumerate(self.points):
             clock = {"clock_mhz": x["clock_mhz"]} if (x := point.report.get("placed")) else {}
             options = {**point.options, **point.report, **clock}
@@ -107,7 +109,7 @@ class Exploration:
                 "front": index in self._best,
                 **{name: _text(options.get(name, "")) for name in (*_SETTLED, "tolerance")},
                 **{name: "" if point.failure else getattr(point, name) for name in figures},
-                **{kind: point.used.get(kind) for kind in RESOURCES},
+                **{kind: point.used.get(kind) for kind in kinds},
                 "updates_per_second": point.report.get("updates_per_second"),
                 "remarks": " ".join(_remarks_on(point)),
             }

@@ -3,14 +3,14 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.driver.api import compile
-from dfc.driver.report.summary import RESOURCES, SOURCES
+from dfc.driver.report.summary import SOURCES
 from dfc.tools.explore.accuracy import errors_of
 from dfc.util.errors import DfcWarning, ToleranceError
 
@@ -59,13 +59,13 @@ def figures_of(
             rounding, step = errors_of(design, tissue, fixed.get("runtime"))
         except ToleranceError as error:  # slow to find, and certain to come again
             return {"failure": str(error)}
-        used, capacity = asdict(design.hardware.total_area), design.report["capacity"]
+        used, capacity = design.hardware.total_area.counts(), design.report["capacity"]
         if build and _share(used, capacity) <= 1:
             design = design.build(workers=1)  # the pool is busy with the other points
     report = design.report
     source = [key for key in SOURCES if key in report][-1]
     if source != "estimate":
-        used = {kind: report[source][kind] for kind in RESOURCES}
+        used = {kind: report[source].get(kind, 0) for kind in capacity}
     said = (str(each.message) for each in caught or () if each.category is DfcWarning)
     return {
         "rounding_error": rounding,

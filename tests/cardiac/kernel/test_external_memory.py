@@ -186,9 +186,10 @@ def test_the_state_leaves_the_chip_only_when_it_must():
         return dfc.compile(tissue((side, side)), pipes=4, target=target, **SMALL).report
 
     assert report(500)["memory"] == "chip"
-    large = report(2000)
+    assert report(2000)["memory"] == "chip" and report(2000, "max5c")["memory"] == "external"
+    large = report(3200)
     assert large["memory"] == "external"
-    assert large["external_bytes"] >= 2000 * 2000 * 2 * 18 / 8
+    assert large["external_bytes"] >= 3200 * 3200 * 2 * 18 / 8
     assert large["estimate"]["bram"] < 100
     assert report(2000, "ulx3s-85f")["memory"] == "chip"
 

@@ -1,6 +1,5 @@
 """The commands that make a design, check it and take it to a board."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,7 +61,7 @@ def compile(
     )
     design.save(out)
     hardware = design.hardware
-    print(summary(design.report, asdict(hardware.total_area) if hardware.target.board else None))
+    print(summary(design.report, hardware.total_area.counts() if hardware.target.board else None))
     print(f"The report is {out / 'report.html'}")
 
 
