@@ -11,13 +11,13 @@ rewrites entries belongs where the format's number is read: `read_entries` for a
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from functools import cache
 from types import GenericAlias, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import cattrs
-from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory
+from cattrs import cols
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
 from dfc.util.errors import DfcError
@@ -120,17 +120,28 @@ def _whole(data: Any, _: object) -> Any:
     return int(data) if isinstance(data, float) and data.is_integer() else _checked(data, int)
 
 
-def _sequence_reader(kind: Any) -> Callable[[Any, Any], Any]:
-    is_list = get_origin(kind) is list
-    make = list_structure_factory if is_list else homogenous_tuple_structure_factory
-    read = make(kind, _converter)
-    return lambda data, _: read(_checked(data, list | tuple), kind)
+def _is_any_length(kind: Any) -> bool:
+    """Whether a type is read as a tuple of any length."""
+    return get_origin(kind) is Sequence or get_args(kind)[1:] == (...,)
+
+
+def _checking(expected: Any, factory: Callable[..., Any]) -> Callable[[Any], Any]:
+    """A hook factory that checks the type of the data before another's hook reads it."""
+
+    def make(kind: Any) -> Callable[[Any, Any], Any]:
+        read = factory(kind, _converter)
+        return lambda data, _: read(_checked(data, expected), kind)
+
+    return make
 
 
 _converter.register_structure_hook(str, lambda x, _: _checked(x, str))
 _converter.register_structure_hook(int, _whole)
 _converter.register_structure_hook(float, lambda x, _: _checked(x, int | float))
 _converter.register_structure_hook(bool, lambda x, _: bool(x) if x in (0, 1) else _checked(x, bool))
-_converter.register_structure_hook_factory(
-    lambda kind: get_origin(kind) is list or get_args(kind)[1:] == (...,), _sequence_reader
-)
+for _applies, _expected, _factory in (
+    (lambda kind: get_origin(kind) is list, list | tuple, cols.list_structure_factory),
+    (_is_any_length, list | tuple, cols.homogenous_tuple_structure_factory),
+    (is_dataclass, dict, make_dict_structure_fn),
+):
+    _converter.register_structure_hook_factory(_applies, _checking(_expected, _factory))

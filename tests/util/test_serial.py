@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -64,3 +64,15 @@ def test_an_ill_typed_entry_is_named(edit, message):
 def test_a_missing_entry_is_named():
     with pytest.raises(IllFormedData, match="'points' is missing"):
         from_data({"name": "a"}, Drawing)
+
+
+def test_text_is_no_sequence_and_a_list_is_no_dataclass_with_defaults():
+    @dataclass
+    class Style:
+        width: int = 1
+
+    assert from_data({}, Style) == Style(1) and from_data(["ab"], Sequence[str]) == ("ab",)
+    with pytest.raises(IllFormedData, match="a list, not 'ab'"):
+        from_data("ab", Sequence[str])
+    with pytest.raises(IllFormedData, match=r"an object, not \[2\]"):
+        from_data([2], Style)
