@@ -75,7 +75,7 @@ CASES = {
     ),
     "minimal-binary32": minimal("8192 cells, binary32", 8192, precision=dfc.dfeFloat(8, 24)),
     "minimal-vu9p": minimal(
-        "1,000,000 cells, in external memory", 1_000_000, target="vu9p", pipes=64
+        "1,000,000 cells, in external memory", 1_000_000, target="vu9p", pipes=64, memory="external"
     ),
     "tp06-size": Case("TP06, 256 cells", tp06, 256, {"dt": 0.02, "interval": 1}),
     "ohara-vu9p": Case(
