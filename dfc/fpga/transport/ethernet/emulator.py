@@ -15,23 +15,6 @@ from dfc.util.errors import ToolError
 
 LOOPBACK = "127.0.0.1"
 
-# The ECP5's I/O primitives that LiteEth's RGMII uses, without their delays.
-_PRIMITIVES = """
-module DELAYG #(parameter DEL_MODE = "", DEL_VALUE = 0) (input A, output Z);
-  assign Z = A;
-endmodule
-module IDDRX1F (input SCLK, D, output reg Q0, Q1);
-  reg rose, fell;
-  always @(negedge SCLK) fell <= D;
-  always @(posedge SCLK) {rose, Q0, Q1} <= {D, rose, fell};
-endmodule
-module ODDRX1F (input SCLK, D0, D1, output Q);
-  reg high, low;
-  always @(posedge SCLK) {high, low} <= {D0, D1};
-  assign Q = SCLK ? high : low;
-endmodule
-"""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Network:
@@ -98,10 +81,10 @@ def _build(verilog: str, top: str, phy: Phy) -> Path:
     define = f"-DRGMII={isinstance(phy, Rgmii):d}"
 
     def build(folder: Path) -> None:
-        tools.verilate(folder, verilog + _PRIMITIVES, top)
+        tools.verilate(folder, verilog, top)
         (folder / "emulator.cpp").write_text(source)
         libraries = [*tools.runtimes(trace=False), "-static-libstdc++", "-static-libgcc"]
         tools.link(folder, "board", define, "emulator.cpp", *libraries)
 
-    key = [tools.key, source, verilog, _PRIMITIVES, top, define]
+    key = [tools.key, source, verilog, top, define]
     return cached_build("boards", key, f"Building {top} for Verilator", build) / "board"
