@@ -140,7 +140,7 @@ class Nextpnr(ABC):
             if name != clock and mhz < needed:
                 raise BuildError(
                     f"The clock domain {name} must run at {needed:.4g} MHz, whatever the core's "
-                    f"clock, and reaches {mhz:.4g}. Try another seed."
+                    f"clock, and reaches {mhz:.4g}. Build with --fastest, which tries more seeds."
                 )
         fmax, path = reached[clock], _critical_path(report["critical_paths"], clock)
         untimed = self.untimed_path(module, folder)

@@ -83,8 +83,10 @@ def _build(verilog: str, top: str, phy: Phy) -> Path:
     def build(folder: Path) -> None:
         tools.verilate(folder, verilog, top)
         (folder / "emulator.cpp").write_text(source)
-        libraries = [*tools.runtimes(trace=False), "-static-libstdc++", "-static-libgcc"]
-        tools.link(folder, "board", define, "emulator.cpp", *libraries)
+        libraries = ["-static-libstdc++", "-static-libgcc"]
+        tools.link(
+            folder, "board", define, "emulator.cpp", *tools.runtimes(trace=False), *libraries
+        )
 
     key = [tools.key, source, verilog, top, define]
     return cached_build("boards", key, f"Building {top} for Verilator", build) / "board"
