@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fractions import Fraction
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from dfc.ir.formats import Float, Format
 from dfc.ir.interval import Interval
@@ -44,7 +44,7 @@ class Attribute:
     """The type of one attribute of an operator's nodes."""
 
     expected: str  # what `accepts` asks for, in the words of an error message
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[object], bool]
     required: bool = True
     levels: frozenset[Level] = frozenset(Level)
 
@@ -79,14 +79,25 @@ class Arithmetic(ABC, Generic[T]):
         return self.times(self.number(factor), a)
 
 
-# Forward-mode differentiation: (arithmetic, result, operands, their derivatives) gives the
-# derivative of the result.
-Derivative = Callable[[Arithmetic[Any], Any, Sequence[Any], Sequence[Any]], Any]
+class Derivative(Protocol):
+    """Forward-mode differentiation: dy, from the result y, the operands x and their dx."""
+
+    def __call__(self, a: Arithmetic[T], y: T, x: Sequence[T], dx: Sequence[T], /) -> T: ...
 
 
-def chain_rule(slope: Callable[[Arithmetic[Any], Any, Any], Any]) -> Derivative:
-    """The derivative of y = f(x), from `slope(arithmetic, x, y)`, which gives dy/dx."""
-    return lambda a, y, x, dx: a.times(slope(a, x[0], y), dx[0])
+class Slope(Protocol):
+    """dy/dx of a function of one operand, from that operand x and the result y."""
+
+    def __call__(self, a: Arithmetic[T], x: T, y: T, /) -> T: ...
+
+
+def chain_rule(slope: Slope) -> Derivative:
+    """The derivative of y = f(x), from its slope."""
+
+    def derivative(a: Arithmetic[T], y: T, x: Sequence[T], dx: Sequence[T]) -> T:
+        return a.times(slope(a, x[0], y), dx[0])
+
+    return derivative
 
 
 def piecewise_constant(a: Arithmetic[T], y: T, x: Sequence[T], dx: Sequence[T]) -> T:

@@ -42,7 +42,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from math import floor
-from typing import Any
+from typing import Any, TypeGuard
 
 import mpmath
 import numpy as np
@@ -79,7 +79,7 @@ _CAUSAL = frozenset({Level.CAUSAL})
 # The types of attributes.
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> TypeGuard[int]:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
