@@ -36,6 +36,7 @@ RUNS = {
     "tolerances": [""],
     "published": [""],
     "compiling": [""],
+    "delivered": [""],
     "hardware": [""],
 }
 NEEDS_EMPTY_CACHE = {"published"}  # it times tuning, so it must find no tuning in the cache

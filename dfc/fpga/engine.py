@@ -2,16 +2,19 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from itertools import islice
 
 from dfc.backends.verilog.ports import DONE, CorePorts, Register, words
 from dfc.fpga.board.board import Board
 from dfc.fpga.realtime.plan import LOAD
+from dfc.fpga.transport import records
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Transport
 from dfc.fpga.transport.records import OutputRecords, input_records
+from dfc.fpga.transport.traffic import Stretch, Traffic
 from dfc.ir.kernel_io import (
+    Forecast,
     KernelInputs,
     KernelOutputs,
     StateLostError,
@@ -150,6 +153,44 @@ def _prepared(
             writes += registers.set_entry(window, number, pattern)
     writes += registers.start(ports, kernel_inputs)
     return inputs, OutputRecords(ports.outputs, kernel_inputs.wanted, transport.word_bytes), writes
+
+
+def predicted_seconds(
+    ports: CorePorts,
+    transport: Transport,
+    forecast: Forecast,
+    *,
+    clock_hertz: float,
+    interval: int,
+    partial_memories: bool = False,
+) -> float:
+    """How long `BoardEngine.run` takes on a board, leaving out the host's own computing."""
+    inputs, outputs, writes = _prepared(ports, transport, forecast.inputs, partial_memories)
+    sizes = {label: len(data) for label, data in zip(ports.inputs, inputs, strict=True)}
+
+    def fed(labels: Collection[str]) -> tuple[float, int]:
+        """The seconds that the slowest of those inputs takes on the board, and all their bytes."""
+        tokens = {x: len(forecast.inputs.streams[x][0]) for x in labels}
+        clocks = (records.feeding_clocks(sizes[x], tokens[x]) for x in labels)
+        return max(clocks, default=0) / clock_hertz, sum(sizes[x] for x in labels)
+
+    feeding, size = fed([x for x in ports.inputs if x not in forecast.first])
+    computing = forecast.ticks * interval / clock_hertz
+    packing, given = outputs.clocks(forecast.given) / clock_hertz, outputs.size(forecast.given)
+    if forecast.bursts:  # the ticks that give tokens pass while those are packed
+        computing += packing - max(forecast.given.values()) * interval / clock_hertz
+    during = Stretch(max(computing, feeding, packing), size, given, forecast.bursts, packing)
+    total = {x: count + forecast.last.get(x, 0) for x, count in forecast.given.items()}
+    after = Stretch(outputs.clocks(total) / clock_hertz - packing, 0, outputs.size(total) - given)
+
+    counted = [*ports.unused.values(), *ports.status.values()]
+    counted += [ports.system[name] for name in ("ticks", "clocks")]
+    follows = bool(forecast.inputs.follows)
+    reads = sum(words(each.format) for each in counted) + 1 + len(inputs) + 2 * follows
+    stretches = (Stretch(*fed(forecast.first)), during, after)
+    written = len(writes) + len(outputs.settings)
+    traffic = Traffic(written, reads, 2 + follows, stretches, clock_hertz)
+    return transport.run_seconds(ports, traffic)
 
 
 def _read(connection: Connection, *tables: Mapping[str, Register]) -> list[dict[str, int]]:

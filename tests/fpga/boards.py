@@ -56,13 +56,15 @@ def noisy_line(port, spoil):
 
 
 @cache
-def long_cable(target="ulx3s-85f"):
+def long_cable(target="ulx3s-85f", clock_mhz=32, **timers):
     """A cable in fixed point that is long enough for its states to stay on the board."""
     pulse = dfc.Stimulus(amplitude=1, start=0.25, duration=0.5, period=2, region=np.s_[:3])
     model = dfc.Model("driven")
     v, w = model.state("v", 0.0), model.state("w", 0.25)
     model.ode(v, model.parameter("drive", 0.0) - v / 2 - w / 8)
     model.ode(w, (v - w) / 4)
-    tissue = dfc.Tissue(model, shape=(399,), dx=1, diffusion=1, stimuli=[pulse])
+    tissue = dfc.Tissue(model, shape=(399,), dx=1, diffusion=1, stimuli=[pulse], **timers)
     options = SMALL | {"precision": "auto", "runtime": {"drive": (0, 0.5)}}
-    return dfc.compile(tissue, pipes=2, max_stimuli=1, target=target, clock_mhz=32, **options)
+    return dfc.compile(
+        tissue, pipes=2, max_stimuli=1, target=target, clock_mhz=clock_mhz, **options
+    )

@@ -109,8 +109,7 @@ def test_a_request_whose_answer_is_lost_is_carried_out_once(port):
 
 
 @pytest.mark.slow
-@pytest.mark.ci
-@pytest.mark.parametrize("towards", [True, False])
+@pytest.mark.parametrize("towards", [True, pytest.param(False, marks=pytest.mark.ci)])
 def test_frames_shrink_until_they_cross_a_noisy_line_and_grow_again(port, towards):
     """In one direction, the line damages the first two frames of over 300 bytes."""
     frames, unfinished = [], [b""]

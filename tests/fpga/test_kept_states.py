@@ -14,7 +14,7 @@ from tests.designs import bits
 from tests.fpga.boards import cable, long_cable
 from tests.fpga.test_engine import assert_same
 
-pytestmark = [pytest.mark.slow, pytest.mark.ci, pytest.mark.xdist_group("long cable")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("long cable")]
 
 START = {"v": np.linspace(0, 0.3, 399)}
 PROBED = {"sample": 0.5, "probes": [398, 0, 7]}
@@ -67,6 +67,7 @@ def test_the_jobs_of_a_run_send_the_states_in_once_and_out_once(port, moves, mon
     assert moves == ["in", "out"] * 2
 
 
+@pytest.mark.ci
 def test_a_live_run_reads_its_states_as_it_closes_and_every_result_has_its_own(port, moves):
     results = steered(engine="board", port=port)
     # Opening checks the states with a job of no steps, which leaves nothing on the board.
@@ -90,6 +91,7 @@ def test_looking_reads_the_states_and_setting_one_loads_them(port, moves):
     assert moves == ["in", "in", "out", "out", "in", "in", "out"]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("mishap", ["reset", "another run"])
 def test_lost_states_are_noticed_and_computed_again(port, mishap):
     hardware = long_cable().hardware

@@ -61,6 +61,13 @@ class Design(ABC):
         return {name: n.low for name, n in self.hardware.graph.lengths.items() if n.auto}
 
     @property
+    def board_figures(self) -> dict[str, Any]:
+        """The report's entries that need the board. They are saved, since it may then be absent."""
+        hardware = self.hardware
+        on_board = hardware.has_target and hardware.target.board
+        return {"with_link": hardware.total_area.counts()} if on_board else {}
+
+    @property
     def report(self) -> dict[str, Any]:
         """The contents of report.json."""
         hardware = self.hardware
@@ -71,6 +78,7 @@ class Design(ABC):
             "clock_mhz": hardware.clock_mhz,
             "autoloops": self.autoloops,
             **hardware.figures,
+            **self.board_figures,
             **self._figures(),
         }
 
@@ -100,7 +108,9 @@ class Design(ABC):
             files |= {REPORT: json.dumps(report, indent=2) + "\n", **self.side_files()}
             files |= self.products
             files[PAGE] = report_page(report, self._evidence_for_page(), self.drawings())
-        return FolderContents(self.to_json(), files, self.as_generated, self.built_from)
+        saved = self.to_json()
+        saved["figures"] = {**saved["figures"], **self.board_figures}
+        return FolderContents(saved, files, self.as_generated, self.built_from)
 
     def build(
         self,

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from dfc.driver.designs.design import Design
+from dfc.driver.engines.board import predicted_transport, seconds_on_board
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
 from dfc.driver.engines.registry import engine_for
 from dfc.driver.hardware import Hardware
@@ -16,7 +17,7 @@ from dfc.driver.running.kernel_result import KernelResult
 from dfc.driver.running.random_data import random_inputs
 from dfc.driver.running.wrap_detection import with_wrap_flags, wraps_in
 from dfc.ir import Graph
-from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
+from dfc.ir.kernel_io import Forecast, KernelEngine, KernelInputs, KernelOutputs
 from dfc.sim.network.deadlock import DeadlockError
 from dfc.util.checks import count
 from dfc.util.errors import KernelError, warn
@@ -79,6 +80,26 @@ class KernelDesign(Design):
                 '`with k.fixed_point(overflow="saturate"):`.'
             )
         return result
+
+    def run_time(
+        self,
+        streams: Mapping[str, Any] | None = None,
+        *,
+        scalars: Mapping[str, Any] | None = None,
+        memories: Mapping[str, Any] | None = None,
+        ticks: int | None = None,
+        engine: str = "board",
+        port: str | os.PathLike[str] | None = None,
+    ) -> float:
+        """The predicted seconds of that run on the board, with the link. It needs no board.
+
+        How many tokens come out depends on the data, so the run is done in software to count them.
+        """
+        transport = predicted_transport(self.hardware, engine, port)
+        inputs = self._kernel_inputs(streams, scalars, memories, ticks)
+        outputs = self._engine("native")(inputs)
+        given = {label: len(outputs.streams[label][0]) for label in self.hardware.ports.outputs}
+        return seconds_on_board(self.hardware, transport, Forecast(inputs, outputs.ticks, given))
 
     def cosim(
         self,

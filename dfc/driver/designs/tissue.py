@@ -1,7 +1,9 @@
 """A compiled tissue."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -31,6 +33,7 @@ from dfc.cardiac.tuning.evidence import Evidence
 from dfc.driver.checking_data import CheckingData
 from dfc.driver.designs.design import Design
 from dfc.driver.designs.maxj_project import tissue_project
+from dfc.driver.engines.board import predicted_transport, tissue_seconds
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
@@ -45,12 +48,15 @@ from dfc.driver.sizing import Maker, at_memory, fill_device
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.serial import Graphs
 from dfc.util.checks import is_whole
-from dfc.util.errors import BuildError, DfcError, warn
+from dfc.util.errors import BuildError, DfcError, DfcWarning, warn
 from dfc.util.keywords import suggests_keywords
 from dfc.util.serial import Data, from_data, to_data
 
 if TYPE_CHECKING:
     from dfc.cardiac.checking.precision_error import Comparison
+
+DEFAULT_RUN_MS = 1000  # of the run whose time the report gives
+MOST_DEFAULT_STEPS = 10**6  # in it, beyond which its time would be slow to predict
 
 
 @suggests_keywords
@@ -176,6 +182,57 @@ class TissueDesign(Design, RunnableDesign):
             attach_result(stop, result, "The run had finished, and is this exception's .result.")
             raise
         return result
+
+    def run_time(
+        self,
+        *,
+        duration: float,
+        sample: float | str | None = "auto",
+        probes: Sequence[Any] | None = None,
+        record_from: float = 0.0,
+        record: Iterable[Any] | None = None,
+        initial: Mapping[Any, Any] | None = None,
+        parameters: Mapping[Any, Any] | None = None,
+        inputs: Mapping[Any, Any] | None = None,
+        stimuli: Any = None,
+        resume: Result | None = None,
+        engine: str = "board",
+        on_overflow: str = "raise",
+        port: str | os.PathLike[str] | None = None,
+        check: bool = True,
+    ) -> float:
+        """The predicted seconds of that run on the board, with the link. It needs no board.
+
+        The options are those of `run`. The host's own computing, such as a `check`, is left out.
+        """
+        transport = predicted_transport(self.hardware, engine, port)
+        run = {"duration": duration, "sample": sample, "probes": probes, "record": record}
+        run |= {"record_from": record_from, "initial": initial, "parameters": parameters}
+        run |= {"inputs": inputs, "stimuli": stimuli, "resume": resume}
+        return tissue_seconds(self.parts, transport, run)
+
+    @cached_property
+    def _default_run(self) -> dict[str, Any]:
+        """The report's entry for `run(duration=DEFAULT_RUN_MS)`, if a board can do that run."""
+        ranges = self._setup.inputs.items()
+        steady = {name: float(np.clip(0.0, *(ends or (0, 0)))) for name, ends in ranges}
+        run = {"duration": DEFAULT_RUN_MS, "inputs": steady}
+        if self._layout.cascade or DEFAULT_RUN_MS / self.dt > MOST_DEFAULT_STEPS:
+            return {}
+        with suppress(DfcError), warnings.catch_warnings(action="ignore", category=DfcWarning):
+            link = self.hardware.board.link
+            seconds = tissue_seconds(self.parts, link, run)
+            return {"default_run": {"ms": DEFAULT_RUN_MS, "seconds": seconds, "link": link.name}}
+        return {}
+
+    @property
+    def board_figures(self) -> dict[str, Any]:
+        return super().board_figures | self._default_run
+
+    def with_build(self, figures: Mapping[str, object], products: Mapping[str, bytes]) -> Self:
+        design = super().with_build(figures, products)
+        vars(design).pop("_default_run", None)  # the clock may be another
+        return design
 
     def _check_itself(self, given: Mapping[str, Any]) -> None:
         """Warns if a run that lies outside what was validated misses the tolerance."""

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.driver.report.summary import RESOURCES, SOURCES, facts
+from dfc.driver.report.summary import RESOURCES, SOURCES, facts, outline
 
 
 def report_page(
@@ -28,6 +28,7 @@ def report_page(
     return templates.get_template("report.html.j2").render(
         report=report,
         facts=facts(report),
+        with_link=outline(report).get("With link"),
         resources={kind: RESOURCES[kind] for kind in report["capacity"]},
         sources={key: word for key, word in SOURCES.items() if key in report},
         evidence=evidence,

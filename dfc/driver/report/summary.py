@@ -46,6 +46,11 @@ def facts(report: Mapping[str, Any]) -> dict[str, str]:
         f"{report['times_real_time']:,.3g} times real time"
         f" ({'from the routed clock' if placed else 'predicted'})"
     )
+    if run := report.get("default_run"):
+        lines["Run time"] = (
+            f"{run['seconds']:,.3g} s for {run['ms']:g} ms with the default samples, over the "
+            f"{run['link']} (predicted)"
+        )
     if "pin_latency_us" in report:
         lines["Pins"] = f"at most {report['pin_latency_us']:.4g} µs from an input to an output"
     return lines
@@ -56,6 +61,14 @@ def outline(report: Mapping[str, Any]) -> dict[str, str]:
     lines = facts(report)
     source = [key for key in SOURCES if key in report][-1]
     lines["Size"] = f"{_counts(report[source])} ({SOURCES[source]})"
+    # A build's counts have the link in them.
+    if source == "estimate" and (whole := report.get("with_link")):
+        shares = {kind: whole[kind] / max(report["capacity"].get(kind, 0), 1) for kind in whole}
+        fullest = max(shares, key=shares.__getitem__)
+        lines["With link"] = (
+            f"{_counts(whole)} (estimated: {100 * shares[fullest]:.0f} % of the board's "
+            f"{RESOURCES[fullest]})"
+        )
     return lines
 
 
@@ -63,14 +76,7 @@ def _counts(used: Mapping[str, int]) -> str:
     return ", ".join(f"{used[kind]:,} {word}" for kind, word in RESOURCES.items() if kind in used)
 
 
-def summary(report: Mapping[str, Any], with_link: Mapping[str, int] | None = None) -> str:
-    """The text for a terminal. `with_link` is the estimate for all that a board will hold."""
+def summary(report: Mapping[str, Any]) -> str:
+    """The text for a terminal."""
     lines = outline(report)
-    if with_link:
-        shares = {kind: with_link[kind] / max(report["capacity"][kind], 1) for kind in with_link}
-        fullest = max(shares, key=shares.__getitem__)
-        lines["With link"] = (
-            f"{_counts(with_link)} (estimated: {100 * shares[fullest]:.0f} % of the board's "
-            f"{RESOURCES[fullest]})"
-        )
     return "\n".join([report["name"], *(f"  {key:10} {text}" for key, text in lines.items())])

@@ -78,6 +78,11 @@ class Board:
                 break
         raise BoardError(f"{cause}. Plug one in, or name its port with port= or --port.")
 
+    def transport_for(self, port: str | os.PathLike[str] | None) -> Transport:
+        """The transport of the port that is given or in the environment, or else the first."""
+        named = port or os.environ.get(PORT_VARIABLE)
+        return self.find_transport(named)[0] if named else self.link
+
     def clock(self, at_most_mhz: float) -> PllSetting:
         """The fastest clock that the PLL can make, up to a limit."""
         timebase = self.timebase

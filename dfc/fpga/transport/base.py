@@ -13,6 +13,7 @@ from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.faults import Fault
 from dfc.fpga.transport.records import OutputRecords
+from dfc.fpga.transport.traffic import Traffic
 from dfc.ir.resources import Resources
 
 if TYPE_CHECKING:
@@ -187,3 +188,12 @@ class Transport(ABC):
     @abstractmethod
     def seconds_for(self, size: int) -> float:
         """About how long it takes to carry so many bytes."""
+
+    def run_seconds(self, ports: CorePorts, traffic: Traffic) -> float:
+        """The predicted time of one run of a core. By default, that of its tokens alone."""
+        return sum(
+            x.lasts(
+                self.seconds_for(round(x.fed + x.given)), self.seconds_for(round(x.burst_bytes))
+            )
+            for x in traffic.stretches
+        )

@@ -13,13 +13,22 @@ class Stretch:
     bursts: int = 0  # in which those come, with none in between; 0 if they are spread evenly
     draining: float = 0  # the part of `seconds` that is within those bursts
 
-    def lasts(self, carrying: float, buffered: float) -> float:
-        """Its length on a link that takes `carrying` seconds over its bytes.
+    @property
+    def burst_bytes(self) -> float:
+        """The bytes in each burst, or 0 if there are none."""
+        return self.given / self.bursts if self.bursts else 0
 
-        The board can hold `buffered` seconds' worth. The rest of each burst stalls the core.
+    def lasts(self, carrying: float, accepting: float) -> float:
+        """Its length on a link that takes `carrying` seconds over all its bytes.
+
+        The core stalls for the `accepting` seconds in which the link's buffers take in a burst.
+        What is left of the last burst then has to travel.
         """
-        stalled = carrying - self.bursts * buffered - self.draining if self.bursts else 0
-        return max(carrying, self.seconds + max(stalled, 0))
+        if not self.bursts:
+            return max(carrying, self.seconds)
+        each = max(accepting, self.draining / self.bursts)
+        rest = max(carrying / self.bursts - each, 0)
+        return max(carrying, self.seconds - self.draining + self.bursts * each + rest)
 
 
 @dataclass(frozen=True)
@@ -30,3 +39,4 @@ class Traffic:
     reads: int  # words
     requests: int  # calls of `Connection.read` and `Connection.counts` that those are in
     stretches: tuple[Stretch, ...]  # one after another
+    clock_hertz: float  # the core's, at which the transport's own logic runs too

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import ACTIVATION_TIMER, REPOLARISATION_TIMER
+from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import times, whole_steps
@@ -107,7 +108,8 @@ def durations(result: Result) -> NDArray[np.float64]:
 
 def _counts(result: Result, timer: str) -> NDArray[np.float64]:
     """A timer in each cell, or NaN where it has not started."""
-    counts = np.asarray(result.final[timer])
+    held = result.snapshot  # `final` would fetch the states that a board still holds
+    counts = np.reshape(from_engine(held.values[timer], held.formats[timer]), held.shape)
     return np.where(counts > 0, counts, np.nan)
 
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dfc.cardiac.jobs.interface import Job, Outcome, Pacing, States, TissueEngine, Values
+from dfc.cardiac.model.signature import Port
 from dfc.ir.kernel_io import StateLostError
 from dfc.util.errors import BoardError, warn
 
@@ -43,8 +44,11 @@ class DeferredStates(Mapping[str, Values]):
         self, point: Checkpoint, names: Sequence[str], resolve: Callable[[Checkpoint], Checkpoint]
     ) -> None:
         self.point, self._names, self._resolve = point, names, resolve
+        self.fetched: dict[str, Values] = {}  # those that were read ahead of the others
 
     def __getitem__(self, name: str) -> Values:
+        if name in self.fetched:
+            return self.fetched[name]
         if self.point.jobs:
             self.point = self._resolve(self.point)
         return self.point.states[name]
@@ -120,6 +124,13 @@ class CheckpointedSession:
         if self._deferred is None or self._deferred.point is not point:
             self._deferred = DeferredStates(point, names, self._resolved)
         return self._deferred
+
+    def fetch(self, states: States, names: Sequence[str]) -> None:
+        """Reads some of the states that `states_at` deferred, and leaves the others unread."""
+        if isinstance(states, DeferredStates) and states.point.jobs:
+            job = sampling_job(states.point.jobs[-1], names)
+            samples = self.advance(states.point, job).outcome.samples
+            states.fetched |= {port.name: values[0] for port, values in samples.items()}
 
     def point_of(self, states: States) -> Checkpoint | None:
         """The point that `states_at` last gave deferred states for, if these are they."""
@@ -224,3 +235,9 @@ def some_steps(job: Job, begin: int, end: int) -> Job:
     pacing = Pacing(job.pacing.regions, job.pacing.ends[row:] - begin, job.pacing.levels[row:])
     inputs = {name: values[begin : end + 1].copy() for name, values in job.inputs.items()}
     return Job(end - begin, pacing, inputs=inputs, parameters=job.parameters)
+
+
+def sampling_job(job: Job, names: Sequence[str]) -> Job:
+    """A job of no steps that samples those states of every cell, as `job` left them."""
+    after = some_steps(job, job.steps, job.steps)
+    return replace(after, samples=range(1), record=tuple(map(Port.state, names)))

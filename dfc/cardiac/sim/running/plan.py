@@ -8,6 +8,7 @@ import numpy as np
 
 from dfc.cardiac.jobs.interface import Job, Pacing, TissueEngine
 from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.step import TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
@@ -34,6 +35,14 @@ class RunPlan:
     selection: Selection
     pulses: tuple[Stimulus, ...]
     continued: Mapping[str, Any]  # the options that a resumed run takes from the one before
+
+
+def read_first(setup: Setup, engine: TissueEngine) -> list[str]:
+    """The states that a whole run reads at its end, if it leaves the others on a remote engine.
+
+    A tissue with timers is run for its maps, and on a slow link the rest would take longer.
+    """
+    return [name for name in TIMERS if name in setup.initial] if engine.remote else []
 
 
 def plan_run(

@@ -21,7 +21,7 @@ from dfc.cardiac.sim.running.checkpoints import (
     FailedStep,
 )
 from dfc.cardiac.sim.running.history import as_users_know
-from dfc.cardiac.sim.running.plan import plan_run
+from dfc.cardiac.sim.running.plan import plan_run, read_first
 from dfc.cardiac.sim.running.recording import Recorder
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import Timeline, times
@@ -73,6 +73,9 @@ def run(
     recorder = Recorder(setup, formats, plan.selection, line, compress and engine.sees_every_step)
     every |= {**plan.continued, "record": plan.selection.names, "on_overflow": on_overflow}
     conditions = _conditions(setup, every, plan.pulses, origin)
+    first = [] if session else read_first(setup, engine)
+    if first:  # the result keeps this session, which holds nothing open, to read the rest
+        session = CheckpointedSession(engine)
     with nullcontext(session) if session else closing(CheckpointedSession(engine)) as opened:
         tally = _Tally(setup, formats, opened, recorder, line, conditions, plan.start)
         try:
@@ -82,7 +85,10 @@ def run(
                     advance(job.steps)
             if not tally.reached.saturated:
                 recorder.warn_of_gaps()
-            return tally.result(deferred=session is not None)
+            result = tally.result(deferred=session is not None)
+            if first:
+                opened.fetch(result.snapshot.values, first)
+            return result
         except KeyboardInterrupt as stop:
             kept = tally.result()
             note = (

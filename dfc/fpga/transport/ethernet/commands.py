@@ -143,7 +143,13 @@ class Interpreter(wiring.Component):
         """Sends `word` while `answering`, and otherwise the records. Gives when `word` goes."""
         words, outgoing, answered = self._records.words, self.outgoing, Signal()
         m.d.sync += answered.eq(self.room & answering & ~answered)
-        m.d.sync += words.ready.eq(self.room & streaming & ~answering)
+        # Records wait for an answer's last word, or each word would take a datagram of its own.
+        unfinished = Signal()
+        with m.If(self.clear):
+            m.d.sync += unfinished.eq(0)
+        with m.Elif(answered & ~counting):
+            m.d.sync += unfinished.eq(~last)
+        m.d.sync += words.ready.eq(self.room & streaming & ~answering & ~unfinished)
         m.d.sync += [
             outgoing.valid.eq(answered | words.valid & words.ready),
             outgoing.payload.word.eq(Mux(answered, word, words.payload)),

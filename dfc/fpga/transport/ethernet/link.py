@@ -23,6 +23,7 @@ from dfc.fpga.transport.ethernet.protocol import (
     WORD_BYTES,
 )
 from dfc.fpga.transport.records import queues_area
+from dfc.fpga.transport.traffic import Traffic
 from dfc.ir.resources import Resources
 from dfc.util.errors import BoardError, BuildError
 
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
 LITEETH_MODULE = "dfc_liteeth"
 FIXED_AREA = Resources(logic=4600, ff=3100)  # synthesised, for the ECP5
 BRAM_BYTES = 2048
+# Of a run: to open a session, find the design, start, see the end, and close.
+SESSION_TRIPS = 7
+DATAGRAM_CLOCKS, COMMAND_CLOCKS = 300, 8  # that the board takes over a request, and each command
+WINDOW_SPEED_UP = 1.7  # how much faster the window fills than the wire empties it
 # The limits of `window_bytes` and of `buffer_bytes`.
 WINDOW_BYTES, BUFFER_BYTES = (1 << 14, 1 << 18), (1 << 11, 1 << 16)
 
@@ -130,6 +135,24 @@ class EthernetLink(Transport):
 
     def seconds_for(self, size: int) -> float:
         return size / BOARD_PAYLOAD * (LONGEST_DATAGRAM + FRAMING) / self.phy.bytes_a_second
+
+    def run_seconds(self, ports: CorePorts, traffic: Traffic) -> float:
+        """Records stream through the window, and an input gets a queue's worth each round trip."""
+        trip = self.network.round_trip_seconds + DATAGRAM_CLOCKS / traffic.clock_hertz
+        seconds = (SESSION_TRIPS + traffic.requests) * trip
+        seconds += (traffic.writes + traffic.reads) * COMMAND_CLOCKS / traffic.clock_hertz
+        byte = max(self.seconds_for(1), trip / self.window_bytes)
+        for stretch in traffic.stretches:
+            # The poll after a push finds a third of the queue still full, so the next push is less.
+            # Half of a push travels before the board starts on it, and it takes a byte a clock.
+            pushes = stretch.fed / (self.buffer_bytes * 2 / 3)
+            feeding = pushes * trip + stretch.fed * (1 / traffic.clock_hertz + byte / 2)
+            burst = stretch.burst_bytes
+            accepting = max((burst - self.window_bytes) * byte, burst * byte / WINDOW_SPEED_UP)
+            # A poll's answer waits behind the records, so the two directions do not overlap.
+            giving = stretch.given * byte
+            seconds += max(feeding + giving, stretch.lasts(giving, accepting))
+        return seconds
 
     def _address(self, port: str) -> tuple[str, int]:
         """The IP address and the UDP port that `port` names."""

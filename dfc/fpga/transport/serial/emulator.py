@@ -2,35 +2,64 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from dfc.fpga.pins import Pin
+from dfc.fpga.transport.base import EmulatedPort
 from dfc.sim.verilator.toolchain import Tools
 from dfc.util.cache import cached_build
 
 CLOCKS_A_CYCLE = 2  # of the oscillator, which keeps the link quick to simulate
 
 
+@dataclass(frozen=True)
+class Timing:
+    """What an emulator needs to keep the time that a real board would take."""
+
+    oscillator_hertz: float
+    clock_hertz: float  # the core's
+    turnaround_seconds: float  # from the end of an answer to the start of the next request
+
+
 @contextmanager
 def behind_pseudo_terminal(
-    verilog: str, top: str, pins: Sequence[Pin], cycles_a_bit: float
+    verilog: str, top: str, pins: Sequence[Pin], cycles_a_bit: float, timing: Timing | None = None
 ) -> Iterator[str]:
     """Runs the wrapper `top`, and yields the name of a serial port that leads to its UART.
 
-    `pins` are the UART's input and output, and a bit lasts so many cycles of the oscillator.
+    `pins` are the UART's input and output, and a bit lasts so many cycles of the oscillator. With
+    `timing` the name is an `EmulatedPort`, and the board stands still while it waits for the host.
     """
     import tty  # only POSIX has it
 
-    command = [str(_build(verilog, top, pins)), str(cycles_a_bit), str(CLOCKS_A_CYCLE)]
+    settings = [cycles_a_bit, CLOCKS_A_CYCLE, 0]
+    if timing:
+        hertz = timing.oscillator_hertz
+        settings[1:] = timing.clock_hertz / hertz, timing.turnaround_seconds * hertz
+    command = [str(_build(verilog, top, pins)), *map(str, settings)]
     adapter, port = os.openpty()
     tty.setraw(port)
+    counted = 0
+
+    def seconds() -> float:
+        nonlocal counted
+        assert timing
+        earlier, counted = counted, int.from_bytes(os.pread(count.fileno(), 8, 0), sys.byteorder)
+        return (counted - earlier) / timing.oscillator_hertz
+
     try:
-        with subprocess.Popen(command, stdin=adapter) as board:
+        with (
+            TemporaryFile() as count,
+            subprocess.Popen(command, stdin=adapter, stdout=count) as board,
+        ):
             try:
-                yield os.ttyname(port)
+                yield EmulatedPort(os.ttyname(port), seconds) if timing else os.ttyname(port)
             finally:
                 board.kill()
     finally:

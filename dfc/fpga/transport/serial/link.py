@@ -1,5 +1,6 @@
 """The serial link as a transport."""
 
+import math
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +15,15 @@ from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Timebase, Transport
 from dfc.fpga.transport.faults import Fault
 from dfc.fpga.transport.records import queues_area
-from dfc.fpga.transport.serial.connection import QUIET_SECONDS, SerialConnection
+from dfc.fpga.transport.serial.connection import (
+    QUIET_SECONDS,
+    SerialConnection,
+    most_payload,
+    polls,
+)
 from dfc.fpga.transport.serial.diagnosis import examine_line
-from dfc.fpga.transport.serial.protocol import BITS_A_BYTE
+from dfc.fpga.transport.serial.protocol import BITS_A_BYTE, COMMAND, OVERHEAD
+from dfc.fpga.transport.traffic import Traffic
 from dfc.ir.resources import Resources
 from dfc.util.errors import BoardError, BuildError
 
@@ -24,6 +31,7 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
 TURNAROUND_SECONDS = 0.002  # between two of the link's frames: a USB frame each way
+ESCAPED = 1 + 2 / 256  # bytes on the line for each byte of data, of which two values are escaped
 # Oversampling: the UART needs the first, and is given the second if the oscillator allows.
 LEAST_CYCLES_A_BIT, AMPLE_CYCLES_A_BIT = 6, 8
 FIXED_AREA = Resources(logic=700, ff=480, bram=3)  # with the RAM of the outputs' queue
@@ -40,6 +48,9 @@ class SerialLink(Transport):
     buffer_bytes: int = 2048  # a power of two: the longest frame, and each queue's size
     usb: tuple[int, int] | None = None  # the vendor and product by which its adapter is found
     resource: str = "uart"  # the platform's resource that has the signals "rx" and "tx"
+    # Whether its emulator keeps time, with the core's true clock and the adapter's turnaround. That
+    # makes it several times slower.
+    timed: bool = False
 
     @property
     def pins(self) -> list[Pin]:
@@ -78,10 +89,11 @@ class SerialLink(Transport):
     def emulate(
         self, verilog: str, top: str, timebase: Timebase, clock_mhz: float
     ) -> AbstractContextManager[str]:
-        from dfc.fpga.transport.serial.emulator import behind_pseudo_terminal
+        from dfc.fpga.transport.serial.emulator import Timing, behind_pseudo_terminal
 
-        cycles_a_bit = float(timebase.oscillator_mhz) * 1e6 / self.baud
-        return behind_pseudo_terminal(verilog, top, self.pins, cycles_a_bit)
+        hertz = float(timebase.oscillator_mhz) * 1e6
+        timing = Timing(hertz, clock_mhz * 1e6, TURNAROUND_SECONDS) if self.timed else None
+        return behind_pseudo_terminal(verilog, top, self.pins, hertz / self.baud, timing)
 
     def accepts(self, port: str) -> bool:
         return "://" not in port
@@ -115,3 +127,21 @@ class SerialLink(Transport):
 
     def seconds_for(self, size: int) -> float:
         return size * (BITS_A_BYTE / self.baud + TURNAROUND_SECONDS / self.buffer_bytes)
+
+    def run_seconds(self, ports: CorePorts, traffic: Traffic) -> float:
+        """Requests and answers take turns, and each pair of them costs a turnaround."""
+        byte, payload = BITS_A_BYTE / self.baud, most_payload(ports, self.buffer_bytes)
+        empty = TURNAROUND_SECONDS + 2 * (OVERHEAD + 2) * byte
+        poll = empty + (len(polls(ports)) * (COMMAND.size + 4) + COMMAND.size) * byte
+        # Two requests find the design, others set it up and read it, and a last poll sees the end.
+        setting_up = math.ceil((traffic.writes + 1) / (payload // COMMAND.size))
+        commands = (traffic.writes + traffic.reads + 2) * COMMAND.size + (traffic.reads + 1) * 4
+        seconds = (2 + setting_up + traffic.requests) * empty + commands * byte + poll
+        for stretch in traffic.stretches:
+            frames = max(stretch.fed, stretch.given) / payload
+            carrying = (stretch.fed + stretch.given) * ESCAPED * byte + frames * poll
+            # What the queue cannot hold waits for the next poll, and then for frame after frame.
+            pulls = math.ceil((stretch.burst_bytes - self.buffer_bytes) / payload)
+            accepting = poll / 2 + (pulls - 1) * (payload * ESCAPED * byte + poll)
+            seconds += stretch.lasts(carrying, accepting if pulls > 0 else 0)
+        return seconds + poll  # the first and the last frames of tokens are on average half empty

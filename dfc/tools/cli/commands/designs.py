@@ -60,8 +60,7 @@ def compile(
         name=name,
     )
     design.save(out)
-    hardware = design.hardware
-    print(summary(design.report, hardware.total_area.counts() if hardware.target.board else None))
+    print(summary(design.report))
     print(f"The report is {out / 'report.html'}")
 
 
