@@ -206,9 +206,9 @@ class TissueDesign(Design, RunnableDesign):
         The options are those of `run`. The host's own computing, such as a `check`, is left out.
         """
         transport = predicted_transport(self.hardware, engine, port)
-        run = {"duration": duration, "sample": sample, "probes": probes, "record": record}
+        run: dict[str, Any] = {"duration": duration, "sample": sample, "probes": probes}
         run |= {"record_from": record_from, "initial": initial, "parameters": parameters}
-        run |= {"inputs": inputs, "stimuli": stimuli, "resume": resume}
+        run |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "record": record}
         return tissue_seconds(self.parts, transport, run)
 
     @cached_property

@@ -133,7 +133,7 @@ def queues_area(ports: CorePorts, word_bytes: int) -> Resources:
         area += Resources(logic=150, ff=130 + token_bits(stream))
     for stream in ports.outputs.values():
         bits = token_bits(stream)
-        area += Resources(logic=20 + 9 * word + bits * 3 // 4, ff=30 + 6 * word + bits * 2 // 5)
+        area += Resources(logic=20 + 5 * word + bits * 5 // 4, ff=30 + 6 * word + bits * 2 // 5)
         if list_entries(stream, word_bytes):
             area += Resources(logic=90, ff=80, bram=1)
     return area
