@@ -4,7 +4,18 @@ No open tool routes it, so its delays are estimates: those of its data sheet, DS
 allowance for routing.
 """
 
-from dfc.targets import SERIES7, Board, Delays, Resources, SerialLink, Synthesis, Target, Vivado
+from dfc.targets import (
+    SERIES7,
+    Board,
+    Delays,
+    EthernetLink,
+    Mii,
+    Resources,
+    SerialLink,
+    Synthesis,
+    Target,
+    Vivado,
+)
 from hw_targets import vu9p
 
 _SYNTHESIS = Synthesis(
@@ -44,7 +55,8 @@ target = Target(
     board=Board(
         platform="amaranth_boards.arty_a7:ArtyA7_100Platform",
         family=SERIES7,
-        link=SerialLink(baud=3_000_000, usb=(0x0403, 0x6010)),
+        link=EthernetLink(phy=Mii()),
+        other_links=(SerialLink(baud=3_000_000, usb=(0x0403, 0x6010)),),
         loader=("--board", "arty_a7_100t"),
         idcode=0x03631093,
         avoided=tuple(_ANALOGUE.split()),

@@ -140,15 +140,17 @@ def _check_core(
     try:
         connection.start(writes, OutputRecords(ports.outputs, {}, word_bytes))
         counted = any(connection.read(registers.read_order(system["clocks"])))
-    except BoardError:  # a core without a clock never ends a transfer on its bus
+    except BoardError as error:  # a core without a clock never ends a transfer on its bus
+        if isinstance(error, FaultError) and error.fault.cause is not Cause.NO_ANSWER:
+            raise
         counted = False
     if counted:
         diagnosis.findings["Core"] = "its clock runs"
         return None
     return Fault(
         Cause.CORE_STOPPED,
-        "The link answered, and the core did not count a clock, so its clock does not run or it is "
-        "held in reset. Load the design again, and check the lock LED and the power supply.",
+        "The link answered, and then the core counted no clock. Its clock does not run, or the "
+        "link broke just then. Load the design again, and check the lock LED and the power supply.",
     )
 
 

@@ -6,6 +6,7 @@ import os
 import random
 import re
 import select
+import socket
 import threading
 import tty
 from contextlib import contextmanager
@@ -193,6 +194,15 @@ def test_a_port_that_cannot_be_opened_is_explained(tmp_path, monkeypatch):
 
         monkeypatch.setattr(os, "open", forbidden)
         assert examined(port).fault.cause is Cause.NO_PERMISSION
+
+
+def test_a_silent_udp_port_is_explained(monkeypatch):
+    monkeypatch.setattr("dfc.fpga.transport.ethernet.channel.TIMEOUT_SECONDS", 0.2)
+    board, ports = find_target("arty-a7-100t").board, design().hardware.ports
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        fault = diagnose(board, ports, f"udp://127.0.0.1:{silent.getsockname()[1]}").fault
+    assert fault.cause is Cause.NO_ANSWER and "LED 2 (pin T9), the traffic" in fault.message
 
 
 def test_a_fault_exits_with_1_and_a_mistake_with_2(tmp_path, capsys):

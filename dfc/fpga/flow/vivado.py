@@ -18,7 +18,7 @@ from dfc.fpga.core import CompiledCore
 from dfc.fpga.flow.base import B, Buildable, BuildOptions, Built, Flow
 from dfc.fpga.flow.vivado_reports import read_slacks, read_utilisation
 from dfc.util.cache import cached_build
-from dfc.util.errors import BuildError, DfcError, ToolError
+from dfc.util.errors import BuildError, DfcError, ToolError, warn
 
 PROGRAM = "vivado"
 _BATCH = ("-mode", "batch", "-source")
@@ -80,7 +80,11 @@ class Vivado(Flow):
     def project_files(self, design: Buildable, board: Board | None) -> dict[str, str]:
         core = design.hardware
         if board and _is_for_vivado(board):
-            return self._board_project(core, board.files(core, board.clock(core.clock_mhz)))
+            try:
+                return self._board_project(core, board.files(core, board.clock(core.clock_mhz)))
+            except DfcError as error:  # the design can still be saved, and simulated
+                warn(f"The folder has no project for Vivado. {error}")
+                return {}
         start = _CORE_START.format(top=core.top, part=self.part)
         return {
             "vivado/design.xdc": _CORE_CONSTRAINTS.format(period=1000 / core.clock_mhz),

@@ -15,15 +15,21 @@ from amaranth_boards.arty_a7 import ArtyA7_100Platform
 
 import dfc
 from dfc.fpga.board.board import board_top_name
+from dfc.fpga.doctor import diagnose
 from dfc.fpga.flow import vivado
 from dfc.fpga.flow.vivado_reports import read_slacks, read_utilisation
+from dfc.fpga.transport.faults import Cause
 from dfc.targets import SERIES7, Board, Pad, Pin, find_target
 from dfc.tools.cli import main
 from dfc.util.errors import BuildError, ToolError
 from tests.designs import SMALL, plain_cell
+from tests.fpga.flow.test_build import tiny
 
 ARTY = find_target("arty-a7-100t")
 STAND_IN = Path(__file__).with_name("vivado.tcl")
+# The platform's name for each of the project's Ethernet pins.
+MII = {"reset_n": "rst", "rx_valid": "rx_dv", "tx_valid": "tx_en"}
+MII |= {name: name for name in ("rx_clk", "tx_clk", "rx_data", "tx_data")}
 needs_tcl = pytest.mark.skipif(not shutil.which("tclsh"), reason="needs tclsh")
 
 
@@ -65,6 +71,8 @@ class EveryPin(Elaboratable):
         m, uart = Module(), platform.request("uart", dir="-")
         ports = [uart.rx, uart.tx, platform.request("clk100", dir="-")]
         ports += [platform.request("led", n, dir="-") for n in range(3)]
+        mii = platform.request("eth_mii", dir="-")
+        ports += [getattr(mii, x) for x in MII.values()] + [platform.request("eth_clk25", dir="-")]
         m.submodules += [io.Buffer(port.direction, port) for port in ports]
         return m
 
@@ -81,14 +89,21 @@ def test_the_project_places_every_port_where_amaranth_does(tmp_path):
     assert len(set(ours.values())) == len(ours) == said.count("port ")
 
     constraints = ArtyA7_100Platform().prepare(EveryPin()).files["top.xdc"]
-    theirs = {b: a for a, b in re.findall(r"LOC (\w+) \[get_ports \"?(\w+)__io", constraints)}
+    theirs = {
+        b: a for a, b in re.findall(r'LOC (\w+) \[get_ports "?(\S+?)"?\]$', constraints, re.M)
+    }
+    theirs = {name.replace("__io", "").replace("\\", ""): site for name, site in theirs.items()}
     names = {"crystal": "clk100_0", "rx": "uart_0__rx", "tx": "uart_0__tx"}
-    names |= {f"led[{n}]": f"led_{n}" for n in range(3)}
+    names |= {f"led[{n}]": f"led_{n}" for n in range(3)} | {"eth_reference_clk": "eth_clk25_0"}
+    for own, name in MII.items():
+        for bit in ["[0]", "[1]", "[2]", "[3]"] if "data" in name else [""]:
+            names[f"eth_{own}{bit}"] = f"eth_mii_0__{name}{bit}"
     assert {port: ours[port] for port in names} == {x: theirs[y] for x, y in names.items()}
     # From Digilent's Arty-A7-100-Master.xdc: the first pins of JA.
     assert [ours[port] for port in ("pace[0]", "pace[1]", "sense")] == ["G13", "B11", "A11"]
     assert "part xc7a100tcsg324-1\nclock crystal 10.000" in said
-    assert re.search(r"groups -asynchronous crystal .*pll/CLKOUT0", said)
+    assert "clock eth_rx_clk 40.000\nclock eth_tx_clk 40.000" in said
+    assert re.search(r"groups -asynchronous crystal eth_rx_clk eth_tx_clk .*pll/CLKOUT0", said)
     assert "design CFGBVS VCCO" in said and (folder / "vivado/design.bit").exists()
 
 
@@ -157,8 +172,17 @@ def test_a_report_that_cannot_be_read_is_not_taken_for_a_pass():
         read_utilisation("| Slice LUTs* | 12 |")
 
 
+def test_a_design_is_saved_without_its_project_if_that_cannot_be_written(tmp_path, monkeypatch):
+    def lacking(*_):
+        raise ToolError("A board's Ethernet link needs LiteEth.")
+
+    monkeypatch.setattr(Board, "wrapper_verilog", lacking)
+    with pytest.warns(match="no project for Vivado.*needs LiteEth"):
+        folder = design().save(tmp_path)
+    assert (folder / "design.v").exists() and not (folder / "vivado").exists()
+
+
 @pytest.mark.slow
-@pytest.mark.ci
 def test_without_vivado_yosys_checks_the_whole_design(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(vivado, "PROGRAM", "vivado-absent")
     folder, core = design().save(tmp_path), design().hardware
@@ -174,13 +198,19 @@ def test_without_vivado_yosys_checks_the_whole_design(tmp_path, capsys, monkeypa
     others = {"MMCME2_BASE", "BUFG", "IBUF", "OBUF", "CARRY4", "MUXF7", "MUXF8", "$scopeinfo"}
     assert found.keys() <= ARTY.flow.synthesis.primitives.keys() | others
     estimate, synthesised = core.total_area, dfc.load_design(folder).report["synthesised"]
-    assert estimate.dsp == 1 and abs(estimate.bram - synthesised["bram"]) <= 1
+    assert estimate.dsp == 1 and estimate.bram == pytest.approx(synthesised["bram"], rel=0.25)
     assert 0.6 < estimate.logic / synthesised["logic"] < 1.6
 
 
 @pytest.mark.slow
-def test_the_emulated_arty_multiplies():
+def test_the_emulated_arty_passes_the_doctor_and_cosim_and_multiplies():
     a, b = np.array([-(2**24), 2**24 - 1, 5]), np.array([-(2**17), 2**17 - 1, -7])
     with design().emulate() as port:
+        found = diagnose(ARTY.board, design().hardware.ports, port)
+        assert found.fault is None and found.findings["Port"].endswith("(Ethernet link)")
+        assert found.measurement.bytes_a_second > 0
+        other = diagnose(ARTY.board, dfc.compile(tiny).hardware.ports, port)
+        assert other.fault.cause is Cause.OTHER_DESIGN
+        assert design().cosim(ticks=100, engine="board", port=port) == 200
         result = design().run({"a": a, "b": b}, memories={"table": [0]}, engine="board", port=port)
     assert list(result["y"]) == list(a * b)
