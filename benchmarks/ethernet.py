@@ -19,7 +19,7 @@ import dfc
 from dfc.backends.verilog.ports import DONE
 from dfc.fpga.transport import records
 from dfc.fpga.transport.ethernet import protocol
-from dfc.fpga.transport.ethernet.protocol import BOARD_PAYLOAD, MAGIC, Operation, Reply, Request
+from dfc.fpga.transport.ethernet.protocol import BOARD_PAYLOAD, MAGIC, Reply, Request, UdpOperation
 from hw_targets.ecpix5 import target as ECPIX5
 
 VALUE_BYTES = 3
@@ -76,11 +76,11 @@ class StandIn:
         answers = []
         for word, _ in protocol.COMMAND.iter_unpack(commands):
             operation, address = divmod(word, 1 << protocol.ADDRESS_BITS)
-            if operation == Operation.RESET:
+            if operation == UdpOperation.RESET:
                 self.unsent = self.stream
-            elif operation == Operation.READ:
+            elif operation == UdpOperation.READ:
                 answers.append(self.bus.get(address, 0))
-            elif operation == Operation.GET:
+            elif operation == UdpOperation.GET:
                 known = {records.IDENTITY: self.identity, records.SENT_ALL: not self.unsent}
                 answers.append(known.get(address, 0))
         if answers:

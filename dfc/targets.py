@@ -21,7 +21,7 @@ from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.target import Target, find_target
 from dfc.fpga.transport.base import Connection, Timebase, Transfer, Transport
-from dfc.fpga.transport.ethernet.emulator import Network
+from dfc.fpga.transport.ethernet.emulator import NetworkConditions
 from dfc.fpga.transport.ethernet.link import EthernetLink
 from dfc.fpga.transport.ethernet.phy import Mii, Rgmii
 from dfc.fpga.transport.serial.link import SerialLink
@@ -47,7 +47,7 @@ __all__ = [
     "Flow",
     "MaxCompiler",
     "Mii",
-    "Network",
+    "NetworkConditions",
     "Nextpnr",
     "OpenTools",
     "Pad",

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import dfc
+from dfc.cardiac.sim.engines.hosted import WithinLayout
 
 # For each model: how it is made, dt, the method, the diffusion and a stimulus that starts a wave.
 MODELS = {
@@ -34,6 +35,11 @@ def cable_design(model, precision="auto", pipes=1, cells=100):
 def bits(result):
     """Every state of every cell at the end, as the engine holds it."""
     return {name: values.tolist() for name, values in result.snapshot.values.items()}
+
+
+def hosted(design, core):
+    """The tissue engine that runs a design's whole kernel on `core`."""
+    return WithinLayout(design.parts.hosted(core), design.parts.layout)
 
 
 def leaky_cell():

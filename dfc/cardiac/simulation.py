@@ -11,7 +11,7 @@ from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running.activation_timers import timed
-from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
+from dfc.cardiac.sim.running.per_cell_conditions import with_stimulus_scale
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.running.run import REFERENCE, run
 from dfc.cardiac.sim.setup import Setup

@@ -22,11 +22,11 @@ from dfc.cardiac.kernel.on_chip import make_on_chip_kernel
 from dfc.cardiac.kernel.sweep import cell_of, make_sweep
 from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.sim.running.activation_timers import timed
-from dfc.cardiac.sim.running.own_conditions import with_stimulus_scale
+from dfc.cardiac.sim.running.per_cell_conditions import with_stimulus_scale
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.tolerance import Tolerance
 from dfc.cardiac.tuning.cache import cached_precision
-from dfc.driver.checking_data import CheckingData
+from dfc.driver.accuracy_record import AccuracyRecord
 from dfc.driver.engines.engine import TissueParts
 from dfc.driver.hardware import Hardware, HardwareOptions, NetworkHardware
 from dfc.driver.options.port_formats import chosen_formats, type_format, with_port_formats
@@ -43,7 +43,7 @@ from dfc.util.progress import progress
 
 def compile_tissue(
     asked: CompileRequest, options: HardwareOptions
-) -> tuple[TissueParts, CheckingData]:
+) -> tuple[TissueParts, AccuracyRecord]:
     """Takes a tissue through every stage."""
     tissue, (dt, method) = asked.tissue, asked.stepping()  # search 1
 
@@ -66,7 +66,7 @@ def compile_tissue(
 
     parts = asked.sizing.choose(partial(compile_sweep, sweep, setup, asked.layout, options))  # 3
     steps = ReferenceSteps(step.graph, lambda: at(dt=dt / 2).graph, step.gates, step.chains)
-    return parts, CheckingData(lambda: tuning.evidence, steps, isinstance(asked.precision, str))
+    return parts, AccuracyRecord(lambda: tuning.evidence, steps, isinstance(asked.precision, str))
 
 
 def compile_sweep(

@@ -127,7 +127,11 @@ class Babbler:
         if self._answers > 50:
             raise OSError("unplugged")
         # The sizes that are due, by the request's last command, or else any.
-        due = {protocol.Operation.GET: 8, protocol.Operation.READ: 20, protocol.Operation.PULL: 21}
+        due = {
+            protocol.Operation.GET: 8,
+            protocol.Operation.READ: 20,
+            protocol.Operation.PULL: 21,
+        }
         last = protocol.unframe(request[1:-1])[-protocol.COMMAND.size :][0]
         size = draws.choice([4 * draws.randrange(8), draws.randrange(40), *[due.get(last, 0)] * 8])
         nonsense = bytes(draws.choices([0, 0, 0, 0, 2, 2, 255], k=size))

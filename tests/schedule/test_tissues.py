@@ -11,7 +11,7 @@ from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.on_chip import PASS, make_on_chip_kernel
 from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.tissue.grid import Grid
-from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.cardiac.tuning.uniform_float import uniform_cell
 from dfc.ir import Float
 from dfc.schedule import graph_scheduler
 from dfc.schedule.scheduler import schedule

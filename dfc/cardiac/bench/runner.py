@@ -17,7 +17,7 @@ from dfc.cardiac.model.step import TIME, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results.result import Result, Snapshot
-from dfc.cardiac.sim.running.own_conditions import own_pacing
+from dfc.cardiac.sim.running.per_cell_conditions import own_pacing
 from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import times

@@ -13,7 +13,7 @@ from dfc.cardiac.kernel.geometry_parameters import INSIDE, directions_in
 from dfc.cardiac.model.signature import Port, Signature, history_owner
 from dfc.cardiac.model.step import TIMERS, Step
 from dfc.cardiac.sim.results.result import Result
-from dfc.cardiac.sim.running.own_conditions import SCALE
+from dfc.cardiac.sim.running.per_cell_conditions import SCALE
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tuning.accuracy.coverage import is_fast
 from dfc.cardiac.tuning.accuracy.scoring import TrialScorer

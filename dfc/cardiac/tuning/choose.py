@@ -12,8 +12,8 @@ from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.evidence import Evidence
 from dfc.cardiac.tuning.fixed_point import tune
 from dfc.cardiac.tuning.gather_evidence import tuned_evidence, untuned_evidence
-from dfc.cardiac.tuning.narrowest import narrowest
-from dfc.cardiac.tuning.uniform import lost_constants, uniform_cell
+from dfc.cardiac.tuning.narrowest_float import narrowest
+from dfc.cardiac.tuning.uniform_float import lost_constants, uniform_cell
 from dfc.ir import Float, Graph
 from dfc.ir.device import Device
 from dfc.util.errors import DfcError, ToleranceError, warn

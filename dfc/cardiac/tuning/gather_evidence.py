@@ -10,12 +10,12 @@ from dfc.cardiac.bench.constants import FIRST_PULSE_MS, LAST_BEAT_APDS
 from dfc.cardiac.bench.physiology import Physiology, unexamined
 from dfc.cardiac.bench.runner import LANES, Lane, Trial, idle_inputs, isolated_cells, on_step
 from dfc.cardiac.tuning.accuracy import constants
+from dfc.cardiac.tuning.accuracy.argument_samples import Visited, survey
 from dfc.cardiac.tuning.accuracy.cell_trials import brought_forward, moving_inputs
 from dfc.cardiac.tuning.accuracy.coverage import judged_runs
 from dfc.cardiac.tuning.accuracy.scoring import TrialScorer
 from dfc.cardiac.tuning.accuracy.tolerance import VELOCITY
 from dfc.cardiac.tuning.accuracy.trials import Trials
-from dfc.cardiac.tuning.accuracy.visits import Visited, survey
 from dfc.cardiac.tuning.evidence import Evidence, Example, ValueFormat
 from dfc.ir import BOOL, REAL, VOID, Format, Graph
 from dfc.ir.reals.evaluate import evaluate

@@ -11,9 +11,9 @@ from dfc.cardiac.bench.runner import Trial, on_step
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tuning import constants
+from dfc.cardiac.tuning.accuracy.argument_samples import echo
 from dfc.cardiac.tuning.accuracy.scoring import TrialScorer
 from dfc.cardiac.tuning.accuracy.trials import Trials
-from dfc.cardiac.tuning.accuracy.visits import echo
 from dfc.wordlength.spans import Array, Points
 
 

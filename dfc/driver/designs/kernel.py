@@ -9,9 +9,9 @@ from typing import Any, Self
 from dfc.driver.designs.design import Design
 from dfc.driver.engines.board import predicted_transport, seconds_on_board
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts
-from dfc.driver.engines.registry import engine_for
+from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
-from dfc.driver.running.cosim import STALLS, compare_outputs, subject_of, without_speed_warnings
+from dfc.driver.running.cosim import compare_outputs, without_speed_warnings
 from dfc.driver.running.kernel_inputs import check_ending, make_inputs
 from dfc.driver.running.kernel_result import KernelResult
 from dfc.driver.running.random_data import random_inputs
@@ -114,13 +114,12 @@ class KernelDesign(Design):
         Verilator adds random stalls. Gives the number of values compared, or raises at the first
         that differs.
         """
-        if engine == "verilator" and port is None:
-            actual = self.hardware.simulator(stalls=STALLS, seed=seed)
-        else:
-            actual = self._engine(engine, port=port)
+        chosen = find_engine(engine)
+        stall_seed = seed if Capability.STALLS in chosen.capabilities else None
+        actual = self._engine(chosen, port=port, stall_seed=stall_seed)
         inputs, expected = self.random_trial(ticks, seed)
         with without_speed_warnings():
-            return compare_outputs(expected, actual(inputs), subject_of(engine))
+            return compare_outputs(expected, actual(inputs), chosen.subject)
 
     def to_json(self) -> Data:
         return {"kind": self.kind, **self.hardware.saved(), "graphs": to_data(self.hardware.graph)}
@@ -155,8 +154,9 @@ class KernelDesign(Design):
         engine: str | Engine,
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
+        stall_seed: int | None = None,
     ) -> KernelEngine:
-        options = EngineOptions(waveform, port)
+        options = EngineOptions(waveform, port, stall_seed)
         chosen = engine_for(engine, options, self._needs)
         if not chosen.reusable:
             return chosen.kernel(self.parts, options)

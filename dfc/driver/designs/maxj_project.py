@@ -13,8 +13,8 @@ from dfc.cardiac.kernel.layout import Layout
 from dfc.cardiac.kernel.on_chip import PASS
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.running import options
-from dfc.cardiac.sim.running.own_conditions import scaled_pacing
 from dfc.cardiac.sim.running.pacing import Pacer
+from dfc.cardiac.sim.running.per_cell_conditions import scaled_pacing
 from dfc.cardiac.sim.setup import Setup
 from dfc.driver.hardware import Hardware
 from dfc.driver.running.random_data import random_inputs

@@ -30,14 +30,14 @@ from dfc.cardiac.tissue.grid import Mask
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tuning.accuracy.coverage import is_like_the_trials, was_judged
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.driver.checking_data import CheckingData
+from dfc.driver.accuracy_record import AccuracyRecord
 from dfc.driver.designs.design import Design
 from dfc.driver.designs.maxj_project import tissue_project
 from dfc.driver.engines.board import predicted_transport, tissue_seconds
 from dfc.driver.engines.engine import Capability, Engine, EngineOptions, TissueParts
 from dfc.driver.engines.registry import engine_for, find_engine
 from dfc.driver.hardware import Hardware
-from dfc.driver.running.cosim import STALLS, Lockstep, subject_of, without_speed_warnings
+from dfc.driver.running.cosim import Lockstep, without_speed_warnings
 from dfc.driver.running.realtime import (
     RealtimeResult,
     check_keeps_up,
@@ -66,7 +66,7 @@ class TissueDesign(Design, RunnableDesign):
     kind = "tissue"
 
     def __init__(
-        self, parts: TissueParts, checking: CheckingData, unresized: "TissueDesign | None" = None
+        self, parts: TissueParts, checking: AccuracyRecord, unresized: "TissueDesign | None" = None
     ) -> None:
         super().__init__(hardware := parts.hardware)
         self._setup, self._layout, self._sweep = parts.setup, parts.layout, parts.sweep
@@ -326,13 +326,14 @@ class TissueDesign(Design, RunnableDesign):
         under random stalls if the `engine` is Verilator. Gives the number of values compared, or
         raises at the first to differ.
         """
-        both = Lockstep(self.parts, self._engine(engine, port=port), subject_of(engine))
+        chosen = find_engine(engine)
+        both = Lockstep(self.parts, self._engine(chosen, port=port), chosen.subject)
         with without_speed_warnings():
             driver.run(
                 self._setup, both, duration=duration, sample=None, on_overflow="flag", **options
             )
-            if engine == "verilator":
-                both.actual = self._hosted(self.hardware.simulator(stalls=STALLS, seed=seed))
+            if Capability.STALLS in chosen.capabilities:
+                both.actual = self._engine(chosen, port=port, stall_seed=seed)
             both.compare_random_steps(seed)
         return both.compared
 
@@ -365,7 +366,7 @@ class TissueDesign(Design, RunnableDesign):
         evidence = from_data(data["evidence"], Evidence, "evidence")
         steps = from_data(data["steps"], ReferenceSteps, "steps") if "steps" in data else None
         parts = TissueParts(Hardware.loaded(data, kernel, verilog), sweep, setup, layout)
-        return cls(parts, CheckingData(lambda: evidence, steps, evidence.enforced))
+        return cls(parts, AccuracyRecord(lambda: evidence, steps, evidence.enforced))
 
     def _origin(self, engine: str | Engine) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
@@ -378,17 +379,14 @@ class TissueDesign(Design, RunnableDesign):
         engine: str | Engine,
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
+        stall_seed: int | None = None,
     ) -> TissueEngine:
-        options = EngineOptions(waveform, port)
+        options = EngineOptions(waveform, port, stall_seed)
         chosen = engine_for(engine, options, Capability.TISSUES)
         ready = self._ready.get((chosen, options)) or chosen.tissue(self.parts, options)
         if chosen.reusable:
             self._ready[chosen, options] = ready
         return WithinLayout(ready, self._layout)
-
-    def _hosted(self, core: KernelEngine) -> TissueEngine:
-        """The engine that runs the whole kernel, store and all, on `core`."""
-        return WithinLayout(self.parts.hosted(core), self._layout)
 
     def _recompiler(self, depth: float = 1) -> Maker:
         """The function that compiles its sweep again, for some pipes and initiation interval."""

@@ -14,7 +14,14 @@ from dfc.cardiac.sim.engines.hosted import HostedTissue
 from dfc.cardiac.sim.engines.resident import ResidentTissue, can_diverge, reading_job
 from dfc.cardiac.sim.running.checkpoints import MOST_JOBS, READS_APART, sampling_job
 from dfc.cardiac.sim.running.plan import plan_run, read_first
-from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
+from dfc.driver.engines.engine import (
+    Capability,
+    Engine,
+    EngineOptions,
+    KernelParts,
+    Subject,
+    TissueParts,
+)
 from dfc.driver.engines.software import NativeEngine
 from dfc.driver.hardware import Hardware
 from dfc.fpga.transport.base import Transport
@@ -31,6 +38,12 @@ class FpgaEngine(Engine):
 
     name = "board"
     capabilities = Engine.capabilities | {Capability.MANAGERS, Capability.PORT}
+    subject = Subject(
+        "The board",
+        "the board",
+        "If `dfc cosim` passes in Verilator, suspect the board's timing: check its power supply, "
+        "and build for a lower --clock-mhz.",
+    )
 
     def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
         return parts.hardware.board_engine(options.port)

@@ -16,6 +16,7 @@ from dfc.driver.hardware import Hardware
 from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.network import Network
+from dfc.util.errors import MismatchError
 
 JOB_PASSES = 256  # through external memory; reading the states back takes one more
 
@@ -28,6 +29,7 @@ class Capability(Enum):
     TISSUES = "run a tissue"
     WAVEFORM = "write a waveform"
     PORT = "connect to a port"
+    STALLS = "stall its ports at random"
     WRAPS = "find where arithmetic wraps"  # it must run `KernelParts.graphs`, not the Verilog
 
 
@@ -37,6 +39,7 @@ class EngineOptions:
 
     waveform: str | os.PathLike[str] | None = None
     port: str | os.PathLike[str] | None = None
+    stall_seed: int | None = None  # asks for random backpressure, as a cosimulation does
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,21 @@ class TissueParts:
         return HostedTissue(self.host(core), JOB_PASSES * self.layout.cascade or None)
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a cosimulation compares with golden, in the words of its messages."""
+
+    differing: str  # what is wrong if a bit differs
+    running: str  # what gave that bit
+    remedy: str
+
+    def mismatch(self, where: str, expected: object, actual: object) -> MismatchError:
+        return MismatchError(
+            f"{self.differing} differs from the golden model in {where}: golden has {expected}, "
+            f"{self.running} {actual}. {self.remedy}"
+        )
+
+
 class Engine:
     """A way to run compiled designs. Every engine gives the same bits.
 
@@ -82,6 +100,12 @@ class Engine:
     capabilities: frozenset[Capability] = frozenset({Capability.KERNELS, Capability.TISSUES})
     runs_verilog = False  # whether an edit of the design's Verilog changes what it gives
     reusable = False  # whether a design may keep what the methods give, for its later runs
+
+    @property
+    def subject(self) -> Subject:
+        """How a cosimulation's messages speak of it."""
+        remedy = "Every engine must give the same bits."
+        return Subject(f'The engine "{self.name}"', self.name, remedy)
 
     def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
         """A function that runs the kernel or the manager once."""

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +12,16 @@ from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.cardiac.sim.engines.stateless import StatelessEngine
 from dfc.cardiac.sim.running.checkpoints import some_steps
-from dfc.driver.engines.engine import Capability, Engine, EngineOptions, KernelParts, TissueParts
-from dfc.driver.engines.registry import find_engine
+from dfc.driver.engines.engine import (
+    Capability,
+    Engine,
+    EngineOptions,
+    KernelParts,
+    Subject,
+    TissueParts,
+)
 from dfc.driver.engines.software import GoldenEngine
+from dfc.driver.engines.verilator import VERILATOR
 from dfc.driver.running.random_data import random_bits
 from dfc.ir.kernel_io import KernelEngine, KernelInputs, KernelOutputs
 from dfc.ir.values import Patterns, decode
@@ -23,42 +30,8 @@ from dfc.util.progress import progress
 
 CELL_STEPS_AT_ONCE = 1 << 17
 STEPS_AT_ONCE = 500
-STALLS = 0.3  # the chance that a port pauses on a clock
 RANDOM_CELLS = 1 << 14  # several for each entry of the largest tables
 RANDOM_ROUNDS = (2, 256)  # the fewest and the most
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What a cosimulation compares with golden, in the words of its messages."""
-
-    differing: str  # what is wrong if a bit differs
-    running: str  # what gave that bit
-    remedy: str
-
-    def mismatch(self, where: str, expected: object, actual: object) -> MismatchError:
-        return MismatchError(
-            f"{self.differing} differs from the golden model in {where}: golden has {expected}, "
-            f"{self.running} {actual}. {self.remedy}"
-        )
-
-
-VERILATOR = Subject(
-    "The Verilog", "Verilator", "If the design's files were edited, compile it again."
-)
-_BOARD = Subject(
-    "The board",
-    "the board",
-    "If `dfc cosim` passes in Verilator, suspect the board's timing: check its power supply, and "
-    "build for a lower --clock-mhz.",
-)
-
-
-def subject_of(engine: str | Engine) -> Subject:
-    """The words for a cosimulation on that engine."""
-    name = find_engine(engine).name
-    other = Subject(f'The engine "{name}"', name, "Every engine must give the same bits.")
-    return {"verilator": VERILATOR, "board": _BOARD}.get(name, other)
 
 
 @contextmanager

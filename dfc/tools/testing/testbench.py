@@ -14,7 +14,8 @@ from dfc.driver.designs.design import Design
 from dfc.driver.designs.kernel import KernelDesign
 from dfc.driver.designs.loading import load_design
 from dfc.driver.designs.tissue import TissueDesign
-from dfc.driver.running.cosim import STALLS, CheckedCore, Lockstep, compare_outputs
+from dfc.driver.engines.verilator import STALLS
+from dfc.driver.running.cosim import CheckedCore, Lockstep, compare_outputs
 from dfc.ir.kernel_io import KernelInputs, KernelOutputs
 from dfc.sim.verilator.simulator import Simulator, check_stalls
 from dfc.tools.testing.launch import DESIGN_VARIABLE

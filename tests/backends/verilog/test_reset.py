@@ -17,7 +17,7 @@ from dfc.sim.verilator import Simulator
 from dfc.util.errors import CoreError
 from dfc.util.serial import from_data, to_data
 from tests.cardiac.kernel.test_external_memory import EXTERNAL, assert_same_as_golden, tissue
-from tests.designs import SMALL
+from tests.designs import SMALL, hosted
 
 SHAPE = (40, 32)
 RUN = {"duration": 0.5, "sample": None, "initial": {"v": np.random.default_rng(0).random(SHAPE)}}
@@ -42,7 +42,7 @@ def interrupt(design, core, clocks):
     core._wait = stop
     with suppress(Interrupted):
         dfc.cardiac.sim.running.run.run(
-            design._setup, design._hosted(core.run), duration=2, sample=None
+            design._setup, hosted(design, core.run), duration=2, sample=None
         )
     del core._wait
 
@@ -56,7 +56,7 @@ def reset_at_many_times(verilog, stalls):
         interrupt(design, core, clocks)
         core._bench.reset()
         lingered += core._read(hardware.ports.system["state"]) == BUSY
-        assert_same_as_golden(design, design._hosted(core.run), **RUN)
+        assert_same_as_golden(design, hosted(design, core.run), **RUN)
     return lingered
 
 

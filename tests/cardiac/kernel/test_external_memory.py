@@ -13,7 +13,7 @@ import dfc
 from dfc.sim.verilator import Simulator
 from dfc.util.errors import CoreError
 from tests.backends.verilog.kernels import lint
-from tests.designs import SMALL, bits, leaky_cell, plain_cell
+from tests.designs import SMALL, bits, hosted, leaky_cell, plain_cell
 
 EXTERNAL = {"memory": "external", "target": "generic"}
 slow = pytest.mark.slow
@@ -57,7 +57,7 @@ def assert_same_as_golden(design, engine, **options):
 def test_passes_give_goldens_bits(stalls, recording):
     design = sheet()
     assert (design.report["steps_per_pass"], design.pipes) == (2, 8)
-    engine = design._hosted(design.hardware.simulator(stalls=stalls))
+    engine = hosted(design, design.hardware.simulator(stalls=stalls))
     initial = {"v": np.random.default_rng(0).random((9, 7))}
     assert_same_as_golden(design, engine, duration=3.375, initial=initial, **recording)
 
@@ -83,7 +83,7 @@ def test_a_slot_wider_than_a_beat_is_split():
     options = SMALL | {"precision": dfc.dfeFloat(11, 53)}
     design = dfc.compile(dfc.Tissue(model, 50, dx=1, diffusion=1), pipes=2, **options, **EXTERNAL)
     assert design.hardware.ports.queue.packing.beats == 2
-    engine = design._hosted(design.hardware.simulator(stalls=0.3))
+    engine = hosted(design, design.hardware.simulator(stalls=0.3))
     assert_same_as_golden(design, engine, duration=1.125, initial={"v": np.arange(50)})
 
 
@@ -127,7 +127,7 @@ def test_masks_fibres_rings_cell_types_and_timers_go_through_passes(tmp_path):
     )
     design = dfc.load_design(dfc.compile(tube, pipes=3, **SMALL, **EXTERNAL).save(tmp_path))
     options = {"duration": 2, "sample": 1}
-    engine = design._hosted(design.hardware.simulator(stalls=0.3))
+    engine = hosted(design, design.hardware.simulator(stalls=0.3))
     assert_same_as_golden(design, engine, **options)
     assert np.isfinite(dfc.analysis.activation_times(design.run(**options))).any()
 
@@ -137,7 +137,7 @@ def test_shared_operators_and_run_time_diffusion_go_through_passes():
     options = {"pipes": 2, "interval": 3, "runtime": {"diffusion": (0.1, 1)}}
     cable = dfc.Tissue(plain_cell(), 30, dx=1, diffusion=0.5)
     design = dfc.compile(cable, **options, **SMALL, **EXTERNAL)
-    engine = design._hosted(design.hardware.simulator(stalls=0.3))
+    engine = hosted(design, design.hardware.simulator(stalls=0.3))
     given = {"initial": {"v": np.arange(30) % 3}, "parameters": {"diffusion": 0.8}}
     assert_same_as_golden(design, engine, duration=2, **given)
 
@@ -168,7 +168,7 @@ def test_a_run_that_is_cut_short_leaves_nothing_for_the_next(passes, resets):
         core.run(replace(inputs, streams=streams, ticks=design.report["ticks_per_pass"] + 7))
         return core.run(inputs)
 
-    assert_same_as_golden(design, design._hosted(after_a_false_start), duration=2, sample=None)
+    assert_same_as_golden(design, hosted(design, after_a_false_start), duration=2, sample=None)
     assert core.resets == resets
 
 
@@ -224,7 +224,7 @@ def test_the_memory_model_notices_a_burst_out_of_bounds():
     hardware = sheet().hardware
     text, count = re.subn(r"(assign m_axi_awaddr = )", r"\1 64'h10000 + ", hardware.verilog)
     assert count == 1
-    engine = sheet()._hosted(Simulator(text, hardware.top, hardware.ports).run)
+    engine = hosted(sheet(), Simulator(text, hardware.top, hardware.ports).run)
     with pytest.raises(CoreError, match="outside its memory"):
         dfc.cardiac.sim.running.run.run(sheet()._setup, engine, duration=1)
 

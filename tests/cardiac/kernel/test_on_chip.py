@@ -5,14 +5,14 @@ import pytest
 
 import dfc
 from dfc.sim.native import NativeKernel
-from tests.designs import SMALL, bits, leaky_cell, plain_cell, small_design
+from tests.designs import SMALL, bits, hosted, leaky_cell, plain_cell, small_design
 
 WIDE = SMALL | {"precision": dfc.dfeFloat(8, 24)}
 
 
 def run_kernel(design, **options):
     """Runs the hardware's own kernel, tick by tick, with no Verilator build."""
-    engine = design._hosted(NativeKernel(design.hardware.graph).run)
+    engine = hosted(design, NativeKernel(design.hardware.graph).run)
     return dfc.cardiac.sim.running.run.run(design._setup, engine, **options)
 
 

@@ -12,7 +12,7 @@ from dfc.cardiac.sim.engines.golden import GoldenTissue
 from dfc.cardiac.sim.engines.native import NativeTissue
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import as_tissue
-from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.cardiac.tuning.uniform_float import uniform_cell
 
 
 @cache

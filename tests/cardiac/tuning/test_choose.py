@@ -11,7 +11,7 @@ from dfc.cardiac.tissue.tissue import as_tissue
 from dfc.cardiac.tuning.accuracy.trials import Trials
 from dfc.cardiac.tuning.choose import choose_precision
 from dfc.cardiac.tuning.evidence import Evidence
-from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.cardiac.tuning.uniform_float import uniform_cell
 from dfc.ir import Float
 from dfc.ir.operator_table import FUNCTIONS
 from dfc.targets import find_target

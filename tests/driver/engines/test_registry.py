@@ -5,7 +5,7 @@ import pytest
 
 import dfc
 from dfc.driver.engines.engine import Capability, Engine
-from dfc.driver.engines.registry import engine_names
+from dfc.driver.engines.registry import engine_names, find_engine
 from dfc.tools.cli import main
 from tests.designs import bits, small_design
 
@@ -93,3 +93,18 @@ def test_an_engine_does_only_what_it_declares():
         design.run({"x": [1]}, engine=OnlyTissues())
     with pytest.raises(dfc.DfcError, match=r'arithmetic wraps\. Choose "golden" or "native"'):
         design.run({"x": [1]}, engine="ticking", on_overflow="flag")
+
+
+@pytest.mark.parametrize(("stalls", "seeds"), [({Capability.STALLS}, [7]), (set(), [None])])
+def test_a_cosimulation_asks_for_stalls_of_any_engine_that_declares_them(stalls, seeds):
+    asked = []
+
+    class Recording(Engine):
+        name, capabilities = "recording", Engine.capabilities | stalls
+
+        def kernel(self, parts, options):
+            asked.append(options.stall_seed)
+            return find_engine("golden").kernel(parts, options)
+
+    assert dfc.compile(pairs).cosim(ticks=10, seed=7, engine=Recording()) >= 10
+    assert asked == seeds

@@ -13,7 +13,7 @@ from dfc.cardiac.sim.results.conditions import Conditions
 from dfc.cardiac.sim.results.result import Result, result_so_far
 from dfc.cardiac.sim.running import run
 from dfc.cardiac.sim.running.checkpoints import CheckpointedSession
-from dfc.cardiac.sim.running.own_conditions import own_pacing
+from dfc.cardiac.sim.running.per_cell_conditions import own_pacing
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.util.errors import DfcError, RunError

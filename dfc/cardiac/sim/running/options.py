@@ -14,7 +14,7 @@ from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.cardiac.sim.running.history import as_users_know, first_history, usable_snapshot
-from dfc.cardiac.sim.running.own_conditions import own_initial, unit_scale
+from dfc.cardiac.sim.running.per_cell_conditions import own_initial, unit_scale
 from dfc.cardiac.sim.setup import Range, Setup
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Format

@@ -14,8 +14,8 @@ from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
 from dfc.cardiac.sim.running.checkpoints import Checkpoint, CheckpointedSession
 from dfc.cardiac.sim.running.job_cutting import cut, job_length
-from dfc.cardiac.sim.running.own_conditions import scaled_pacing
 from dfc.cardiac.sim.running.pacing import Pacer
+from dfc.cardiac.sim.running.per_cell_conditions import scaled_pacing
 from dfc.cardiac.sim.running.recording import Selection
 from dfc.cardiac.sim.running.resuming import continued, sampled_as_before
 from dfc.cardiac.sim.setup import Setup

@@ -15,6 +15,7 @@ from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.cardiac.tuning.accuracy import constants
+from dfc.cardiac.tuning.accuracy.argument_samples import Visited, at_the_ends, survey
 from dfc.cardiac.tuning.accuracy.cable_trials import (
     ExaminedCable,
     find_cables,
@@ -35,7 +36,6 @@ from dfc.cardiac.tuning.accuracy.user_trials import (
     own_stimulus_trials,
     stimuli_of_cells,
 )
-from dfc.cardiac.tuning.accuracy.visits import Visited, at_the_ends, survey
 from dfc.cardiac.tuning.exact_time import ExactTime
 from dfc.ir import Graph
 from dfc.util.errors import ToleranceError

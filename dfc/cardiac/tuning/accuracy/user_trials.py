@@ -22,7 +22,7 @@ from dfc.cardiac.bench.runner import (
 from dfc.cardiac.model.step import CELL_TYPE, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.running.options import probe_cells
-from dfc.cardiac.sim.running.own_conditions import own_initial, own_pacing
+from dfc.cardiac.sim.running.per_cell_conditions import own_initial, own_pacing
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid

@@ -39,7 +39,7 @@ CROSSING_WORDS = 16  # in each FIFO between the clock domains
 ON_THEIR_WAY = 4  # words that can still come after that FIFO is found to have no room
 
 
-class Bridge(wiring.Component):
+class EthernetBridge(wiring.Component):
     """Joins the instance of LiteEth's module `liteeth` to a core."""
 
     def __init__(

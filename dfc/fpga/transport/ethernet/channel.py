@@ -66,7 +66,7 @@ class _Timer:
         return True
 
 
-class Channel:
+class UdpChannel:
     """Reliable streams to and from a board, over a UDP socket of its own.
 
     `port` names the board in messages. `buffer_bytes` is the size of its buffer for commands.

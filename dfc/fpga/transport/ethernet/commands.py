@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from dfc.backends.verilog.ports import WORD
 from dfc.fpga.transport.ethernet.buffers import OUTGOING, WORDS
-from dfc.fpga.transport.ethernet.protocol import ADDRESS_BITS, WORD_BYTES, Operation
+from dfc.fpga.transport.ethernet.protocol import ADDRESS_BITS, WORD_BYTES, UdpOperation
 from dfc.fpga.transport.record_queues import RecordPorts
 
 COUNT_BITS = 20  # of the value of PUSH and of COUNT, which is never zero
@@ -65,20 +65,20 @@ class Interpreter(wiring.Component):
             with m.State("begin"):
                 m.d.sync += [left.eq(value), is_last.eq(value[:COUNT_BITS] == 1)]
                 with m.Switch(operation):
-                    with m.Case(Operation.WRITE):
+                    with m.Case(UdpOperation.WRITE):
                         m.d.sync += [bus.awvalid.eq(1), bus.wvalid.eq(1)]
                         m.next = "write"
-                    with m.Case(Operation.READ):
+                    with m.Case(UdpOperation.READ):
                         m.d.sync += bus.arvalid.eq(1)
                         m.next = "read"
-                    with m.Case(Operation.SET):
+                    with m.Case(UdpOperation.SET):
                         m.d.sync += records.set.eq(1)
                         m.next = "command"
-                    with m.Case(Operation.GET):
+                    with m.Case(UdpOperation.GET):
                         m.next = "get"
-                    with m.Case(Operation.PUSH):
+                    with m.Case(UdpOperation.PUSH):
                         m.next = "fetch"
-                    with m.Case(Operation.COUNT):
+                    with m.Case(UdpOperation.COUNT):
                         m.d.sync += word.eq(value)
                         m.next = "count"
                     with m.Default():

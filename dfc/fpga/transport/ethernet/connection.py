@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from dfc.backends.verilog.ports import DONE, CorePorts
 from dfc.fpga.transport import records
 from dfc.fpga.transport.base import Connection, LinkCounters, Transfer
-from dfc.fpga.transport.ethernet.channel import Channel
-from dfc.fpga.transport.ethernet.protocol import WORD_BYTES, Operation, command, identity
+from dfc.fpga.transport.ethernet.channel import UdpChannel
+from dfc.fpga.transport.ethernet.protocol import WORD_BYTES, UdpOperation, command, identity
 from dfc.fpga.transport.records import OutputRecords
 from dfc.sim.registers import joined, read_order
 from dfc.util.errors import BoardError
 
-Query = tuple[Operation, int]  # READ or GET, and an address
+Query = tuple[UdpOperation, int]  # READ or GET, and an address
 
 # With nothing to feed, polls are apart by this share of the run so far, within these limits.
 POLL_SHARE, POLL_SECONDS = 1 / 64, (0.001, 0.02)
@@ -27,7 +27,7 @@ class EthernetConnection(Connection):
     `port` is its name, for messages, and `queue_bytes` is the size of each input's queue.
     """
 
-    def __init__(self, channel: Channel, port: str, ports: CorePorts, queue_bytes: int) -> None:
+    def __init__(self, channel: UdpChannel, port: str, ports: CorePorts, queue_bytes: int) -> None:
         self._channel, self._port = channel, port
         self._ports, self._queue_bytes = ports, queue_bytes
         self._started = False
@@ -40,12 +40,12 @@ class EthernetConnection(Connection):
         self._channel.close()
 
     def holds_core(self) -> bool:
-        return self._ask([(Operation.GET, records.IDENTITY)]) == [identity(self._ports)]
+        return self._ask([(UdpOperation.GET, records.IDENTITY)]) == [identity(self._ports)]
 
     def start(self, writes: Sequence[tuple[int, int]], outputs: OutputRecords) -> None:
-        commands = [command(Operation.RESET)]
-        commands += [command(Operation.SET, *setting) for setting in outputs.settings]
-        commands += [command(Operation.WRITE, *write) for write in writes]
+        commands = [command(UdpOperation.RESET)]
+        commands += [command(UdpOperation.SET, *setting) for setting in outputs.settings]
+        commands += [command(UdpOperation.WRITE, *write) for write in writes]
         self._channel.take_records, self._started = outputs.take, True
         self._channel.send(b"".join(commands))
 
@@ -53,10 +53,10 @@ class EthernetConnection(Connection):
         """Pushes what the inputs' queues have room for, and polls, while the records come in."""
         channel, system = self._channel, self._ports.system
         poll = [
-            (Operation.READ, x) for name in ("state", "ticks") for x in read_order(system[name])
+            (UdpOperation.READ, x) for name in ("state", "ticks") for x in read_order(system[name])
         ]
-        poll += [(Operation.GET, records.SENT_ALL)]
-        poll += [(Operation.GET, records.waiting_address(n)) for n in range(len(inputs))]
+        poll += [(UdpOperation.GET, records.SENT_ALL)]
+        poll += [(UdpOperation.GET, records.waiting_address(n)) for n in range(len(inputs))]
         unsent = [memoryview(data) for data in inputs]
         queued = [0] * len(inputs)  # bytes in each input's queue on the board
         began, pushed, received = time.monotonic(), 0, 0
@@ -64,7 +64,7 @@ class EthernetConnection(Connection):
             pushes = b""
             for n, data in enumerate(unsent):
                 if (size := min(len(data), self._queue_bytes - queued[n])) > 0:
-                    pushes += command(Operation.PUSH, n, size) + data[:size]
+                    pushes += command(UdpOperation.PUSH, n, size) + data[:size]
                     pushes += bytes(-size % WORD_BYTES)
                     unsent[n], pushed = data[size:], pushed + size
             state, high, low, sent_all, *levels = self._ask(poll, pushes)
@@ -78,18 +78,18 @@ class EthernetConnection(Connection):
                 channel.pause(min(pause, POLL_SECONDS[1]))
 
     def read(self, addresses: Sequence[int]) -> list[int]:
-        return self._ask([(Operation.READ, address) for address in addresses])
+        return self._ask([(UdpOperation.READ, address) for address in addresses])
 
     def counts(self) -> tuple[int, list[int]]:
         addresses = [records.DROPPED, *map(records.sent_address, range(len(self._ports.inputs)))]
-        dropped, *accepted = self._ask([(Operation.GET, address) for address in addresses])
+        dropped, *accepted = self._ask([(UdpOperation.GET, address) for address in addresses])
         return dropped, accepted
 
     def exercise(self) -> None:
         """Has the board count down as fast as the link goes, and checks every word."""
         channel, words, got = self._channel, EXERCISE_BYTES // WORD_BYTES, bytearray()
         earlier, channel.take_records = channel.take_records, got.extend
-        self._ask([(Operation.GET, records.IDENTITY)], command(Operation.COUNT, 0, words))
+        self._ask([(UdpOperation.GET, records.IDENTITY)], command(UdpOperation.COUNT, 0, words))
         channel.take_records = earlier
         if not got.endswith(_countdown(words)):
             raise BoardError(f"What comes from {self._port} is damaged. Load the design again.")
@@ -98,7 +98,7 @@ class EthernetConnection(Connection):
         """Sends the commands `before`, and then reads words. Records are taken in meanwhile."""
         channel = self._channel
         # If another of the board's links has taken the core, its bus reads as zeros.
-        last = command(Operation.READ, self._ports.system["identity"].address, 1)
+        last = command(UdpOperation.READ, self._ports.system["identity"].address, 1)
         channel.send(b"".join([before, *(command(*query) for query in queries), last]))
         size = WORD_BYTES * (len(queries) + 1)
         while len(channel.answers) < size:

@@ -17,7 +17,7 @@ LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network:
+class NetworkConditions:
     """The network round a board: its delay, and the faults that an emulated one has.
 
     Each fault is the chance that it befalls a datagram. Damage is a wrong bit in a frame on its way
@@ -44,7 +44,7 @@ class EmulatedBoard:
 
 @contextmanager
 def behind_udp_socket(
-    verilog: str, top: str, phy: Phy, board: EmulatedBoard, network: Network
+    verilog: str, top: str, phy: Phy, board: EmulatedBoard, network: NetworkConditions
 ) -> Iterator[EmulatedPort]:
     """Runs the wrapper `top`, and yields a port on the loopback interface that leads to its PHY."""
     program = _build(verilog, top, phy)

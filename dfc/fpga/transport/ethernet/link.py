@@ -11,9 +11,9 @@ from dfc.backends.verilog.ports import CorePorts
 from dfc.fpga.pins import Pad, Pin
 from dfc.fpga.platforms import Platform
 from dfc.fpga.transport.base import Connection, EmulatedPort, Timebase, Transport
-from dfc.fpga.transport.ethernet.channel import Channel
+from dfc.fpga.transport.ethernet.channel import UdpChannel
 from dfc.fpga.transport.ethernet.connection import EthernetConnection
-from dfc.fpga.transport.ethernet.emulator import EmulatedBoard, Network, behind_udp_socket
+from dfc.fpga.transport.ethernet.emulator import EmulatedBoard, NetworkConditions, behind_udp_socket
 from dfc.fpga.transport.ethernet.liteeth_core import liteeth_verilog
 from dfc.fpga.transport.ethernet.phy import Phy
 from dfc.fpga.transport.ethernet.protocol import (
@@ -62,7 +62,7 @@ class EthernetLink(Transport):
     # Powers of two. The window must hold what the link carries in a round trip to the host.
     window_bytes: int = 32768
     buffer_bytes: int = 4096  # for commands, and for each input
-    network: Network = field(default_factory=Network)
+    network: NetworkConditions = field(default_factory=NetworkConditions)
 
     def __post_init__(self) -> None:
         if not _is_one_host(self.ip):
@@ -95,10 +95,10 @@ class EthernetLink(Transport):
         return self.phy.pads(platform)
 
     def gateware(self, ports: CorePorts, timebase: Timebase) -> "Component":
-        from dfc.fpga.transport.ethernet.bridge import Bridge  # Amaranth is slow to import
+        from dfc.fpga.transport.ethernet.bridge import EthernetBridge  # Amaranth is slow to import
 
         sizes = self.window_bytes, self.buffer_bytes
-        return Bridge(ports, self.phy, LITEETH_MODULE, timebase.oscillator_mhz, *sizes)
+        return EthernetBridge(ports, self.phy, LITEETH_MODULE, timebase.oscillator_mhz, *sizes)
 
     def instantiated_verilog(self) -> str:
         ip = int(IPv4Address(self.ip))
@@ -128,7 +128,7 @@ class EthernetLink(Transport):
         address = self._address(port)
         with ExitStack() as on_failure:
             udp = on_failure.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
-            channel = Channel(udp, port, self.buffer_bytes)
+            channel = UdpChannel(udp, port, self.buffer_bytes)
             channel.open(address)
             on_failure.pop_all()
         return EthernetConnection(channel, port, ports, self.buffer_bytes)

@@ -73,7 +73,7 @@ class Flag(IntFlag):
     LOCKED = 4  # the core's clock runs, without which no session opens
 
 
-class Operation(IntEnum):
+class UdpOperation(IntEnum):
     """What a command does."""
 
     RESET = 0  # the core, and all tokens on their way. No records are sent before it
@@ -85,7 +85,7 @@ class Operation(IntEnum):
     COUNT = 6  # sends the words from `value` down to 1 as records, to measure the link
 
 
-def command(operation: Operation, address: int = 0, value: int = 0) -> bytes:
+def command(operation: UdpOperation, address: int = 0, value: int = 0) -> bytes:
     return COMMAND.pack(operation << ADDRESS_BITS | address, value)
 
 

@@ -79,7 +79,7 @@ def cosim(
     from dfc.driver.designs.kernel import KernelDesign
     from dfc.driver.designs.loading import load_design
     from dfc.driver.designs.tissue import TissueDesign
-    from dfc.driver.running.cosim import subject_of
+    from dfc.driver.engines.registry import find_engine
     from dfc.tools.cli import parsing
 
     design, shared = load_design(folder), given(seed=seed, engine=engine, port=port)
@@ -96,7 +96,7 @@ def cosim(
         assert isinstance(design, KernelDesign)
         refuse("kernel", duration=duration, stimulus=stimuli, set=settings, input=inputs)
         compared = design.cosim(**shared, **given(ticks=ticks))
-    running = subject_of(engine).running
+    running = find_engine(engine).subject.running
     print(
         f"{running[0].upper()}{running[1:]} and golden agree in every bit of {compared:,} values."
     )

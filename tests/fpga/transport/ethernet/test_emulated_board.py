@@ -12,10 +12,10 @@ import pytest
 import dfc
 from dfc.fpga.board.board import wrapper_name
 from dfc.fpga.transport.ethernet import channel, connection
-from dfc.fpga.transport.ethernet.protocol import HOST_HEADER, MAGIC, Operation, Request, command
+from dfc.fpga.transport.ethernet.protocol import HOST_HEADER, MAGIC, Request, UdpOperation, command
 from dfc.fpga.transport.faults import Cause
 from dfc.fpga.transport.records import OutputRecords
-from dfc.targets import EthernetLink, Mii, Network, SerialLink
+from dfc.targets import EthernetLink, Mii, NetworkConditions, SerialLink
 from hw_targets.ecpix5 import target as ECPIX5
 from tests.designs import SMALL, leaky_cell
 from tests.fpga.test_engine import assert_same
@@ -24,8 +24,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ethernet")]
 ci = pytest.mark.ci
 
 LINK = ECPIX5.board.link
-POOR = Network(seed=1, lost=0.01, repeated=0.02, reordered=0.05, damaged=0.01)
-DREADFUL = Network(seed=2, lost=0.15, repeated=0.2, reordered=0.3, damaged=0.15)
+POOR = NetworkConditions(seed=1, lost=0.01, repeated=0.02, reordered=0.05, damaged=0.01)
+DREADFUL = NetworkConditions(seed=2, lost=0.15, repeated=0.2, reordered=0.3, damaged=0.15)
 
 
 @dfc.kernel
@@ -145,7 +145,7 @@ def test_a_second_host_is_refused_and_changes_nothing(port):
             for number in range(40):
                 for request in (Request.DATA, Request.ASK, Request.CLOSE):
                     header = HOST_HEADER.pack(MAGIC, request, 255, sessions[0], number, number, 2)
-                    udp.send(header + command(Operation.RESET))
+                    udp.send(header + command(UdpOperation.RESET))
             udp.send(HOST_HEADER.pack(MAGIC, Request.OPEN, 0, 5, 0, 0, 0))
             udp.send(b"noise")
         over.set()
@@ -174,7 +174,9 @@ def test_an_abandoned_session_is_taken_over_and_its_host_is_told(port, monkeypat
     monkeypatch.setattr(channel, "ABANDONED_PROBES", 3)
     with connect(port) as first:
         # It leaves the board with a full window, in the middle of a command.
-        first._channel.send(command(Operation.COUNT, 0, 1 << 19) + command(Operation.RESET)[:4])
+        first._channel.send(
+            command(UdpOperation.COUNT, 0, 1 << 19) + command(UdpOperation.RESET)[:4]
+        )
         assert_runs(port, 100)
         with pytest.raises(dfc.DfcError, match=r"silent for so long that the host .* took it over"):
             first.holds_core()

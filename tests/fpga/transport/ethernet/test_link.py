@@ -12,7 +12,7 @@ import pytest
 import dfc
 from dfc.fpga.flow import nextpnr
 from dfc.fpga.transport.ethernet import channel, liteeth_core
-from dfc.fpga.transport.ethernet.channel import Channel
+from dfc.fpga.transport.ethernet.channel import UdpChannel
 from dfc.fpga.transport.ethernet.connection import EthernetConnection
 from dfc.fpga.transport.faults import Cause
 from dfc.fpga.transport.records import OutputRecords
@@ -135,7 +135,7 @@ def test_a_gap_is_asked_for_and_the_records_come_in_order(silent, first, monkeyp
     monkeypatch.setattr(channel, "RETRY_SECONDS", 10)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
         udp.connect(silent.getsockname())
-        host, got = Channel(udp, "here", 4096), bytearray()
+        host, got = UdpChannel(udp, "here", 4096), bytearray()
         host.take_records, host._expected = got.extend, first
 
         def send(*numbers, session=host._session):

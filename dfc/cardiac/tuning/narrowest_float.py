@@ -9,7 +9,7 @@ import numpy as np
 from dfc.cardiac.tuning import constants
 from dfc.cardiac.tuning.accuracy.tolerance import Errors
 from dfc.cardiac.tuning.accuracy.trials import Trials
-from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.cardiac.tuning.uniform_float import uniform_cell
 from dfc.ir import REAL, Float, Graph
 from dfc.ir.reals.evaluate import evaluate
 from dfc.util.errors import FormatError, ToleranceError

@@ -9,7 +9,7 @@ import pytest
 
 import dfc
 from dfc import Stimulus
-from dfc.cardiac.sim.running.own_conditions import own_initial
+from dfc.cardiac.sim.running.per_cell_conditions import own_initial
 from dfc.cardiac.sim.setup import Setup
 from dfc.util.serial import from_data, to_data
 from tests.cardiac.model.making import load_mmt

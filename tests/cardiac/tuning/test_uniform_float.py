@@ -9,7 +9,7 @@ from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.sim.running.plan import NO_PACING
 from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.tissue.grid import Grid
-from dfc.cardiac.tuning.uniform import uniform_cell
+from dfc.cardiac.tuning.uniform_float import uniform_cell
 from dfc.ir import BOOL, REAL, Builder, verify
 from dfc.ir.values import decode, encode
 from dfc.util.errors import SaturationError

@@ -8,7 +8,7 @@ from dfc.cardiac.tuning.evidence import Evidence
 
 
 @dataclass(frozen=True)
-class CheckingData:
+class AccuracyRecord:
     """The errors of a cell block, and the equations that it came from."""
 
     gather_evidence: Callable[[], Evidence]  # which can take a while
