@@ -58,6 +58,7 @@ RULES = {
     "wordlength.TABLE_DEPTH": 0,
     "wordlength.PERTURBED_OVERSHOOT": 0,
     "wordlength.LEAST_LENGTH": 0,
+    "wordlength.RELAXATION_TOPS": (1,),
     "wordlength.TRANSIENT_HEADROOM": wordlength.POSITIVE_HEADROOM,
     "wordlength.POSITIVE_FOOTROOM": 0,
     "wordlength.RARE_TERM_HEADROOM": 1e200,
@@ -127,6 +128,7 @@ TRIAL_RULES = {
 GUARDS = {
     "wordlength.INNER_POLE_RATIO": "a divisor that holds a quotient with no bound",
     "wordlength.LEAST_LENGTH": "a value that barely moved on the samples getting no margin",
+    "wordlength.RELAXATION_TOPS": "a range too wide for a gate that exceeds 1, as Karma's does",
     "wordlength.WORST_ERROR": "a difference that nearly cancels overflowing through rounding",
     "wordlength.NARROW_PART": "a switch that is far narrower than any table's segments",
     "wordlength.TABLE_PRODUCTS": "a polynomial model taking a multiplier for each power",

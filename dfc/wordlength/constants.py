@@ -35,6 +35,8 @@ LEAST_LENGTH = 1 / 16
 WIDENING = 4.0
 # The range of a register that stays within 0 and 1 ends here, to hold 1 and a rounding error.
 UNIT_RANGE_TOP = 1.125
+# The bounds that a relaxing register is tested for staying below.
+RELAXATION_TOPS = (1, 2, 4)
 # A register may pass a bound by this share and still count as staying within it.
 BOUND_ALLOWANCE = 1e-6
 # A positive register is a transient if its greatest sample is this many times its least.

@@ -119,9 +119,10 @@ def _register_span(
     # One that is driven up from zero, wherever the others are, cannot turn negative.
     positive = seen.low >= -noise and not np.any(next_from(0) < -noise)
     if positive and relaxes:
-        # One that can only fall from 1 will never exceed it.
-        if seen.high <= 1 + noise and not np.any(next_from(1) > 1 + allowance):
-            return Span(0, constants.UNIT_RANGE_TOP)
+        # The least power of two from which it can only fall is as far as it will ever go.
+        for top in constants.RELAXATION_TOPS:
+            if seen.high <= top + noise and not np.any(next_from(top) > top * (1 + allowance)):
+                return Span(0, constants.UNIT_RANGE_TOP if top == 1 else top)
         return Span(0, 2.0 ** exponent(headroom * max(seen.high, 1)))
     transient = seen.high > constants.TRANSIENT_RATIO * seen.low
     if positive or (seen.low > 0 and transient and not relaxes):
