@@ -10,7 +10,7 @@ from dfc.backends.verilog.ports import DONE, CorePorts, Register, words
 from dfc.fpga.board.board import Board
 from dfc.fpga.realtime.plan import LOAD
 from dfc.fpga.transport import records
-from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, Transport
+from dfc.fpga.transport.base import TIMEOUT_SECONDS, Connection, EmulatedPort, Transport
 from dfc.fpga.transport.records import OutputRecords, input_records
 from dfc.fpga.transport.traffic import Stretch, Traffic
 from dfc.ir.kernel_io import (
@@ -46,16 +46,18 @@ class BoardEngine:
     ) -> None:
         self._ports, self._ticks_a_second = ports, ticks_a_second
         self._transport, self._port = board.find_transport(port)
-        self._partial_memories = partial_memories
+        self._transports, self._partial_memories = board.transports, partial_memories
 
     def run(self, kernel_inputs: KernelInputs) -> KernelOutputs:
         """Resets the core, starts it, streams its tokens, and reads its registers."""
+        if isinstance(self._port, EmulatedPort) and self._port.closed:
+            raise BoardError(f"The emulated board on {self._port} has ended. Emulate it again.")
         ports = self._ports
         inputs, outputs, writes = _prepared(
             ports, self._transport, kernel_inputs, self._partial_memories
         )
         sampled = round(outputs.size({x: each.thinned for x, each in outputs.formats.items()}))
-        if kernel_inputs.wanted:
+        if kernel_inputs.wanted and kernel_inputs.computes:
             fed = sum(len(data) for x, data in zip(ports.inputs, inputs, strict=True) if x != LOAD)
             advice = "Use fewer probes, or a longer sample."
             if fed > sampled:
@@ -88,6 +90,9 @@ class BoardEngine:
         carrying = self._transport.seconds_for(carried)
         computing = max(ticks, 1) / self._ticks_a_second
         if slow := carrying > computing + NOTICEABLE_SECONDS:
+            fastest = min(self._transports, key=lambda x: x.seconds_for(carried))
+            if fastest.seconds_for(carried) < carrying:
+                advice += f" The board's {fastest.name} is faster: give {fastest.port_form}."
             warn(
                 f"The {self._transport.name} cannot keep up with this run's data, which makes it "
                 f"{carrying / computing:.3g} times slower than the board computes.{advice}"

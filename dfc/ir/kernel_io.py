@@ -32,6 +32,7 @@ class KernelInputs:
     # A run that needs what the one before left in the core gives the status that that one ended
     # with. An engine whose core shows another raises `StateLostError`, and starts nothing.
     follows: Mapping[str, int] = field(default_factory=dict)
+    computes: bool = True  # a run that only loads or reads the core is not slowed by its link
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import pytest
 import dfc
 from dfc.fpga.engine import BoardEngine
 from dfc.fpga.transport.records import OutputRecords
+from dfc.targets import SerialLink
 from dfc.util.errors import SaturationError
 from tests.designs import bits
 from tests.fpga.boards import cable, long_cable
@@ -109,10 +110,11 @@ def test_lost_states_are_noticed_and_computed_again(port, mishap):
     assert_same(results[-1], steered(engine="golden")[-1])
 
 
-def test_a_result_outlives_its_board():
+def test_a_result_outlives_its_board_and_leaves_its_port_alone(monkeypatch):
     with long_cable().emulate() as own:
         live = long_cable().open(engine="board", port=own)
         result = live.advance(1, sample=None)
+    monkeypatch.setattr(SerialLink, "open", lambda _, port: pytest.fail(f"{port} was opened"))
     assert bits(result) == bits(long_cable().run(engine="golden", duration=1))
 
 

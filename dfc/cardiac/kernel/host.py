@@ -108,6 +108,7 @@ class TissueHost:
             {name: memories[name] for name in self._kernel.memories if name in memories},
             ticks=job.steps * self._kernel.lengths[PASS].low + layout.slots,
             wanted=self._wanted(job),
+            computes=job.steps > 0,
         )
 
     def _loaded(self, states: States, job: Job) -> list[Patterns]:

@@ -59,18 +59,22 @@ class LinkCounters:
 
 
 class EmulatedPort(str):
-    """The port of an emulated board, which also counts the board's clocks.
+    """The port of an emulated board, which may also count the board's clocks.
 
     `seconds()` gives the time that a real board would take over the traffic since the last call,
     from the host's first request to the board's last reply.
     """
 
     seconds: Callable[[], float]
+    closed = False  # once it is, the system may give its name to another terminal or socket
 
     def __new__(cls, port: str, seconds: Callable[[], float]) -> "EmulatedPort":
         self = super().__new__(cls, port)
         self.seconds = seconds
         return self
+
+    def close(self) -> None:
+        self.closed = True
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)
@@ -164,7 +168,7 @@ class Transport(ABC):
     ) -> AbstractContextManager[str]:
         """Simulates a board's wrapper module `top`, and yields a port that leads to its pins.
 
-        `clock_mhz` is the core's clock. The port is an `EmulatedPort` if the emulator keeps time.
+        `clock_mhz` is the core's clock. No run opens an `EmulatedPort` after it is closed.
         """
 
     # On the host.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.kernel.geometry_parameters import geometry_values
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.model.step import DIFFUSION, TIMERS
+from dfc.cardiac.model.step import ACTIVATION_TIMER, DIFFUSION, REPOLARISATION_TIMER, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
@@ -46,6 +46,8 @@ def first_state(
 ) -> dict[str, Values]:
     """The states to start from: `initial`, else the resumed run's, else the model's own."""
     given = by_full_name(initial, setup.initial, "state", "initial")
+    if held and REPOLARISATION_TIMER in setup.initial and not given.keys() & {*TIMERS}:
+        _refuse_missed_repolarisation(held)
     state, own = {}, own_initial(setup, parameters)
     for name in setup.initial:
         format, what = formats[Port.state(name)], f"The initial value of {name}"
@@ -55,6 +57,16 @@ def first_state(
             real = _per_cell(given.get(name, own[name]), setup.grid, what)
             state[name] = np.broadcast_to(to_engine(real, format, what), setup.grid.cells).copy()
     return state | first_history(formats, setup.grid.cells, held, given)
+
+
+def _refuse_missed_repolarisation(held: Snapshot) -> None:
+    """Raises if a first beat's activation could be paired with a later beat's repolarisation."""
+    only_activation = ACTIVATION_TIMER in held.values and REPOLARISATION_TIMER not in held.values
+    if only_activation and held.values[ACTIVATION_TIMER].any():
+        raise DfcError(
+            "The resumed run timed activations but no repolarisation, so the end of its beats may "
+            'have been missed. To time the next beat, pass initial={"activation": 0}.'
+        )
 
 
 def _carried_over(held: Snapshot, name: str, format: Format) -> Values:

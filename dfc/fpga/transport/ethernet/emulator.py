@@ -3,7 +3,7 @@
 import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -67,9 +67,9 @@ def behind_udp_socket(
         process.stdin.write(b"?")
         return int(process.stdout.readline()) / 1e12
 
-    with process:
+    with process, closing(EmulatedPort(port, seconds)) as emulated:
         try:
-            yield EmulatedPort(port, seconds)
+            yield emulated
         finally:
             process.kill()
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +14,7 @@ from dfc.fpga.pins import Pin
 from dfc.fpga.transport.base import EmulatedPort
 from dfc.sim.verilator.toolchain import Tools
 from dfc.util.cache import cached_build
+from dfc.util.errors import DfcError
 
 CLOCKS_A_CYCLE = 2  # of the oscillator, which keeps the link quick to simulate
 
@@ -30,11 +31,11 @@ class Timing:
 @contextmanager
 def behind_pseudo_terminal(
     verilog: str, top: str, pins: Sequence[Pin], cycles_a_bit: float, timing: Timing | None = None
-) -> Iterator[str]:
+) -> Iterator[EmulatedPort]:
     """Runs the wrapper `top`, and yields the name of a serial port that leads to its UART.
 
     `pins` are the UART's input and output, and a bit lasts so many cycles of the oscillator. With
-    `timing` the name is an `EmulatedPort`, and the board stands still while it waits for the host.
+    `timing` the port counts seconds, and the board stands still while it waits for the host.
     """
     import tty  # only POSIX has it
 
@@ -49,7 +50,8 @@ def behind_pseudo_terminal(
 
     def seconds() -> float:
         nonlocal counted
-        assert timing
+        if not timing:
+            raise DfcError("This emulator keeps no time. Give the board's SerialLink timed=True.")
         earlier, counted = counted, int.from_bytes(os.pread(count.fileno(), 8, 0), sys.byteorder)
         return (counted - earlier) / timing.oscillator_hertz
 
@@ -57,9 +59,10 @@ def behind_pseudo_terminal(
         with (
             TemporaryFile() as count,
             subprocess.Popen(command, stdin=adapter, stdout=count) as board,
+            closing(EmulatedPort(os.ttyname(port), seconds)) as emulated,
         ):
             try:
-                yield EmulatedPort(os.ttyname(port), seconds) if timing else os.ttyname(port)
+                yield emulated
             finally:
                 board.kill()
     finally:

@@ -57,6 +57,16 @@ def test_timers_can_join_a_resumed_run_and_change_their_step():
         assert activation_times(dfc.simulate(tissue(), duration=1, dt=dt, resume=later))[0] == 1.125
 
 
+def test_a_repolarisation_timer_cannot_join_after_an_activation():
+    first = dfc.simulate(tissue(), duration=6, initial=START, **STEPPING)
+    down = [*PULSES, dfc.Stimulus(-1, start=9, duration=3)]
+    later = {"duration": 6, "resume": first, "stimuli": down}
+    with pytest.raises(dfc.DfcError, match="no repolarisation"):
+        dfc.simulate(tissue(repolarisation=0.8), **later)
+    second = dfc.simulate(tissue(repolarisation=0.8), initial={"activation": 0}, **later)
+    assert analysis.apd(second)[0] == 11.25 - 7.125
+
+
 def test_a_full_timer_raises_its_flag(design):
     with pytest.raises(dfc.DfcError, match=r"activation left the range.* at t = 0\.25"):
         design.run(duration=1, initial={"activation": TIMER_FORMAT.max_int - 1})
