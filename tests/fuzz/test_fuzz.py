@@ -38,7 +38,7 @@ def test_shrinking_keeps_only_what_a_failure_needs():
 @pytest.mark.slow
 def test_a_fault_put_into_the_verilog_is_found_and_shrunk(monkeypatch):
     def never_counts(flow, index):
-        flow.circuit.drive(flow.path.value(index), 0)
+        flow.rtl.drive(flow.datapath.value(index), 0)
 
     monkeypatch.setattr(core, "_counter", never_counts)
     lines = (
