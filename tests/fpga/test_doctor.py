@@ -248,5 +248,5 @@ def test_a_board_without_a_clock_is_diagnosed(monkeypatch, fault, cause):
     monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 2.0)
     monkeypatch.setattr(connection, "BUSY_SECONDS", 2.0)
     monkeypatch.setattr(diagnosis, "LISTEN_SECONDS", 2.0)
-    with board.link.emulate(core.verilog + wrapper, top, board.timebase) as port:
+    with board.link.emulate(core.verilog + wrapper, top, board.timebase, core.clock_mhz) as port:
         assert examined(port).fault.cause is cause

@@ -67,7 +67,7 @@ def test_no_damage_to_a_design_goes_unnoticed(design_file, rounds):
         except dfc.DfcError:
             refused += 1
         else:
-            assert loaded.to_json() == small_design().to_json()
+            assert loaded.to_json() == small_design().contents(essentials=True).entries
     assert refused > 0.9 * rounds
 
 

@@ -16,7 +16,7 @@ import dfc
 from dfc.cardiac import simulation
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results import result as result_module
-from dfc.cardiac.sim.running import job_cutting
+from dfc.cardiac.sim.running import job_cutting, plan
 from dfc.cardiac.sim.running import run as driver
 from tests.paths import ROOT
 from tests.tools.cli.test_commands import CABLE, command  # noqa: F401
@@ -223,7 +223,7 @@ def test_a_step_that_dfc_chose_is_not_chosen_again_to_finish(run, command, monke
         do(tally, step, *args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "job_length", lambda _, cells, *__: 7 if cells == 3 else 10**5)
+        patch.setattr(plan, "job_length", lambda _, cells, *__: 7 if cells == 3 else 10**5)
         patch.setattr(driver._Tally, "do", interrupted)
         finish = command(f"{line} --out a.npz")[1].splitlines()[-1].removeprefix("dfc ")
     asked, choose = [], simulation.choose_stepping
