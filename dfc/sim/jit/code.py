@@ -199,9 +199,14 @@ class Value:
 
 
 class Module:
-    """Functions, and the tables and declarations that they need."""
+    """Functions, and the tables and declarations that they need.
 
-    def __init__(self) -> None:
+    One that is not `simd` is for a GPU's thread, and is translated to C. Its code must give the
+    same bits with scalars alone: no vectors, stack arrays, C library or processor's intrinsics.
+    """
+
+    def __init__(self, *, simd: bool = True) -> None:
+        self.simd = simd
         self.functions: list[Function] = []
         self.declarations: dict[str, str] = {}
         self.tables: dict[bytes, str] = {}

@@ -14,6 +14,7 @@ import numpy as np
 
 from dfc.ir import BOOL, Graph, Node
 from dfc.ir.operator_table import FUNCTIONS
+from dfc.ir.reals.evaluate import ancestors
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
 from dfc.sim.jit.machine import vector_bits
@@ -68,6 +69,9 @@ class RealWriter:
                 values[index] = waiting.pop(index).load(self._real)
             return values[index]
 
+        if not self._code.module.simd:
+            yield from self._write_unbatched(graph, wanted)
+            return
         for nodes in _rounds(graph, wanted):
             batches: dict[str, _CallBatch] = {}
             for index in nodes:
@@ -85,6 +89,24 @@ class RealWriter:
             for op, batch in batches.items():
                 batch.run(self._loop(op, batch))
             yield from ((i, value(i)) for i in nodes if i in wanted and _is_batched(graph[i]))
+
+    def _write_unbatched(self, graph: Graph, wanted: set[int]) -> Iterator[tuple[int, Value]]:
+        """Computes each function where it stands, so that a GPU's thread needs few registers."""
+        values: dict[int, Value] = {}
+        for index in ancestors(graph.nodes, wanted):
+            node = graph[index]
+            args = [values[arg] for arg in node.args]
+            if node.op in ELEMENTARY:
+                values[index] = ELEMENTARY[node.op](*args)
+            elif _is_batched(node):
+                raise ToolError(
+                    f"The reference computes {node.op} with the C library, whose bits a GPU cannot "
+                    'give. Run this model with device="cpu".'
+                )
+            else:
+                values[index] = self._apply(node, args)
+            if index in wanted:
+                yield index, values[index]
 
     def _apply(self, node: Node, args: list[Value]) -> Value:
         if node.op == "arg":

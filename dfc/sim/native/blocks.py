@@ -76,6 +76,8 @@ class BlockCaller:
         """Writes calls of a block, and gives the results for each row of arguments."""
         if block not in self._batched:
             return [self._inline(code, lanes, block, args) for args in calls]
+        if not code.module.simd:
+            return [self._call_by_value(code, block, args) for args in calls]
         size = len(calls) * lanes
         width = 1 if size == 1 or block in self._wide else vector_bits() // 32
         padded = size + -size % width
@@ -102,6 +104,16 @@ class BlockCaller:
             elif block[batch[0]].op not in ("arg", "ret"):
                 writer.write(batch[0])
         return [writer.values[node.args[0]] for _, node in block.find("ret")]
+
+    def _call_by_value(self, code: Function, block: Graph, args: Row) -> Row:
+        """Calls a function that takes and gives scalars, which a GPU keeps in registers."""
+        takes, gives = _ports(block, "arg"), _ports(block, "ret")
+        if (block, 1) not in self._loops:
+            body = Function(code.module, [Type(stored_element(format)) for format in takes])
+            results = self._inline(body, 1, block, list(map(Integer.of, body.parameters, takes)))
+            self._loops[block, 1] = body.finish(list(map(Integer.stored, results, gives)))
+        given = code.call(self._loops[block, 1], list(map(Integer.stored, args, takes)))
+        return list(map(Integer.of, given, gives))
 
     def _loop(self, module: Module, lanes: int, block: Graph) -> Function:
         """A function that loops over calls. It takes their count, and an array for each port."""

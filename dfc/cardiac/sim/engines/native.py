@@ -1,6 +1,6 @@
 """Runs a tissue bit for bit, by compiling its sweep to SIMD code with one cell in each lane."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from dfc.cardiac.kernel.geometry_parameters import INSIDE
 from dfc.cardiac.kernel.sweep import WALLS, WALLS_FORMAT, cell_of, make_sweep, stimulus_field, walls
 from dfc.cardiac.model.signature import Kind, Port, Signature
 from dfc.cardiac.sim.encoding import not_finite
-from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, make_program
+from dfc.cardiac.sim.engines.compiled.cells import StepCells
+from dfc.cardiac.sim.engines.compiled.program import StepProgram, make_program
 from dfc.cardiac.sim.engines.compiled.session import CompiledEngine
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import Affine, Builder, Float, Graph, Level, compiler_pass
@@ -27,11 +28,8 @@ class NativeTissue(CompiledEngine):
     def __init__(self, sweep: Graph, grid: Grid) -> None:
         self.grid, self.formats = grid, Signature.of(cell_of(sweep)).formats
         self.geometry = {WALLS: to_storage(walls(grid), WALLS_FORMAT)} if grid.weights else {}
-        bits = lower_plainly(_offsets_at_inputs(sweep))
-        widest = vector_bits() // 32 * (2 if cost(bits) < SMALL_COST else 1)
-        lanes = min(widest, 1 << (grid.cells - 1).bit_length())
-        write, inside = partial(_write_sweep, bits), INSIDE if grid.mask else None
-        self._program = make_program(write, lanes, cost(bits), inside)
+        self.inside = INSIDE if grid.mask else None
+        self._bits = lower_plainly(_offsets_at_inputs(sweep))
 
     @staticmethod
     def of_cell(cell: Graph, grid: Grid, voltage: str | None) -> "NativeTissue":
@@ -40,6 +38,17 @@ class NativeTissue(CompiledEngine):
 
     def program(self, job: Job) -> StepProgram:
         return self._program
+
+    def write_step(self, outputs: frozenset[Port], cells: StepCells) -> None:
+        _write_sweep(self._bits, cells)
+
+    @cached_property
+    def _program(self) -> StepProgram:
+        """Compiled on first use, since a run on a GPU needs none."""
+        work = cost(self._bits)
+        widest = vector_bits() // 32 * (2 if work < SMALL_COST else 1)
+        lanes = min(widest, 1 << (self.grid.cells - 1).bit_length())
+        return make_program(partial(self.write_step, frozenset()), lanes, work, self.inside)
 
     def to_stored(self, port: Port, values: Values) -> Stored:
         return to_storage(values, self.formats[port])
@@ -87,7 +96,7 @@ def _offsets_at_inputs(sweep: Graph) -> Graph:
     return b.finish()
 
 
-def _write_sweep(graph: Graph, cells: CellVector) -> None:
+def _write_sweep(graph: Graph, cells: StepCells) -> None:
     """Writes the code of one step, with a load for each input and a store for each output."""
 
     def load(source: int, shift: int) -> Integer:

@@ -10,7 +10,8 @@ import numpy as np
 
 from dfc.cardiac.jobs.interface import Job, Pacing, Values
 from dfc.cardiac.model.signature import Kind, Port, Signature
-from dfc.cardiac.sim.engines.compiled.program import CellVector, StepProgram, make_program
+from dfc.cardiac.sim.engines.compiled.cells import StepCells
+from dfc.cardiac.sim.engines.compiled.program import StepProgram, make_program
 from dfc.cardiac.sim.engines.compiled.session import CompiledEngine
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import bands, sizes
@@ -44,6 +45,7 @@ class Reference(CompiledEngine):
         self._graph, self._signature = step_graph, Signature.of(step_graph, voltage)
         self.grid, self.formats = grid, self._signature.formats
         self.geometry, self._shifts = _geometry(grid)
+        self.inside = INSIDE if grid.mask else None
         self._programs: dict[frozenset[Port], StepProgram] = {}
 
     def program(self, job: Job) -> StepProgram:
@@ -53,8 +55,8 @@ class Reference(CompiledEngine):
             work = cost(self._graph)
             widest = vector_bits() // 64 * (4 if work < SMALL_COST else 1)
             lanes = min(widest, 1 << (self.grid.cells - 1).bit_length())
-            write, inside = partial(self._write_step, outputs), INSIDE if self.grid.mask else None
-            self._programs[outputs] = make_program(write, lanes, work, inside)
+            write = partial(self.write_step, outputs)
+            self._programs[outputs] = make_program(write, lanes, work, self.inside)
         return self._programs[outputs]
 
     def to_stored(self, port: Port, values: Values) -> Stored:
@@ -72,7 +74,7 @@ class Reference(CompiledEngine):
             total[:, region.cells(grid)] += pacing.levels[:, index, None]
         return total
 
-    def _write_step(self, outputs: frozenset[Port], cells: CellVector) -> None:
+    def write_step(self, outputs: frozenset[Port], cells: StepCells) -> None:
         ports = defaultdict(list)
         for port, result in self._signature.results.items():
             if port in outputs or port.kind is Kind.NEXT:
@@ -90,7 +92,7 @@ class Reference(CompiledEngine):
         for state, value in states.items():
             cells.store(state, value)
 
-    def _argument(self, cells: CellVector, label: str) -> Value:
+    def _argument(self, cells: StepCells, label: str) -> Value:
         port = Port(label)
         if port.kind is Kind.INPUT:
             return cells.load_shared(port, "double")
@@ -105,7 +107,7 @@ class Reference(CompiledEngine):
             return self._flux(cells, state)
         return self._second_difference(cells, state, port.axis)
 
-    def _second_difference(self, cells: CellVector, state: Port, axis: int) -> Value:
+    def _second_difference(self, cells: StepCells, state: Port, axis: int) -> Value:
         """The three-point stencil. A ghost cell mirrors the grid, which is a Neumann boundary."""
         here, stride = cells.load(state, "double"), self.grid.stride(axis)
 
@@ -121,7 +123,7 @@ class Reference(CompiledEngine):
         sides = before.replaced(end < 0, past_start) + after.replaced(end > 0, past_end)
         return sides - (here + here)
 
-    def _flux(self, cells: CellVector, state: Port) -> Value:
+    def _flux(self, cells: StepCells, state: Port) -> Value:
         """The finite-volume stencil of an uneven medium: the net flux into a cell, by volume."""
         here = cells.load(state, "double")
         total = here.like(0)
@@ -130,7 +132,7 @@ class Reference(CompiledEngine):
             total += conductance * (cells.load(state, "double", shift) - here)
         return total * cells.load(INVERSE_VOLUME, "i8").convert("uitofp", "double")
 
-    def _masked(self, cells: CellVector, value: Value, otherwise: Value, shift: int = 0) -> Value:
+    def _masked(self, cells: StepCells, value: Value, otherwise: Value, shift: int = 0) -> Value:
         """`value` where the cell `shift` further on is inside the mask, and else `otherwise`."""
         if not self.grid.mask:
             return value

@@ -131,7 +131,7 @@ class _CellBatch:
                 stored = voltages.at(first, stored_dtype(element).itemsize).load(
                     Type(element, lanes)
                 )
-                self._list(first, self._leaves_tangent(first, _float32(stored, format)))
+                self._list(first, self._leaves_tangent(first, decoded_float32(stored, format)))
                 done.store(first + lanes)
 
     def keep(self, step: Value) -> None:
@@ -197,7 +197,7 @@ def _larger(value: Value, least: Value) -> Value:
     return (value > least).choose(value, least)
 
 
-def _float32(stored: Value, format: Format) -> Value:
+def decoded_float32(stored: Value, format: Format) -> Value:
     """Decodes stored values as `decode` does, and rounds them to float32."""
     if format == REAL:
         return stored.convert("fptrunc", "float")

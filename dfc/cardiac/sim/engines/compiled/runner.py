@@ -25,7 +25,9 @@ Levels = Callable[[Pacing, Grid], Stored]
 
 
 @lru_cache(maxsize=2)
-def _kinds(regions: tuple[Region, ...], grid: Grid) -> tuple[NDArray[np.int64], tuple[Mask, ...]]:
+def cell_kinds(
+    regions: tuple[Region, ...], grid: Grid
+) -> tuple[NDArray[np.int64], tuple[Mask, ...]]:
     """Numbers the cells by the regions that hold them, and gives the regions as sets of kinds."""
     kinds = np.zeros(grid.cells, np.int64)
     for region in regions:
@@ -122,7 +124,7 @@ class JobRunner:
     def _pacing(self, grid: Grid, pacing: Pacing, levels: Levels) -> dict[str, int]:
         if Port.stimulus() not in self._columns:
             return dict.fromkeys(("kinds", "levels", "kind_count", "stimulus", "stimulus_size"), 0)
-        kinds, regions = _kinds(pacing.regions, grid)
+        kinds, regions = cell_kinds(pacing.regions, grid)
         count, stimulus = int(kinds.max()) + 1, self._columns.at(Port.stimulus())
         return {
             "kinds": self._words(kinds),

@@ -17,6 +17,7 @@ from dfc.cardiac.jobs.interface import (
 )
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.encoding import from_engine
+from dfc.cardiac.sim.engines.compiled.cells import StepCells
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.program import StepProgram
 from dfc.cardiac.sim.engines.compiled.runner import JobRunner
@@ -30,6 +31,7 @@ class CompiledEngine(TissueEngine):
     sees_every_step = True
     grid: Grid
     geometry: Mapping[str, Stored]  # further columns, which tell the stencil about each cell
+    inside: str | None  # the column that is zero outside the mask, if there is one
 
     def open(self) -> TissueSession:
         return _ColumnSession(self)
@@ -37,6 +39,10 @@ class CompiledEngine(TissueEngine):
     @abstractmethod
     def program(self, job: Job) -> StepProgram:
         """The code for a job's steps."""
+
+    @abstractmethod
+    def write_step(self, outputs: frozenset[Port], cells: StepCells) -> None:
+        """Writes one step, with at least those outputs. The CPU and a GPU both run this code."""
 
     @abstractmethod
     def to_stored(self, port: Port, values: Values) -> Stored:
