@@ -36,6 +36,7 @@ OWNERS = {
     "part": "dfc.cardiac.model.model:Part",
     "ram": "dfc.lang.stream.state:Ram",
     "result": "dfc.cardiac.sim.results.result:Result",
+    "tissue": "dfc:Tissue",
     "vector": "dfc:Vector",
     "x": "dfc.lang.stream.streams:Stream",
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from dfc.cardiac.bench.runner import RunOptions
 from dfc.cardiac.checking.reduced_run import representative_probes
-from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.model.stimulus import Near, Stimulus, as_stimuli
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.timestep.constants import STEPS
 from dfc.cardiac.timestep.convergence import order_of
@@ -67,6 +67,9 @@ def _as_typed(option: str, value: Any) -> str | None:
         return None
     if option == "stimuli":
         return _joined("[{}]", map(_stimulus_as_typed, as_stimuli(value)))
+    if option == "probes" and isinstance(value, list | tuple):
+        named = any(isinstance(probe, str | Near) for probe in value)
+        return _joined("[{}]", map(repr, value)) if named else _numbers_as_typed(value)
     if isinstance(value, Mapping):
         texts = ((str(name), _numbers_as_typed(x)) for name, x in value.items())
         return _joined("{{{}}}", (text and f'"{name}": {text}' for name, text in texts))
@@ -84,6 +87,8 @@ def _stimulus_as_typed(stimulus: Stimulus) -> str | None:
     for name, value in values.items():
         if name == "region" and isinstance(value, tuple):
             texts.append(f"region=np.s_{region_text(value)}")
+        elif isinstance(value, str | Near):
+            texts.append(f"region={value!r}")
         elif value is not None:
             texts.append((text := _numbers_as_typed(value)) and f"{name}={text}")
     return _joined("dfc.Stimulus({})", texts)

@@ -16,12 +16,35 @@ _Cells = Annotated[Any, "slices or a mask"]
 
 
 @suggests_keywords
+@dataclass(frozen=True)
+class Near:
+    """A region or a probe in mm: the cells within `radius` of `place`, or else the nearest one."""
+
+    place: Any  # kept as a tuple
+    _: KW_ONLY
+    radius: float = 0.0
+
+    def __post_init__(self) -> None:
+        parts = np.array(self.place, object)
+        if parts.ndim > 1 or not 1 <= parts.size <= 3:
+            raise DfcError(f"place must be x, y and z in mm, not {self.place!r}.")
+        object.__setattr__(
+            self, "place", tuple(finite(x, "Each part of place") for x in parts.flat)
+        )
+        object.__setattr__(self, "radius", not_negative(self.radius, "radius"))
+
+    def __repr__(self) -> str:
+        return f"dfc.Near({self.place}, radius={self.radius})"
+
+
+@suggests_keywords
 @dataclass(frozen=True, eq=False)
 class Stimulus:
     """Adds `amplitude` to dV/dt for `duration` ms from each `start`; positive depolarises.
 
     `period` repeats every start, `count` times in all or else for ever. Pulses that overlap add up.
-    `region` is a box of slices, such as `np.s_[:5]`, or a boolean mask. The default is everywhere.
+    `region` is a box of slices, such as `np.s_[:5]`, a boolean mask, a tag or a `Near`. The default
+    is everywhere.
     """
 
     amplitude: float
@@ -30,7 +53,7 @@ class Stimulus:
     start: Any = 0.0  # a time or several; kept as a sorted tuple
     period: float | None = None
     count: int | None = None
-    region: _Cells = None  # kept as None, a tuple with an entry an axis, or a read-only mask
+    region: _Cells = None  # a box is kept as a tuple with an entry an axis, and a mask read-only
 
     def __post_init__(self) -> None:
         checked = {
@@ -86,8 +109,8 @@ def _count(count: Any, period: float | None) -> int | None:
 
 
 def _region(region: Any) -> Any:
-    if region is None:
-        return None
+    if region is None or isinstance(region, str | Near):
+        return region
     if isinstance(region, np.ndarray | list):
         mask = np.array(region, dtype=object if isinstance(region, list) else None)
         if mask.dtype == bool or all(isinstance(flag, bool | np.bool_) for flag in mask.flat):
@@ -99,7 +122,7 @@ def _region(region: Any) -> Any:
         shown = f"an array of {region.dtype}" if isinstance(region, np.ndarray) else repr(region)
         raise DfcError(
             "A stimulus's region must be slices of whole numbers, such as np.s_[:5, 10:20], "
-            f"or a boolean mask, not {shown}."
+            f"or a boolean mask, a tag or a dfc.Near, not {shown}."
         )
     return box
 
@@ -115,6 +138,10 @@ def _write_region(region: Any) -> Any:
     if isinstance(region, np.ndarray):
         bits = base64.b64encode(np.packbits(region.ravel()).tobytes()).decode()
         return {"shape": list(region.shape), "bits": bits}
+    if isinstance(region, Near):
+        return {"near": list(region.place), "radius": region.radius}
+    if isinstance(region, str):
+        return region
     return region and [*map(_write_index, region)]
 
 
@@ -125,11 +152,13 @@ def _write_index(index: Any) -> Any:
 
 
 def _read_region(data: Any) -> Any:
+    if isinstance(data, dict) and "near" in data:
+        return Near(data["near"], radius=data["radius"])
     if isinstance(data, dict):
         bits = np.unpackbits(np.frombuffer(base64.b64decode(data["bits"]), np.uint8))
         return bits[: math.prod(data["shape"])].astype(bool).reshape(data["shape"])
-    if data is None:
-        return None
+    if data is None or isinstance(data, str):
+        return data
     return tuple(slice(*i) if isinstance(i, list) else ... if i is None else i for i in data)
 
 

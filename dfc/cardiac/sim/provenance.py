@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dfc.cardiac.model.step import DIFFUSION
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Near, Stimulus
+from dfc.cardiac.tissue.live_cells import MeshDirections
 from dfc.cardiac.tissue.regions import region_text
 from dfc.util.hashing import sha256
 from dfc.util.names import by_full_name
@@ -41,6 +42,10 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return {str(name): plain(each) for name, each in value.items()}
+    if isinstance(value, Near):
+        return repr(value)
+    if isinstance(value, MeshDirections):
+        return {"shape": [*value.inside.shape, 3], "sha256": sha256(value.vectors)}
     if isinstance(value, Stimulus):
         data = {field.name: getattr(value, field.name) for field in fields(value)}
         return plain(data | {"region": _region(value.region)})
@@ -64,6 +69,11 @@ def describe(tissue: "Tissue") -> dict[str, Any]:
     arguments |= {name: getattr(tissue, name) for name in ("shape", "dx", "activation", "stimuli")}
     if tissue.repolarisation is not None:
         arguments["repolarisation"] = tissue.repolarisation
+    if given["sheets"] is not None:
+        arguments["sheets"] = given["sheets"]
+    if placed := tissue.grid.anatomy:
+        arguments["origin"] = placed.origin
+        arguments["tags"] = {name: sha256(mask.packed) for name, mask in placed.tags}
     arguments |= {"parameters": varied, "paces_itself": tissue.paces_itself}
     arguments["cell_types"] = [_model(x) | {"region": _region(region)} for x, region in types]
     return {"model": plain(_model(given["model"])), "tissue": plain(arguments)}
@@ -107,6 +117,6 @@ def _model(model: "Model") -> dict[str, Any]:
 
 
 def _region(region: Any) -> Any:
-    if region is None or isinstance(region, np.ndarray | list):
+    if region is None or isinstance(region, np.ndarray | list | str | Near):
         return region
     return region_text(region if isinstance(region, tuple) else (region,))

@@ -11,6 +11,7 @@ from dfc.cardiac.model.expressions import exact, symbol
 from dfc.cardiac.model.model import Model, dependencies
 from dfc.cardiac.model.pacing.file_derivation import FileDerivation, with_time
 from dfc.cardiac.model.step import CELL_TYPE, TIME
+from dfc.cardiac.tissue.anatomy import named_cells
 from dfc.cardiac.tissue.grid import Grid
 from dfc.util.errors import DfcError
 
@@ -30,7 +31,7 @@ def placed_types(
         raise DfcError(
             f"A tissue has at most {MOST_TYPES} cell types. For a smooth change, use parameters=."
         )
-    numbers, inside = np.zeros(grid.shape, np.int64), grid.inside
+    numbers, inside = np.zeros(grid.shape, np.int8), grid.inside
     for number, (other, region) in enumerate(cell_types.items(), 1):
         _check_alike(model, other)
         flags = _region(region, grid, other.name)
@@ -41,7 +42,8 @@ def placed_types(
         numbers[flags] = number
     used = np.unique(numbers[inside])
     models = [model, *cell_types]
-    return [models[n] for n in used], np.searchsorted(used, numbers * inside).astype(np.float64)
+    ranks = np.searchsorted(used, range(len(models))).astype(np.float64)
+    return [models[n] for n in used], ranks[numbers * inside]
 
 
 def with_their_pacing(model: Model, types: Sequence[Model]) -> list[Model]:
@@ -145,6 +147,8 @@ def _check_alike(model: Model, other: Model) -> None:
 
 
 def _region(region: Any, grid: Grid, name: str) -> NDArray[np.bool_]:
+    if (named := named_cells(region, grid)) is not None:
+        return named
     flags = np.zeros(grid.shape, bool)
     listed = isinstance(region, np.ndarray | list)
     try:

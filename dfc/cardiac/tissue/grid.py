@@ -3,12 +3,14 @@
 import math
 import zlib
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.serial import from_data, saved_as, to_data
 
 Direction = tuple[int, ...]  # from a cell to a neighbour: -1, 0 or 1 on each axis
@@ -29,12 +31,37 @@ class Medium:
     weakest: float
     strongest: float
     bits: int = 12  # in fixed point, a link's last bit is so far below the weakest diffusion
+    # If `packed` holds only some cells: a grid whose mask says which. The others have zeros.
+    held: "Grid | None" = field(default=None, repr=False)
 
     @property
-    def links(self) -> dict[Direction, NDArray[np.float64]]:
-        """Each cell's conductance in each direction. It is zero where there is no neighbour."""
+    def rows(self) -> dict[Direction, NDArray[np.float64]]:
+        """The conductances in each direction of the cells that are held."""
         rows = np.frombuffer(self.packed, "<f8").reshape(len(self.directions), -1)
         return dict(zip(self.directions, rows, strict=True))
+
+    @property
+    def links(self) -> Mapping[Direction, NDArray[np.float64]]:
+        """Each cell's conductance in each direction. It is zero where there is no neighbour."""
+        rows, held = self.rows, self.held
+        if held is None:
+            return rows
+
+        def spread(direction: Direction) -> NDArray[np.float64]:
+            links = np.zeros(held.cells)
+            links[held.inside.ravel()] = rows[direction]
+            return links
+
+        return LazyMapping(rows, spread)
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Where a grid lies in space, and its named regions. Engines have no use for it."""
+
+    origin: tuple[float, ...]  # of the first cell, in mm
+    dx: float | None
+    tags: "tuple[tuple[str, Mask], ...]" = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -48,11 +75,17 @@ class Grid:
     periodic: tuple[int, ...] = ()  # the axes whose ends are joined; others have Neumann ends
     mask: "Mask | None" = None  # the cells that are tissue, unless all are
     medium: Medium | None = None
+    anatomy: Anatomy | None = None
 
     @property
     def cells(self) -> int:
         """The number of cells, those outside the mask included."""
         return math.prod(self.shape)
+
+    @property
+    def live_cells(self) -> int:
+        """The number of cells inside the mask."""
+        return self.cells if self.mask is None else int.from_bytes(self.mask.packed).bit_count()
 
     @property
     def inside(self) -> NDArray[np.bool_]:
@@ -109,9 +142,14 @@ class Mask:
 
     packed: bytes  # np.packbits of one flag a cell
 
+    @staticmethod
+    def of(flags: NDArray[np.bool_]) -> "Mask":
+        """The region of the cells whose flags are set."""
+        return Mask(np.packbits(flags.ravel()).tobytes())
+
     def cells(self, grid: Grid) -> NDArray[np.bool_]:
         """Whether each cell of the grid is in the region, flattened."""
-        return np.unpackbits(np.frombuffer(self.packed, np.uint8), count=grid.cells).astype(bool)
+        return np.unpackbits(np.frombuffer(self.packed, np.uint8), count=grid.cells).view(bool)
 
 
 Region = Box | Mask
@@ -139,6 +177,15 @@ class _SavedMedium(TypedDict):
     directions: tuple[Direction, ...]
     conductances: str
     range: tuple[float, float]
+    live_only: NotRequired[bool]  # whether it leaves out the cells outside the grid's mask
+
+
+class _SavedAnatomy(TypedDict):
+    """An `Anatomy` as a saved file holds it."""
+
+    origin: tuple[float, ...]
+    dx: float | None
+    tags: list[tuple[str, str]]
 
 
 class _SavedGrid(TypedDict):
@@ -149,6 +196,7 @@ class _SavedGrid(TypedDict):
     periodic: NotRequired[tuple[int, ...]]
     mask: NotRequired[str]
     medium: NotRequired[_SavedMedium]
+    anatomy: NotRequired[_SavedAnatomy]
 
 
 def _write_grid(grid: Grid) -> _SavedGrid:
@@ -158,18 +206,37 @@ def _write_grid(grid: Grid) -> _SavedGrid:
     if grid.mask:
         saved["mask"] = to_text(grid.mask.packed)
     if medium := grid.medium:
-        text, ends = to_text(medium.packed), (medium.weakest, medium.strongest)
+        live_only = medium.held == Grid(grid.shape, mask=grid.mask)
+        packed = medium.packed
+        if medium.held and not live_only:
+            packed = b"".join(links.tobytes() for links in medium.links.values())
+        text, ends = to_text(packed), (medium.weakest, medium.strongest)
         saved["medium"] = {"directions": medium.directions, "conductances": text, "range": ends}
+        if live_only:
+            saved["medium"]["live_only"] = True
+    if anatomy := grid.anatomy:
+        tags = [(name, to_text(mask.packed)) for name, mask in anatomy.tags]
+        saved["anatomy"] = {"origin": anatomy.origin, "dx": anatomy.dx, "tags": tags}
     return saved
 
 
 def _read_grid(saved: _SavedGrid) -> Grid:
-    cells, medium = math.prod(saved["shape"]), None
-    mask = Mask(from_text(saved["mask"], -(-cells // 8))) if "mask" in saved else None
+    def read_mask(text: str) -> Mask:
+        return Mask(from_text(text, -(-math.prod(saved["shape"]) // 8)))
+
+    grid = Grid(saved["shape"], mask=read_mask(saved["mask"]) if "mask" in saved else None)
+    medium, anatomy = None, None
     if kept := saved.get("medium"):
-        packed = from_text(kept["conductances"], 8 * cells * len(kept["directions"]))
-        medium = Medium(kept["directions"], packed, *kept["range"])
-    return Grid(saved["shape"], saved["weights"], saved.get("periodic", ()), mask, medium)
+        held = grid if kept.get("live_only") else None
+        size = 8 * (held.live_cells if held else grid.cells) * len(kept["directions"])
+        packed = from_text(kept["conductances"], size)
+        medium = Medium(kept["directions"], packed, *kept["range"], held=held)
+    if placed := saved.get("anatomy"):
+        if len(placed["origin"]) != len(grid.shape):
+            raise ValueError("the origin does not have one entry for each axis")
+        tags = tuple((name, read_mask(text)) for name, text in placed["tags"])
+        anatomy = Anatomy(placed["origin"], placed["dx"], tags)
+    return Grid(grid.shape, saved["weights"], saved.get("periodic", ()), grid.mask, medium, anatomy)
 
 
 def _read_region(data: object) -> Region:

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.cardiac.tissue.anatomy import named_cells
 from dfc.cardiac.tissue.grid import Box, Grid, Mask, Region
 from dfc.util.errors import DfcError
 
 
 def place(region: Any, grid: Grid) -> Region:
     """The cells of `Stimulus.region`. The same cells always give the same box or mask."""
+    if (named := named_cells(region, grid)) is not None:
+        return _from_mask(named, grid)
     placed = _from_mask(region, grid) if isinstance(region, np.ndarray) else _from_box(region, grid)
     if grid.mask and not (placed.cells(grid) & grid.mask.cells(grid)).any():
         named = "A stimulus's mask"
@@ -76,4 +79,4 @@ def _from_mask(mask: NDArray[np.bool_], grid: Grid) -> Region:
     bounds = tuple((int(axis[0]), int(axis[-1]) + 1) for axis in used)
     if mask[tuple(slice(*bound) for bound in bounds)].all():
         return Box(bounds)
-    return Mask(np.packbits(mask.ravel()).tobytes())
+    return Mask.of(mask)

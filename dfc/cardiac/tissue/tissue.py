@@ -16,12 +16,13 @@ from dfc.cardiac.model.pacing.formulas import Formulas
 from dfc.cardiac.model.pacing.settable_parameters import formulas, with_settable_parameters
 from dfc.cardiac.model.step import CELL_TYPE
 from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
-from dfc.cardiac.tissue import diffusion_tensor, laplacian, option_checks
+from dfc.cardiac.tissue import anatomy, laplacian, option_checks
 from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, with_their_pacing
+from dfc.cardiac.tissue.conduction import conducting, follows_fibres
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing
 from dfc.cardiac.tissue.regions import place
-from dfc.util.checks import finite, is_whole, not_negative, positive, require_memory, round_down
+from dfc.util.checks import finite, is_whole, positive, require_memory, round_down
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, by_full_name, full_name
@@ -30,6 +31,7 @@ MAX_AXES = 3
 # The float64 values that a run holds for each cell. A state is held at the run's start, and before,
 # during and after a job. A conductance is held by the tissue, and both ways by an engine and a job.
 STATE_COPIES, LINK_COPIES, OTHER_WORDS = 4, 5, 8
+BOX_WORDS = 8  # for a cell outside the mask, in the few arrays that span the whole grid
 
 
 @suggests_keywords
@@ -37,11 +39,12 @@ class Tissue:
     """Cells on one to three axes, `dx` mm apart, in NumPy's order. See docs/guides/tissue.md.
 
     `diffusion`, in mm²/ms, is one value, one for each axis, or with `fibres` one along them and one
-    across. Without it the cells are independent. Such a value, and each of `parameters`, is a
-    number or an array of the tissue's shape. Only the cells in `mask` are tissue. `cell_types` maps
-    other models to their regions. Each cell keeps the time at which its voltage first rises through
-    `activation`, and at which it then falls through `repolarisation`. Without `stimuli`, every cell
-    gets its own model's.
+    across; with `sheets` too it is (along, sheet, normal). Without it the cells are independent.
+    Such a value, and each of `parameters`, is a number or an array of the tissue's shape. Only the
+    cells in `mask` are tissue. `origin` is the first cell's place in mm, and `tags` names regions.
+    `cell_types` maps other models to their regions. Each cell keeps the time at which its voltage
+    first rises through `activation`, and at which it then falls through `repolarisation`. Without
+    `stimuli`, every cell gets its own model's.
     """
 
     def __init__(
@@ -52,7 +55,10 @@ class Tissue:
         dx: float | None = None,
         diffusion: ArrayLike | Sequence[ArrayLike] | None = None,
         fibres: ArrayLike | None = None,
+        sheets: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        origin: ArrayLike | None = None,
+        tags: Mapping[Any, ArrayLike] | None = None,
         periodic: bool | Sequence[bool] = False,
         parameters: Mapping[Any, ArrayLike] | None = None,
         cell_types: Mapping[Model, Any] | None = None,
@@ -74,14 +80,20 @@ class Tissue:
         self.stimuli = as_stimuli(model.stimuli if stimuli is None else stimuli)
         self.paces_itself = stimuli is None
         self.given: dict[str, Any] = {"model": model, "diffusion": diffusion, "fibres": fibres}
-        self.given |= {"mask": mask, "periodic": periodic}
+        self.given |= {"sheets": sheets, "mask": mask, "periodic": periodic}
+        self.given |= {"origin": origin, "tags": tags}
         self.given |= {"parameters": parameters, "cell_types": cell_types}
-        self._require_memory(model, links=0)
+        self._require_memory(model, 0 if mask is not None else math.prod(self.shape), links=0)
 
         grid = Grid(self.shape, periodic=option_checks.periodic_axes(periodic, self.shape))
         grid = replace(grid, mask=option_checks.checked_mask(mask, self.shape))
-        self.diffusion = option_checks.diffusion_rates(diffusion, grid, fibres=fibres is not None)
-        self.grid = self._conducting(model, grid, fibres)
+        grid = anatomy.with_anatomy(grid, self.dx, origin, tags)
+        option_checks.check_sheets(fibres, sheets, self.shape)
+        self.diffusion = option_checks.diffusion_rates(diffusion, grid, fibres, sheets)
+        links = len(self.shape) * any(map(np.ndim, self.diffusion))
+        links = len(self.shape) ** 2 if follows_fibres(self.diffusion, fibres) else links
+        self._require_memory(model, grid.live_cells, links)
+        self.grid = conducting(grid, self.dx, self.diffusion, fibres, sheets)
         self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
         models = self._placed_types(model, cell_types)
         medians = self._medians(models[0], parameters)
@@ -109,6 +121,30 @@ class Tissue:
         if self.paces_itself:
             kept["stimuli"] = None
         return Tissue(**self.given | kept | options)
+
+    @property
+    def origin(self) -> tuple[float, ...]:
+        """The place of the first cell, in mm."""
+        return self.grid.anatomy.origin if self.grid.anatomy else (0.0,) * len(self.shape)
+
+    @property
+    def coordinates(self) -> tuple[NDArray[np.float64], ...]:
+        """For each axis, each cell's place along it in mm, as an array of the tissue's shape."""
+        if self.dx is None:
+            raise DfcError("A tissue has coordinates only if it has dx, the cells' distance in mm.")
+        return tuple(
+            np.broadcast_to(x, self.shape) for x in anatomy.coordinates(self.grid, self.dx)
+        )
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The names that regions can be given by."""
+        return tuple(name for name, _ in self.grid.anatomy.tags) if self.grid.anatomy else ()
+
+    def region(self, region: Any) -> NDArray[np.bool_]:
+        """A mask of the tissue's cells in a region: a tag, a `Near`, slices or a mask."""
+        checked = Stimulus(1, duration=1, region=region).region
+        return place(checked, self.grid).cells(self.grid).reshape(self.shape) & self.grid.inside
 
     def with_settable(self, settings: Any) -> "Tissue":
         """The tissue, prepared for runs that set the parameters which a mapping names."""
@@ -158,7 +194,7 @@ class Tissue:
 
         With oblique fibres it is longer than `stable_dt`.
         """
-        links = self.grid.medium.links.values() if self.grid.medium else ()
+        links = self.grid.medium.rows.values() if self.grid.medium else ()
         if not any((conductances < 0).any() for conductances in links):
             return self.stable_dt
         return max(self.stable_dt, 2 / laplacian.fastest_decay(self.grid))
@@ -173,30 +209,14 @@ class Tissue:
             )
         return float(dt)
 
-    def _require_memory(self, model: Model, links: int) -> None:
+    def _require_memory(self, model: Model, live: int, links: int) -> None:
         states = (
             len(model.initial) + (self.activation is not None) + (self.repolarisation is not None)
         )
         by_region = (self.given[option] for option in ("parameters", "cell_types"))
         states += sum(len(x) for x in by_region if isinstance(x, Mapping))  # stored as states are
-        size = bytes_a_cell(states, links) * math.prod(self.shape)
+        size = bytes_a_cell(states, links) * live + 8 * BOX_WORDS * (math.prod(self.shape) - live)
         require_memory(size, f"A tissue of shape {self.shape}", "Use fewer cells.")
-
-    def _conducting(self, model: Model, grid: Grid, fibres: Any) -> Grid:
-        """The grid, with the weights or the conductances of this tissue's diffusion."""
-        if not self.most_diffusion:
-            return grid
-        if self.dx is None:
-            raise DfcError("A tissue with diffusion needs dx, the distance between cells in mm.")
-        not_negative(self.most_diffusion / self.dx / self.dx, "diffusion / dx²")
-        rates = [rate / self.dx / self.dx for rate in self.diffusion]
-        if fibres is None:
-            self._require_memory(model, links=len(rates) if any(map(np.ndim, rates)) else 0)
-            return diffusion_tensor.by_axis(grid, rates)
-        self._require_memory(model, links=len(self.shape) ** 2)
-        return diffusion_tensor.by_fibres(
-            grid, rates[0], rates[1], option_checks.unit_fibres(fibres, grid)
-        )
 
     def _combine_types(self, expected: Mapping[str, float]) -> None:
         """Makes the one model that runs, and gives it each cell's own pacing."""

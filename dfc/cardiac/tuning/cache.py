@@ -37,8 +37,10 @@ def _cached(tissue: Tissue, step: Step, setup: Setup, options: dict[str, Any]) -
     seen = replace(setup, stimuli=(*tissue.stimuli, *tissue.model.stimuli), source={})
     # Trials see the range of what varies by region, but not its map.
     if setup.grid.cells > LARGEST_WHOLE_TISSUE:
-        medium = setup.grid.medium and replace(setup.grid.medium, directions=(), packed=b"")
-        seen = replace(seen, grid=replace(setup.grid, mask=None, medium=medium), regional={})
+        medium = setup.grid.medium
+        medium = medium and replace(medium, directions=(), packed=b"", held=None)
+        grid = replace(setup.grid, mask=None, medium=medium, anatomy=None)
+        seen = replace(seen, grid=grid, regional={})
     inputs = [to_data(seen), len(tissue.stimuli), to_data(step.graph), options]
     inputs += extreme_cells(setup).values()
     found = cached_json("tunings", [source_key(), inputs], f"Tuning {setup.name}", search)

@@ -86,9 +86,15 @@ def test_a_mask_is_copied():
         ({"region": np.s_[::0]}, "slices of whole numbers"),
         ({"region": np.array([0, 1])}, "an array of int64"),
         ({"region": [1, 2]}, "boolean mask"),
-        ({"region": "left"}, "'left'"),
+        ({"region": 2.5}, "a tag or a dfc.Near, not 2.5"),
     ],
 )
 def test_bad_options(options, message):
     with pytest.raises(dfc.DfcError, match=message):
         Stimulus(**{"amplitude": 1, "duration": 1, **options})
+
+
+def test_a_name_is_refused_where_the_tissue_has_no_tags():
+    pulse = dfc.Stimulus(1, duration=1, region="left")
+    with pytest.raises(dfc.DfcError, match="'left' is a tag, but the tissue has none"):
+        dfc.Tissue(dfc.models.minimal(), 8, stimuli=pulse)

@@ -10,12 +10,13 @@ from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.kernel.geometry_parameters import geometry_values
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import ACTIVATION_TIMER, DIFFUSION, REPOLARISATION_TIMER, TIMERS
-from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.model.stimulus import Near, Stimulus, as_stimuli
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.cardiac.sim.running.history import as_users_know, first_history, usable_snapshot
 from dfc.cardiac.sim.running.per_cell_conditions import own_initial, unit_scale
 from dfc.cardiac.sim.setup import Range, Setup
+from dfc.cardiac.tissue.anatomy import named_cells
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import REAL, Format
 from dfc.util.errors import DfcError
@@ -139,9 +140,25 @@ def copied(values: Any, known: Collection[str], kind: str) -> dict[str, NDArray[
 
 
 def probe_cells(probes: Any, grid: Grid) -> NDArray[np.int64] | None:
-    """The number of each probed cell. On one axis a probe is an index, else a tuple of them."""
+    """The number of each probed cell. On one axis a probe is an index, else a tuple of them.
+
+    A tag or a `Near` stands for all its cells, in the order of their numbers.
+    """
     if probes is None:
         return None
+    listed = [probes] if isinstance(probes, str | Near) else probes
+    if isinstance(listed, list | tuple) and any(isinstance(x, str | Near) for x in listed):
+        named = (named_cells(x, grid) if isinstance(x, str | Near) else None for x in listed)
+        return np.concatenate(
+            [
+                _indexed_cells([probe], grid) if flags is None else np.flatnonzero(flags)
+                for probe, flags in zip(listed, named, strict=True)
+            ]
+        )
+    return _indexed_cells(probes, grid)
+
+
+def _indexed_cells(probes: Any, grid: Grid) -> NDArray[np.int64]:
     shape = grid.shape or (1,)
     places = np.array(probes, dtype=object)
     if len(shape) == 1 and places.ndim == 1:
