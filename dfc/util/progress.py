@@ -29,6 +29,17 @@ def silence() -> None:
     _bars().console.quiet = True
 
 
+@contextmanager
+def quietly(quiet: bool = True) -> Iterator[None]:
+    """Shows no progress within the block, if `quiet`."""
+    console = _bars().console
+    before, console.quiet = console.quiet, console.quiet or quiet
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
 class _PlainLog:
     """Plain lines for where a bar cannot be drawn, at most one in `QUIET_SECONDS`."""
 

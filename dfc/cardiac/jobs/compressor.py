@@ -6,6 +6,8 @@ The arithmetic is float32. `step` defines it, and the compiled engines give the 
 """
 
 import math
+import mmap
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +50,9 @@ class Compressor:
         self.longest = min(math.ceil(LONGEST_MS / dt), MOST_STEPS)
         self.steps = -wait  # since its start
         self.started = False
+        self.dt = dt
+        # An engine that compresses elsewhere sets this, to fill in `points` and `counts`.
+        self.collect: Callable[[], None] | None = None
 
     def skip(self, steps: int) -> int:
         """Passes over those of the next steps that precede its start, and gives their number."""
@@ -90,6 +95,11 @@ class Compressor:
         self.tolerance[far] = np.fmin(np.fmax(covered, self.scale * TIGHTEST), loosest)
         self.predicted[far], self.slope[far] = now, now - before
         self.latest[far], self.counts[far] = self.steps, counts + 1
+
+
+def no_points(rows: int, cells: int) -> Points:
+    """Room for points. NumPy's zeros ask for huge pages, and so take memory for cells at rest."""
+    return np.ndarray((rows, cells), np.uint64, mmap.mmap(-1, 8 * rows * cells, mmap.MAP_PRIVATE))
 
 
 def to_float32(voltage: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +89,17 @@ class TissueSession(Protocol):
         """Frees what the session holds."""
 
 
+@runtime_checkable
+class PackingSession(TissueSession, Protocol):
+    """A session that can exchange halos with others of its kind, once it has done a job."""
+
+    def pack(self, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
+        """All states of some live cells, as bytes whose layout is the engine's own."""
+
+    def unpack(self, cells: NDArray[np.int64], data: NDArray[np.uint8]) -> None:
+        """Sets all states of some live cells to what `pack` gave of as many."""
+
+
 @dataclass(frozen=True)
 class Remote:
     """What a run must know of an engine whose states are behind a slow link, and can be lost."""
@@ -105,6 +116,7 @@ class TissueEngine(ABC):
     sees_every_step = False  # whether it passes the voltage to a job's compressor
     keeps_state = True  # whether reading the states costs a copy, so that a run should spare it
     remote: Remote | None = None
+    in_memory: int | None = None  # the bytes of a recording beyond which it lies on disk, if few
 
     @abstractmethod
     def open(self) -> TissueSession:

@@ -52,7 +52,11 @@ def sweep(
 
 def make_sweep(cell: Graph, grid: Grid, voltage: str | None) -> Graph:
     """The sweep as a kernel of its own, with one tick for each cell."""
-    cell = with_geometry(cell, grid, voltage)
+    return sweep_calling(with_geometry(cell, grid, voltage), grid, voltage)
+
+
+def sweep_calling(cell: Graph, grid: Grid, voltage: str | None) -> Graph:
+    """The sweep for a cell block that has the geometry's parameters already."""
     signature = Signature.of(cell, voltage)
 
     def one_step(k: Scope) -> None:

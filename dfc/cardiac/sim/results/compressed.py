@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.compressor import MOST_STEPS, Compressor, Points, to_float32
+from dfc.cardiac.jobs.compressor import MOST_STEPS, Compressor, Points, no_points, to_float32
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.results.archive import Archive
 from dfc.cardiac.sim.setup import Setup
@@ -136,6 +135,8 @@ class TraceKeeper:
     def until(self, step: int, voltage: NDArray[np.float64]) -> CompressedTraces | None:
         """The traces up to a step at which the grid had that voltage, or None if none are kept."""
         own = self.compressor
+        if own and own.collect:
+            own.collect()
         if own is None or not own.started or step <= self._first:
             return None
         points = own.points[: own.counts.max()]
@@ -164,8 +165,6 @@ def _room(cells: int, steps: int) -> Points | None:
         return None
     rows = min(rows, steps + 1) // 2 * 2
     try:
-        # Not NumPy's zeros, which ask for huge pages and so take memory for cells at rest.
-        zeros = mmap.mmap(-1, 8 * rows * cells, mmap.MAP_PRIVATE)
+        return no_points(rows, cells)
     except OSError:  # a limit on memory must not end a run that fits without these
         return None
-    return np.ndarray((rows, cells), np.uint64, zeros)

@@ -5,7 +5,7 @@ import mmap
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -61,6 +61,25 @@ def release(array: NDArray[Any]) -> None:
         owner.madvise(mmap.MADV_DONTNEED)
 
 
+def on_disk(
+    parts: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: DTypeLike
+) -> NDArray[Any]:
+    """An array in a temporary file, which begins with those parts and is zero after them."""
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            for part in parts:
+                file.write(np.ascontiguousarray(part, dtype).data)
+            file.truncate(math.prod(shape) * np.dtype(dtype).itemsize)
+            return mapped(file, 0, shape, dtype)
+    except OSError as error:
+        raise DfcError(
+            f"Cannot keep the result in {folder}: {error.strerror}. Make room, or set DFC_CACHE "
+            "to a folder on another disk."
+        ) from error
+
+
 class MemoryRows:
     """A table in memory, filled row by row."""
 
@@ -94,11 +113,11 @@ class DiskRows:
 
 
 def make_rows(
-    tables: int, count: int, width: int, what: str, remedy: str
+    tables: int, count: int, width: int, what: str, remedy: str, in_memory: int | None = None
 ) -> list[MemoryRows | DiskRows]:
     """Room for some tables of `count` rows. It refuses more than the disk has free."""
     size = 8 * tables * count * width
-    if size <= IN_MEMORY:
+    if size <= (in_memory or IN_MEMORY):
         return [MemoryRows(count, width) for _ in range(tables)]
     folder, move = cache_folder(), "Set DFC_CACHE to a folder on another disk."
     try:

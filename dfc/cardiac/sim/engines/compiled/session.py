@@ -102,6 +102,15 @@ class _ColumnSession:
         states = self._states.items()
         return {port.name: self._engine.from_stored(port, x.copy()) for port, x in states}
 
+    def pack(self, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
+        states = (self._states[port] for port in sorted(self._states))
+        return np.concatenate([stored.take(cells).view(np.uint8) for stored in states])
+
+    def unpack(self, cells: NDArray[np.int64], data: NDArray[np.uint8]) -> None:
+        for stored in (self._states[port] for port in sorted(self._states)):
+            size = len(cells) * stored.itemsize
+            stored[cells], data = data[:size].view(stored.dtype), data[size:]
+
     def close(self) -> None:
         self._columns, self._states, self._parameters = None, {}, {}
 
