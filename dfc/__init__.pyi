@@ -6,6 +6,7 @@ from . import protocols as protocols
 from .cardiac.model.importing.loading import load as load
 from .cardiac.model.model import Model as Model
 from .cardiac.model.stimulus import Near as Near
+from .cardiac.model.stimulus import Shock as Shock
 from .cardiac.model.stimulus import Stimulus as Stimulus
 from .cardiac.sim.results.result import load_result as load_result
 from .cardiac.simulation import simulate as simulate

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from dfc.cardiac.bench.runner import RunOptions
+from dfc.cardiac.bidomain.engine import WEIGHTS, Bidomain
 from dfc.cardiac.model.integrators.methods import known_method, make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
@@ -111,7 +112,12 @@ def _runner(
     tissue, _ = with_settable_diffusion(tissue, parameters)
     given = by_full_name(parameters, tissue.model.parameters, "parameter", "parameters")
     setup = Setup.of(tissue, dt, method, dict.fromkeys(given))
-    weights, runtime = tissue.grid.weights, parameter_ranges(setup, [given, *others])
+    weights = WEIGHTS if tissue.extracellular else tissue.grid.weights
+    runtime = parameter_ranges(setup, [given, *others])
     step = make_step(tissue.model, dt=dt, method=method, weights=weights, runtime=runtime)
     setup, graph = with_stimulus_scale(*timed(setup, step.graph, tissue))
+    if tissue.extracellular:
+        assert step.voltage
+        bidomain = Bidomain(graph, tissue.extracellular, step.voltage, dt)
+        return partial(run, setup, bidomain, parameters=given)
     return partial(run, setup, Reference(graph, tissue.grid, step.voltage), parameters=given)

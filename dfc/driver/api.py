@@ -25,6 +25,8 @@ from dfc.util.checks import positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 
+NO_SOLVE = "A compiled pipeline cannot solve for the extracellular potential"
+
 
 class TissueOptions(TypedDict, total=False):
     """The options of `dfc.compile` that a kernel does not take."""
@@ -114,7 +116,9 @@ def compile(
         network, options = source.trace(), HardwareOptions(name or source.name, device, clock)
         expanded = replace(network, kernels=tuple(map(expand_functions, network.kernels)))
         return ManagerDesign(compile_network(expanded, options))
-    asked = CompileRequest(as_tissue(source), device, interval, given)
+    tissue = as_tissue(source)
+    tissue.require_monodomain(NO_SOLVE)
+    asked = CompileRequest(tissue, device, interval, given)
     options = HardwareOptions(name or asked.tissue.model.name, device, clock)
     design = TissueDesign(*compile_tissue(asked, options))
     design.check_clock(clock)

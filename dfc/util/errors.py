@@ -44,6 +44,10 @@ class DivergenceError(RunError):
     """A state became infinite or NaN."""
 
 
+class ConvergenceError(RunError):
+    """An iterative solve did not reach its tolerance."""
+
+
 class SaturationError(RunError):
     """A value left the range of its format."""
 

@@ -14,7 +14,7 @@ import numpy as np
 from dfc.cardiac.jobs.interface import TissueEngine
 from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.step import TIME, TIMERS
-from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.model.stimulus import Stimulus, as_stimuli, refuse_shocks
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.cardiac.sim.running.per_cell_conditions import own_pacing
@@ -171,7 +171,9 @@ def first_inputs(options: RunOptions) -> dict[str, Any]:
 def stimuli_of(setup: Setup, options: RunOptions) -> tuple[Stimulus, ...]:
     """The stimuli that a run gets: those that it names, or else the tissue's own."""
     given = options.get("stimuli")
-    return own_pacing(setup, options.get("parameters")) if given is None else as_stimuli(given)
+    if given is None:
+        return own_pacing(setup, options.get("parameters"))
+    return refuse_shocks(as_stimuli(given))
 
 
 def scaled_state(state: Mapping[str, Any], factor: float) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.compressor import Compressor
 from dfc.cardiac.model.signature import Port
+from dfc.cardiac.model.stimulus import Shock
 from dfc.cardiac.tissue.grid import Region
 from dfc.ir import Format
 from dfc.ir.values import Patterns
@@ -34,6 +35,9 @@ class Pacing:
     regions: tuple[Region, ...]
     ends: NDArray[np.int64]
     levels: Values  # (rows, regions)
+    # Only for a bidomain tissue: each pair of electrodes as a `Shock.unit`, and (rows, shocks).
+    shocks: tuple[Shock, ...] = ()
+    currents: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 0)))
 
 
 @dataclass(frozen=True)

@@ -133,13 +133,14 @@ class History(Enum):
     LAST_INCREMENT = "last_increment"  # how far the state moved in the step before
     LAST_DIFFUSION = "last_diffusion"  # the part of that which diffusion caused
     HAS_STEPPED = "has_stepped"  # 1 once there has been a step before
+    PAST_POTENTIAL = "past_potential"  # several, from which a bidomain step's solve starts
 
-    def of(self, state: str) -> str:
+    def of(self, state: str, number: int | None = None) -> str:
         """The name of the state that keeps this history of a state of the model."""
-        return f"{self.value}({state})"
+        return f"{self.value}{number or ''}({state})"
 
 
-_HISTORY = re.compile(rf"(?:{'|'.join(kind.value for kind in History)})\((.+)\)", re.DOTALL)
+_HISTORY = re.compile(rf"(?:{'|'.join(kind.value for kind in History)})\d*\((.+)\)", re.DOTALL)
 
 
 def history_owner(name: str) -> str | None:

@@ -10,6 +10,7 @@ from dfc.ir import Graph
 # value in the model.
 DIFFUSION = "tissue.diffusion"
 CELL_TYPE = "tissue.cell_type"  # the parameter that numbers a tissue's models, from 0
+POTENTIAL = "phi_e"  # the extracellular potential, which a bidomain tissue can record
 TIME = "time"  # the state that counts the time, in a model whose equations use `Model.time`
 # The states that a tissue may add, to keep when a cell activated and when it repolarised.
 TIMERS = ACTIVATION_TIMER, REPOLARISATION_TIMER = "tissue.activation", "tissue.repolarisation"

@@ -1,4 +1,4 @@
-"""A stimulus: pulses of current, and the cells that they reach."""
+"""Stimuli and shocks: pulses of current, and the cells that they reach."""
 
 import base64
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from dfc.util.checks import finite, is_whole, not_negative, positive
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
-from dfc.util.serial import saved_as
+from dfc.util.serial import from_data, saved_as, to_data
 
 _Cells = Annotated[Any, "slices or a mask"]
 
@@ -73,13 +73,50 @@ class Stimulus:
             )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Stimulus) and all(
+        return type(other) is type(self) and all(
             np.array_equal(getattr(self, field.name), getattr(other, field.name))
             for field in fields(self)
         )
 
     def __hash__(self) -> int:
         return hash((self.amplitude, self.duration, self.start, self.period, self.count))
+
+
+@suggests_keywords
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shock(Stimulus):
+    """A current through the extracellular space of a bidomain tissue, from `anode` to `cathode`.
+
+    It is timed as a `Stimulus` is, and the electrodes are regions. `amplitude` is its density in
+    the smaller one, in a stimulus's units. An electrode that is left out is all the rest.
+    """
+
+    anode: _Cells = None
+    cathode: _Cells = None
+
+    def __post_init__(self) -> None:
+        if self.region is not None or (self.anode is None and self.cathode is None):
+            raise DfcError(
+                "A Shock flows between electrodes. Give anode= and cathode=, not region=."
+            )
+        super().__post_init__()
+        for name in ("anode", "cathode"):
+            object.__setattr__(self, name, _region(getattr(self, name)))
+
+    @property
+    def unit(self) -> "Shock":
+        """A shock that stands for its electrodes alone. It is equal for all that share them."""
+        return Shock(1, duration=1, anode=self.anode, cathode=self.cathode)
+
+
+def refuse_shocks(stimuli: tuple[Stimulus, ...]) -> tuple[Stimulus, ...]:
+    """The stimuli of a monodomain tissue or a design, for which a shock is an error."""
+    if any(isinstance(stimulus, Shock) for stimulus in stimuli):
+        raise DfcError(
+            "A Shock needs an extracellular space. Simulate a Tissue that has extracellular=, or "
+            "give stimuli= without the shock."
+        )
+    return stimuli
 
 
 def as_stimuli(stimuli: Any) -> tuple[Stimulus, ...]:
@@ -162,4 +199,9 @@ def _read_region(data: Any) -> Any:
     return tuple(slice(*i) if isinstance(i, list) else ... if i is None else i for i in data)
 
 
+def _read_pulses(data: Any) -> Stimulus:
+    return from_data(data, Shock if "anode" in data else Stimulus)
+
+
 saved_as(_Cells, Any, _write_region, _read_region)
+saved_as(Stimulus | Shock, Any, to_data, _read_pulses)

@@ -43,7 +43,7 @@ def pulse(
 
     In coupled tissue its default region is a strip at the start of the first axis.
     """
-    tissue = as_tissue(source)
+    tissue = as_tissue(source).monodomain()
     dt, method = protocol_stepping(tissue, dt, method)
     found = cell_physiology(tissue.model, dt, method).pulses(0)
     if tissue.grid.weights:

@@ -81,7 +81,7 @@ def spiral(
     """
     ring = isinstance(tissue, Tissue) and len(tissue.shape) == 1 and tissue.grid.periodic
     if ring and tissue.grid.weights:
-        tensor = mean_coupling(tissue)
+        tensor = mean_coupling(tissue.monodomain())
     else:
         tensor = _sheet_coupling(tissue, "A spiral")
     if ring and centre is not None:
@@ -142,7 +142,7 @@ def _cycle(result: Result, beat: Beat, wavelength: float) -> _Cycle:
 def _sheet_coupling(tissue: Any, what: str) -> NDArray[np.float64]:
     """The mean tensor D / dx² in the first two axes. A tissue that is no sheet is an error."""
     if isinstance(tissue, Tissue) and len(tissue.shape) > 1:
-        tensor = mean_coupling(tissue)[:2, :2]
+        tensor = mean_coupling(tissue.monodomain())[:2, :2]
         if np.linalg.det(tensor) > 0:
             return tensor
     raise DfcError(

@@ -13,7 +13,7 @@ from dfc.cardiac.analysis.beats import Beat, beats, checked_percent
 from dfc.cardiac.analysis.figures import axes_for
 from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.bench.constants import SAMPLE_MS
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.cardiac.protocols import constants
 from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.protocols.trains import checked_intervals, checked_pulse
@@ -236,6 +236,8 @@ def _runner(
         raise DfcError(
             f"Restitution takes no {odd[0]}=. It sets the pacing and the samples itself."
         )
+    if isinstance(pulse, Shock):
+        raise DfcError("Restitution paces with a dfc.Stimulus, not a Shock. Give one as pulse=.")
     own = ("period", "beats", "pulse", "percent", "initial")
     of_tissue, of_design = {"dt", "method"}, {"engine", "check"}
     check_keywords(options, (*own, "parameters", *sorted(of_tissue | of_design)), "restitution")

@@ -48,7 +48,8 @@ def plain(value: Any) -> Any:
         return {"shape": [*value.inside.shape, 3], "sha256": sha256(value.vectors)}
     if isinstance(value, Stimulus):
         data = {field.name: getattr(value, field.name) for field in fields(value)}
-        return plain(data | {"region": _region(value.region)})
+        regions = data.keys() & {"region", "anode", "cathode"}
+        return plain(data | {name: _region(data[name]) for name in regions})
     if isinstance(value, list | tuple) and len(value) <= MOST_LISTED:
         return [plain(each) for each in value]
     array = np.asarray(value)
@@ -69,8 +70,7 @@ def describe(tissue: "Tissue") -> dict[str, Any]:
     arguments |= {name: getattr(tissue, name) for name in ("shape", "dx", "activation", "stimuli")}
     if tissue.repolarisation is not None:
         arguments["repolarisation"] = tissue.repolarisation
-    if given["sheets"] is not None:
-        arguments["sheets"] = given["sheets"]
+    arguments |= {x: given[x] for x in ("sheets", "extracellular", "bath") if given[x] is not None}
     if placed := tissue.grid.anatomy:
         arguments["origin"] = placed.origin
         arguments["tags"] = {name: sha256(mask.packed) for name, mask in placed.tags}

@@ -56,6 +56,7 @@ class Setup:
     source: Annotated[Mapping[str, Any], UNLESS_DEFAULT] = field(default_factory=dict)
     # For each cell type, unless no start or pacing differs with the type or `parameters`.
     formulas: Annotated[tuple[Formulas, ...], UNLESS_DEFAULT] = ()
+    bidomain: Annotated[bool, UNLESS_DEFAULT] = False  # then `grid` is the intracellular space
 
     @staticmethod
     def of(tissue: "Tissue", dt: float, method: str, runtime: Any = None) -> "Setup":
@@ -88,6 +89,7 @@ class Setup:
             tissue.type_states,
             source=describe(tissue),
             formulas=tissue.formulas(ranges),
+            bidomain=tissue.extracellular is not None,
         )
 
     @property

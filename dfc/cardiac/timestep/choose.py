@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.bench.runner import RunOptions
+from dfc.cardiac.bidomain.stand_ins import shocks_of, with_stand_ins, without_shocks
 from dfc.cardiac.model.integrators.methods import has_gates, known_method
 from dfc.cardiac.model.integrators.time_scales import time_scales
 from dfc.cardiac.model.model import Model
@@ -59,6 +60,14 @@ def choose_stepping(
         if method not in (None, IMPLICIT) or (method is None and model.voltage is not None):
             return Stepping(dt, method or FIRST_ORDER)
 
+    if tissue.extracellular:  # the trials are monodomain, but the limit of stability is its own
+        if dt is None and any(shocks_of(tissue, run) for run in runs):
+            # A shock would be taken for the height of a wave, so it may only shorten the step.
+            calm = [without_shocks(tissue, run) for run in runs]
+            earlier = choose_stepping(tissue, None, method, runs=calm, earlier=earlier)
+            method = earlier.method
+        runs = [with_stand_ins(tissue, run) for run in runs]
+        tissue = tissue.monodomain().with_settable(settings)
     named = by_full_name(
         settings or None,
         model.parameters,

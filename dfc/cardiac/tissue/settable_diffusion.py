@@ -9,6 +9,7 @@ import numpy as np
 from dfc.cardiac.model.step import DIFFUSION
 from dfc.cardiac.tissue.tissue import Tissue
 from dfc.util.checks import finite
+from dfc.util.errors import DfcError
 from dfc.util.names import Named
 
 
@@ -23,6 +24,11 @@ def with_settable_diffusion(tissue: Tissue, settings: Any) -> tuple[Tissue, Tiss
     names = [x for x in (DIFFUSION, "diffusion") if isinstance(settings, Mapping) and x in settings]
     if not tissue.grid.weights or not names or names[0] in own:
         return tissue, tissue
+    if tissue.extracellular:
+        raise DfcError(
+            "A run cannot set the diffusion of a bidomain tissue, which has two. Use "
+            "tissue.changed(diffusion=..., extracellular=...)."
+        )
     nominal = tissue.most_diffusion
     most = max(
         [0, *(finite(x, "The diffusion") for x in np.array(settings[names[0]], object).flat)]

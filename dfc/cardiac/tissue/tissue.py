@@ -1,4 +1,4 @@
-"""`Tissue`: many cells on a grid, coupled by diffusion as in the monodomain equation."""
+"""`Tissue`: many cells on a grid, coupled as in the monodomain or the bidomain equations."""
 
 import copy
 import math
@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.pacing.formulas import Formulas
 from dfc.cardiac.model.pacing.settable_parameters import formulas, with_settable_parameters
-from dfc.cardiac.model.step import CELL_TYPE
-from dfc.cardiac.model.stimulus import Stimulus, as_stimuli
+from dfc.cardiac.model.step import CELL_TYPE, POTENTIAL
+from dfc.cardiac.model.stimulus import Shock, Stimulus, as_stimuli, refuse_shocks
 from dfc.cardiac.tissue import anatomy, laplacian, option_checks
 from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, with_their_pacing
 from dfc.cardiac.tissue.conduction import conducting, follows_fibres
+from dfc.cardiac.tissue.extracellular import Extracellular
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing
 from dfc.cardiac.tissue.regions import place
@@ -45,6 +46,9 @@ class Tissue:
     `cell_types` maps other models to their regions. Each cell keeps the time at which its voltage
     first rises through `activation`, and at which it then falls through `repolarisation`. Without
     `stimuli`, every cell gets its own model's.
+
+    With `extracellular`, which takes the forms of `diffusion`, it is a bidomain tissue: `diffusion`
+    is intracellular, and `bath` is that of what lies outside the mask.
     """
 
     def __init__(
@@ -54,6 +58,8 @@ class Tissue:
         *,
         dx: float | None = None,
         diffusion: ArrayLike | Sequence[ArrayLike] | None = None,
+        extracellular: ArrayLike | Sequence[ArrayLike] | None = None,
+        bath: ArrayLike | None = None,
         fibres: ArrayLike | None = None,
         sheets: ArrayLike | None = None,
         mask: ArrayLike | None = None,
@@ -81,7 +87,7 @@ class Tissue:
         self.paces_itself = stimuli is None
         self.given: dict[str, Any] = {"model": model, "diffusion": diffusion, "fibres": fibres}
         self.given |= {"sheets": sheets, "mask": mask, "periodic": periodic}
-        self.given |= {"origin": origin, "tags": tags}
+        self.given |= {"origin": origin, "tags": tags, "extracellular": extracellular, "bath": bath}
         self.given |= {"parameters": parameters, "cell_types": cell_types}
         self._require_memory(model, 0 if mask is not None else math.prod(self.shape), links=0)
 
@@ -94,6 +100,7 @@ class Tissue:
         links = len(self.shape) ** 2 if follows_fibres(self.diffusion, fibres) else links
         self._require_memory(model, grid.live_cells, links)
         self.grid = conducting(grid, self.dx, self.diffusion, fibres, sheets)
+        self.extracellular = Extracellular.of(self.grid, self.dx, self.given)
         self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
         models = self._placed_types(model, cell_types)
         medians = self._medians(models[0], parameters)
@@ -108,8 +115,13 @@ class Tissue:
                 f"The model {model.name!r} has no voltage for a stimulus, diffusion or activation "
                 "to act on. Name one with voltage=, or leave them out."
             )
-        for stimulus in self.stimuli:
-            place(stimulus.region, self.grid)
+        self._check_stimuli()
+        names = (*self.model.initial, *self.model.variables, *self.model.outputs)
+        if self.extracellular and POTENTIAL in names:
+            raise DfcError(
+                f"The model {model.name!r} has a variable {POTENTIAL}, which is the name of a "
+                "bidomain tissue's extracellular potential. Rename the variable."
+            )
 
     def __repr__(self) -> str:
         return f"<Tissue of {self.model.name}: shape {self.shape}>"
@@ -121,6 +133,38 @@ class Tissue:
         if self.paces_itself:
             kept["stimuli"] = None
         return Tissue(**self.given | kept | options)
+
+    def monodomain(self) -> "Tissue":
+        """The equivalent monodomain tissue, with D_i D_e / (D_i + D_e) and no bath or shocks.
+
+        It is exact if D_e is a multiple of D_i and there is no bath.
+        """
+        if not self.extracellular:
+            return self
+        stimuli = [x for x in self.stimuli if not isinstance(x, Shock)]
+        return self.changed(
+            diffusion=self.extracellular.in_series(self.diffusion),
+            extracellular=None,
+            bath=None,
+            stimuli=None if self.paces_itself else stimuli,
+        )
+
+    def require_monodomain(self, reason: str) -> None:
+        """Refuses a bidomain tissue, for that reason, and names the equivalent monodomain one."""
+        if not self.extracellular:
+            return
+        rates = self.extracellular.in_series(self.diffusion)
+        shown = "D_i D_e / (D_i + D_e)"
+        if not any(map(np.ndim, rates)):
+            shown = f"({', '.join(f'{x:.6g}' for x in rates)})"
+            shown = (
+                f"{rates[0]:.6g}" if len({*rates}) == 1 and self.given["fibres"] is None else shown
+            )
+        raise DfcError(
+            f"{reason}, so it cannot take a bidomain tissue. Use tissue.monodomain(), the "
+            f"equivalent monodomain tissue: it has diffusion={shown}, and no extracellular space, "
+            "bath or shocks. Or run this one with plain dfc.simulate."
+        )
 
     @property
     def origin(self) -> tuple[float, ...]:
@@ -183,10 +227,11 @@ class Tissue:
     @cached_property
     def stable_dt(self) -> float:
         """A time step at which explicit diffusion is stable. Without fibres it is the largest."""
+        added = self.extracellular.stable_dt if self.extracellular else 0
         if self.grid.medium:
-            return 2 / sum(laplacian.greatest_rates(self.grid))
+            return 2 / sum(laplacian.greatest_rates(self.grid)) + added
         total = sum(weight for _, weight in self.grid.weights)
-        return 1 / (2 * total) if total else math.inf
+        return 1 / (2 * total) + added if total else math.inf
 
     @cached_property
     def _longest_dt(self) -> float:
@@ -197,7 +242,8 @@ class Tissue:
         links = self.grid.medium.rows.values() if self.grid.medium else ()
         if not any((conductances < 0).any() for conductances in links):
             return self.stable_dt
-        return max(self.stable_dt, 2 / laplacian.fastest_decay(self.grid))
+        added = self.extracellular.stable_dt if self.extracellular else 0
+        return max(self.stable_dt, 2 / laplacian.fastest_decay(self.grid) + added)
 
     def check_dt(self, dt: Any) -> float:
         """The step as a float, if it is positive and the diffusion is stable with it."""
@@ -208,6 +254,13 @@ class Tissue:
                 f"{self.dx:g}. Use dt = {round_down(self._longest_dt):g} or less, or a larger dx."
             )
         return float(dt)
+
+    def _check_stimuli(self) -> None:
+        for stimulus in self.stimuli if self.extracellular else refuse_shocks(self.stimuli):
+            if self.extracellular and isinstance(stimulus, Shock):
+                self.extracellular.electrodes(stimulus)
+            else:
+                place(stimulus.region, self.grid)
 
     def _require_memory(self, model: Model, live: int, links: int) -> None:
         states = (

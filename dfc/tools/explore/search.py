@@ -16,7 +16,7 @@ import numpy as np
 from dfc.cardiac.model.integrators.methods import known_method
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
-from dfc.driver.api import compile
+from dfc.driver.api import NO_SOLVE, compile
 from dfc.fpga.target import find_target
 from dfc.ir import Float
 from dfc.tools.explore.exploration import Exploration
@@ -50,6 +50,7 @@ def designs(
     kept in the cache, so the same call goes on from where it stopped.
     """
     tissue, pool = as_tissue(source), Pool.of(workers, scheduler)
+    tissue.require_monodomain(NO_SOLVE)
     axes, fixed = _split(options)
     combinations = _combinations(axes, fixed)
     common = [source_key(), tissue, _build_tools() if build else None]

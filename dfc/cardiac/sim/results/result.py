@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.model.signature import history_owner
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.provenance import as_text
 from dfc.cardiac.sim.results.archive import Archive, write_archive
@@ -161,7 +161,7 @@ class _Kept(TypedDict):
 
     parameters: list[str]
     inputs: list[str]
-    stimuli: tuple[Stimulus, ...] | None
+    stimuli: tuple[Stimulus | Shock, ...] | None
     unfinished: Unfinished | None
 
 

@@ -231,8 +231,10 @@ class FailedStep:
 
 def some_steps(job: Job, begin: int, end: int) -> Job:
     """A job's steps from `begin` until before `end`, with no samples."""
-    row = np.searchsorted(job.pacing.ends, begin, side="right")
-    pacing = Pacing(job.pacing.regions, job.pacing.ends[row:] - begin, job.pacing.levels[row:])
+    whole = job.pacing
+    rows = slice(np.searchsorted(whole.ends, begin, side="right"), None)
+    ends, levels, currents = whole.ends[rows] - begin, whole.levels[rows], whole.currents[rows]
+    pacing = Pacing(whole.regions, ends, levels, whole.shocks, currents)
     inputs = {name: values[begin : end + 1].copy() for name, values in job.inputs.items()}
     return Job(end - begin, pacing, inputs=inputs, parameters=job.parameters)
 

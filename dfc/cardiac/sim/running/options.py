@@ -10,7 +10,7 @@ from dfc.cardiac.jobs.interface import Values
 from dfc.cardiac.kernel.geometry_parameters import geometry_values
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import ACTIVATION_TIMER, DIFFUSION, REPOLARISATION_TIMER, TIMERS
-from dfc.cardiac.model.stimulus import Near, Stimulus, as_stimuli
+from dfc.cardiac.model.stimulus import Near, Stimulus, as_stimuli, refuse_shocks
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.cardiac.sim.running.history import as_users_know, first_history, usable_snapshot
@@ -130,7 +130,7 @@ def run_stimuli(setup: Setup, stimuli: Any) -> tuple[Stimulus, ...]:
     chosen = setup.stimuli if stimuli is None else as_stimuli(stimuli)
     if chosen and setup.voltage is None:
         raise DfcError("This model has no voltage for a stimulus to act on. Leave out stimuli=.")
-    return chosen
+    return chosen if setup.bidomain else refuse_shocks(chosen)
 
 
 def copied(values: Any, known: Collection[str], kind: str) -> dict[str, NDArray[np.float64]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.interface import Pacing
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.cardiac.sim.encoding import from_engine, remedy, to_engine
 from dfc.cardiac.sim.time_points import in_steps
 from dfc.cardiac.tissue.grid import Grid
@@ -34,9 +34,10 @@ class Pacer:
     def __init__(
         self, stimuli: Sequence[Stimulus], grid: Grid, dt: float, format: Format, first: int
     ) -> None:
-        placed = [place(stimulus.region, grid) for stimulus in stimuli]
-        columns = {region: column for column, region in enumerate(dict.fromkeys(placed))}
-        self._regions = tuple(columns)
+        placed = [x.unit if isinstance(x, Shock) else place(x.region, grid) for x in stimuli]
+        self._regions = tuple(x for x in dict.fromkeys(placed) if not isinstance(x, Shock))
+        self._shocks = tuple(x for x in dict.fromkeys(placed) if isinstance(x, Shock))
+        columns = {x: column for column, x in enumerate((*self._regions, *self._shocks))}
         self._grid = grid
         self._format = format
         self._step = first
@@ -65,8 +66,10 @@ class Pacer:
         if len(rows) < MAX_ROWS:
             self._step = first + most
         steps = self._step - first
-        levels = to_engine(rows, self._format, "The stimulus")
-        pacing = Pacing(self._regions, np.array([*starts, steps + 1], np.int64), levels)
+        own, currents = np.hsplit(np.array(rows), [len(self._regions)])
+        levels = to_engine(np.ascontiguousarray(own), self._format, "The stimulus")
+        ends = np.array([*starts, steps + 1], np.int64)
+        pacing = Pacing(self._regions, ends, levels, self._shocks, currents)
         self._check_overlaps(pacing)
         return pacing, steps
 

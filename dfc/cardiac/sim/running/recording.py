@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.interface import Job, Outcome, Values
 from dfc.cardiac.model.signature import DIFFUSION_TERM, Kind, Port, Signature
-from dfc.cardiac.model.step import DIFFUSION
+from dfc.cardiac.model.step import DIFFUSION, POTENTIAL
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.results.compressed import CompressedTraces, TraceKeeper
 from dfc.cardiac.sim.results.disk_arrays import make_rows
@@ -40,12 +40,14 @@ class Selection:
     needs: tuple[Port, ...]  # the observer's arguments, for the others
     probes: NDArray[np.int64] | None
     cells: int
+    bidomain: bool = False  # then the engine gives `DIFFUSION_TERM`
 
     @staticmethod
     def of(setup: Setup, record: Any, probes: NDArray[np.int64] | None) -> "Selection":
         """The selection for the option `record`. The voltage and the outputs are always in it."""
         ports = {name: Port.output(name) for name in setup.outputs}
         ports |= {name: Port.state(name) for name in setup.initial}
+        ports |= {POTENTIAL: Port.output(POTENTIAL)} if setup.bidomain else {}
         observed = {name: x.node for name, x in Signature.of(setup.observer).outputs.items()}
         if record is None:
             record = setup.initial if setup.voltage is None else ()
@@ -61,13 +63,15 @@ class Selection:
             tuple(Port(nodes[index]["label"]) for index in used if nodes[index].op == "arg"),
             probes,
             setup.grid.cells if probes is None else len(probes),
+            setup.bidomain,
         )
 
     @property
     def ports(self) -> tuple[Port, ...]:
         """What the engine must sample."""
         states = (port for port in self.needs if port.kind is Kind.STATE)
-        return tuple(dict.fromkeys([*self.sampled.values(), *states]))
+        term = [DIFFUSION_TERM] if self.bidomain and DIFFUSION_TERM in self.needs else []
+        return tuple(dict.fromkeys([*self.sampled.values(), *states, *term]))
 
 
 class Recorder:
@@ -134,7 +138,7 @@ class Recorder:
         }
         traces = {name: values[port] for name, port in self.selection.sampled.items()}
         if others := [name for name in self._traces if name not in traces]:
-            if DIFFUSION_TERM in self.selection.needs:
+            if DIFFUSION_TERM in self.selection.needs and DIFFUSION_TERM not in values:
                 assert self._setup.voltage
                 voltages = values[Port.state(self._setup.voltage)]
                 values[DIFFUSION_TERM] = self._diffusion_term(job, voltages)

@@ -26,7 +26,7 @@ from dfc.cardiac.sim.running.recording import Recorder
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import Timeline, times
 from dfc.ir import REAL, Float, Format
-from dfc.util.errors import DfcError, DivergenceError, RunError, SaturationError
+from dfc.util.errors import ConvergenceError, DfcError, DivergenceError, RunError, SaturationError
 from dfc.util.files import cache_folder
 from dfc.util.hashing import sha256
 from dfc.util.keywords import suggests_keywords
@@ -89,6 +89,10 @@ def run(
             if first:
                 opened.fetch(result.snapshot.values, first)
             return result
+        except ConvergenceError as error:
+            kept = tally.result()
+            when = f"The run stopped at t = {kept.snapshot.time:.12g} ms."
+            raise ConvergenceError(f"{when} {error}", kept) from None
         except KeyboardInterrupt as stop:
             kept = tally.result()
             note = (

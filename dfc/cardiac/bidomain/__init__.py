@@ -1,0 +1,1 @@
+"""The bidomain equations in float64: a solve for the extracellular potential before each step."""
