@@ -6,6 +6,9 @@ are imported only when a command runs.
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import typer
@@ -36,13 +39,24 @@ for command in (
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs one command, by default that of the command line, and exits with its status."""
-    with warnings.catch_warnings():
+    command = partial(app, arguments, prog_name="dfc")
+    with warnings.catch_warnings(), _errors_as_exits():
         warnings.showwarning = _show_warning
-        try:
-            app(arguments, prog_name="dfc")
-        except DfcError as error:
-            print(f"error: {error}", file=sys.stderr)
-            sys.exit(1 if isinstance(error, MismatchError) else 2)
+        # Ahead of the parser, so that its errors too are printed once.
+        if "--mpi" in (sys.argv[1:] if arguments is None else arguments):
+            from dfc.tools.cli.ranks import on_all_ranks
+
+            sys.exit(on_all_ranks(_errors_as_exits()(command)))
+        command()
+
+
+@contextmanager
+def _errors_as_exits() -> Iterator[None]:
+    try:
+        yield
+    except DfcError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, MismatchError) else 2)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

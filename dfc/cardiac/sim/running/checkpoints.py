@@ -206,7 +206,11 @@ class CheckpointedSession:
             return
         held = self._at.states if self._at and not self._at.jobs else {}
         self._at = None
-        if changed := {name: x for name, x in point.states.items() if held.get(name) is not x}:
+        changed = point.states
+        # Any other mapping would make or fetch its values only to be compared.
+        if isinstance(held, dict) and isinstance(changed, dict):
+            changed = {name: x for name, x in changed.items() if held.get(name) is not x}
+        if changed and changed is not held:
             self._session.load(changed)
         for job in point.jobs:
             self._session.advance(replace(job, samples=range(0), compressor=None))

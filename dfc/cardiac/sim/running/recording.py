@@ -84,11 +84,14 @@ class Recorder:
         selection: Selection,
         line: Timeline,
         compress: bool = False,
+        in_memory: int | None = None,
     ) -> None:
         what = f"Recording {line.count:,} samples of {selection.cells:,} cells"
         remedy = "Use a longer sample, a later record_from, or probes."
         require_memory(TIME_BYTES * line.count, what, remedy)
-        tables = make_rows(len(selection.names), line.count, selection.cells, what, remedy)
+        tables = make_rows(
+            len(selection.names), line.count, selection.cells, what, remedy, in_memory
+        )
         self.selection = selection
         self._keeper = TraceKeeper(setup, line, selection.probes, compress)
         self.compressor = self._keeper.compressor  # for every job of the run

@@ -70,7 +70,8 @@ def run(
     every |= {"initial": initial, "parameters": parameters, "inputs": inputs, "stimuli": stimuli}
     plan = plan_run(setup, engine, session, **every, record=record, resume=resume)
     formats, line = engine.formats, plan.line
-    recorder = Recorder(setup, formats, plan.selection, line, compress and engine.sees_every_step)
+    compress = compress and engine.sees_every_step
+    recorder = Recorder(setup, formats, plan.selection, line, compress, engine.in_memory)
     every |= {**plan.continued, "record": plan.selection.names, "on_overflow": on_overflow}
     conditions = _conditions(setup, every, plan.pulses, origin)
     first = [] if session else read_first(setup, engine)
@@ -112,6 +113,7 @@ def _conditions(
     initial = by_full_name(every["initial"], setup.initial, "state", "initial")
     used = every | {"parameters": parameters, "inputs": inputs, "initial": initial}
     used |= {"stimuli": pulses, "engine": origin["engine"], "chosen": origin.get("chosen", ())}
+    used |= {"ranks": origin["ranks"]} if origin.get("ranks") else {}
     about = _provenance(setup, used, every["resume"], origin["design"])
     own = every["stimuli"] is None and setup.description["tissue"]["paces_itself"]
     return Conditions(about, parameters, inputs, None if own else pulses)
