@@ -9,6 +9,7 @@ from dfc.cardiac.bidomain.engine import WEIGHTS, Bidomain
 from dfc.cardiac.model.integrators.methods import known_method, make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.engines.devices import on_device
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running.activation_timers import timed
@@ -22,9 +23,12 @@ from dfc.cardiac.timestep.resumed_runs import at_step, is_covered, left_to_dfc
 from dfc.cardiac.timestep.trial_runs import Stepping
 from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.sim.gpu.choosing import CPU, checked_device, find_gpu
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import by_full_name
+
+_NOT_OF_THE_RUN = ("source", "dt", "method", "device")
 
 
 @suggests_keywords
@@ -44,6 +48,7 @@ def simulate(
     stimuli: Iterable[Stimulus] | Stimulus | None = None,
     resume: Result | None = None,
     on_overflow: str = "raise",
+    device: str = CPU,
 ) -> Result:
     """Runs a tissue, or one cell of a model, in float64 for `duration` ms.
 
@@ -52,14 +57,16 @@ def simulate(
     and constant `inputs` unless new ones are given. docs/guides/running.md has the details.
     """
     arguments, tissue = dict(locals()), as_tissue(source)
-    options = {x: value for x, value in arguments.items() if x not in ("source", "dt", "method")}
+    options = {x: value for x, value in arguments.items() if x not in _NOT_OF_THE_RUN}
+    _check_device(tissue, device)
     options = continued(tissue, options)
     stepping = stepping_for(tissue, dt=dt, method=method, **options)
     chosen = left_to_dfc(dt, method, resume)
     if dt is None:
         options = at_step(options, stepping.dt)
     parameters = options.pop("parameters")
-    return _runner(tissue, stepping, parameters)(**options, origin={**REFERENCE, "chosen": chosen})
+    origin = {**REFERENCE, "chosen": chosen, "device": device}
+    return _runner(tissue, stepping, parameters, device=device)(**options, origin=origin)
 
 
 def simulator(
@@ -69,19 +76,21 @@ def simulator(
     method: str | None = None,
     parameters: Mapping[Any, Any] | None = None,
     runs: Sequence[RunOptions] = (),
+    device: str = CPU,
 ) -> Callable[..., Result]:
     """A function that takes the other options of `simulate`. Its runs share their compiled code.
 
     The step suits `parameters`, and the options of each of `runs` too unless those fail.
     """
     tissue, own = as_tissue(source), {"parameters": parameters}
+    _check_device(tissue, device)
     try:
         stepping = choose_stepping(tissue, dt, method, runs=[own, *runs])
     except DfcError:
         if not runs:
             raise
         stepping, runs = choose_stepping(tissue, dt, method, runs=[own]), ()  # each says why
-    go = _runner(tissue, stepping, parameters, [run.get("parameters") for run in runs])
+    go = _runner(tissue, stepping, parameters, [run.get("parameters") for run in runs], device)
     return go if dt else lambda **options: go(**at_step(options, stepping.dt))
 
 
@@ -104,8 +113,19 @@ def stepping_for(
     return choose_stepping(tissue, dt, method, runs=[options], earlier=earlier)
 
 
+def _check_device(tissue: Tissue, device: str) -> None:
+    """Refuses a device before the trials for dt, which can take a while."""
+    if checked_device(device) != CPU:
+        tissue.require_monodomain("A GPU cannot solve for the extracellular potential")
+        find_gpu(device)
+
+
 def _runner(
-    tissue: Tissue, stepping: Stepping, parameters: Any, others: Iterable[Any] = ()
+    tissue: Tissue,
+    stepping: Stepping,
+    parameters: Any,
+    others: Iterable[Any] = (),
+    device: str = CPU,
 ) -> Callable[..., Result]:
     """A function that runs the tissue. Its calls may also set the parameters to `others`."""
     dt, method = stepping
@@ -120,4 +140,5 @@ def _runner(
         assert step.voltage
         bidomain = Bidomain(graph, tissue.extracellular, step.voltage, dt)
         return partial(run, setup, bidomain, parameters=given)
-    return partial(run, setup, Reference(graph, tissue.grid, step.voltage), parameters=given)
+    engine = on_device(Reference(graph, tissue.grid, step.voltage), device)
+    return partial(run, setup, engine, parameters=given, origin={**REFERENCE, "device": device})

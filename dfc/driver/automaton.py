@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dfc.automaton.automaton import DEFAULT_PIPES, MeshAutomaton
+from dfc.automaton.gpu import GpuAutomaton
 from dfc.automaton.host import capacity_of, kernel_for, kernel_inputs, read_outputs, shortage
 from dfc.automaton.kernel import AutomatonCapacity
 from dfc.automaton.reference import ReferenceAutomaton
@@ -24,6 +25,7 @@ from dfc.driver.designs.kernel import KernelDesign
 from dfc.driver.engines.engine import Capability
 from dfc.driver.engines.registry import engine_names, find_engine
 from dfc.fpga.target import Target
+from dfc.sim.gpu.choosing import CPU, checked_device, find_gpu
 from dfc.util.errors import DfcError, unknown_name
 from dfc.util.keywords import suggests_keywords
 
@@ -55,17 +57,23 @@ class Automaton(MeshAutomaton):
         engine: str | None = None,
         design: KernelDesign | None = None,
         port: _Port = None,
+        device: str = CPU,
     ) -> AutomatonResult:
         """Runs from rest. `excite` gives points by step; the other options are those of `open`."""
         steps = checked_step(steps, "steps")
         due = checked_excitations(self.mesh, steps, excite)
-        return run_from_rest(self, self._engine(engine, design, port), steps, due)
+        return run_from_rest(self, self._engine(engine, design, port, device), steps, due)
 
     def open(
-        self, engine: str | None = None, *, design: KernelDesign | None = None, port: _Port = None
+        self,
+        engine: str | None = None,
+        *,
+        design: KernelDesign | None = None,
+        port: _Port = None,
+        device: str = CPU,
     ) -> LiveAutomaton:
         """A live run. The engine is "reference" by default, or with a `design`, "native"."""
-        return LiveAutomaton(self, self._engine(engine, design, port))
+        return LiveAutomaton(self, self._engine(engine, design, port, device))
 
     def compile(
         self,
@@ -88,15 +96,22 @@ class Automaton(MeshAutomaton):
         return kernel_inputs(_capacity(design), job)
 
     def _engine(
-        self, engine: str | None, design: KernelDesign | None, port: _Port
+        self, engine: str | None, design: KernelDesign | None, port: _Port, device: str
     ) -> AutomatonEngine:
         if engine is None:
             engine = REFERENCE if design is None else "native"
         if engine not in (names := (REFERENCE, *engine_names())):
             raise DfcError(unknown_name("engine", engine, names))
+        if checked_device(device) != CPU and engine != REFERENCE:
+            raise DfcError(
+                'On a GPU the automaton runs with the engine "reference", which gives a design\'s '
+                "timers too. Leave out engine and design, or leave out device."
+            )
         if engine == REFERENCE:
             if design is not None or port is not None:
                 raise DfcError('The engine "reference" takes no design or port. Choose another.')
+            if device != CPU:
+                return GpuAutomaton(find_gpu(device), self.rules.neighbours)
             return ReferenceAutomaton(len(self.mesh.points))
         if design is not None:
             return _DesignRunner(design, engine, port, replaceable=False)

@@ -240,7 +240,9 @@ def _runner(
         raise DfcError("Restitution paces with a dfc.Stimulus, not a Shock. Give one as pulse=.")
     own = ("period", "beats", "pulse", "percent", "initial")
     of_tissue, of_design = {"dt", "method"}, {"engine", "check"}
-    check_keywords(options, (*own, "parameters", *sorted(of_tissue | of_design)), "restitution")
+    check_keywords(
+        options, (*own, "parameters", "device", *sorted(of_tissue | of_design)), "restitution"
+    )
     compiled = isinstance(source, RunnableDesign)
     if odd := sorted(options.keys() & (of_tissue if compiled else of_design)):
         raise DfcError(f"{odd[0]}= is only for a {'model or tissue' if compiled else 'design'}.")

@@ -47,6 +47,7 @@ from dfc.driver.running.realtime import (
 from dfc.driver.sizing import Maker, at_memory, fill_device
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.serial import Graphs
+from dfc.sim.gpu.choosing import CPU, checked_device
 from dfc.util.checks import is_whole
 from dfc.util.errors import BuildError, DfcError, DfcWarning, warn
 from dfc.util.keywords import suggests_keywords
@@ -156,6 +157,7 @@ class TissueDesign(Design, RunnableDesign):
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
         check: bool = True,
+        device: str = CPU,
     ) -> Result:
         """Runs the design bit-exactly. The options are those of `dfc.simulate`.
 
@@ -167,13 +169,13 @@ class TissueDesign(Design, RunnableDesign):
         given |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "probes": probes}
         result = driver.run(
             self._setup,
-            self._engine(engine, waveform, port),
+            self._engine(engine, waveform, port, device=device),
             **given,
             sample=sample,
             record_from=record_from,
             record=record,
             on_overflow=on_overflow,
-            origin=self._origin(engine),
+            origin=self._origin(engine, device),
         )
         try:
             if check and self._checking.tuned and self._checking.steps and not result.saturated:
@@ -265,11 +267,12 @@ class TissueDesign(Design, RunnableDesign):
         engine: str | Engine = "native",
         *,
         port: str | os.PathLike[str] | None = None,
+        device: str = CPU,
         **options: Any,
     ) -> LiveRun:
         """A run to steer as it goes. The options are those of `run` that say what to simulate."""
-        ready = self._engine(engine, port=port)
-        return LiveRun(self._setup, ready, origin=self._origin(engine), **options)
+        ready = self._engine(engine, port=port, device=device)
+        return LiveRun(self._setup, ready, origin=self._origin(engine, device), **options)
 
     def run_realtime(
         self,
@@ -368,11 +371,11 @@ class TissueDesign(Design, RunnableDesign):
         parts = TissueParts(Hardware.loaded(data, kernel, verilog), sweep, setup, layout)
         return cls(parts, AccuracyRecord(lambda: evidence, steps, evidence.enforced))
 
-    def _origin(self, engine: str | Engine) -> dict[str, Any]:
+    def _origin(self, engine: str | Engine, device: str) -> dict[str, Any]:
         """Which design and engine a result came from. The identity is that of its register."""
         identity = f"{self.hardware.ports.identity:08x}"
         design = {"name": self.name, "identity": identity, "target": self.hardware.target_name}
-        return {"design": design, "engine": find_engine(engine).name}
+        return {"design": design, "engine": find_engine(engine).name, "device": device}
 
     def _engine(
         self,
@@ -380,8 +383,10 @@ class TissueDesign(Design, RunnableDesign):
         waveform: str | os.PathLike[str] | None = None,
         port: str | os.PathLike[str] | None = None,
         stall_seed: int | None = None,
+        device: str = CPU,
     ) -> TissueEngine:
-        options = EngineOptions(waveform, port, stall_seed)
+        gpu = None if checked_device(device) == CPU else device
+        options = EngineOptions(waveform, port, stall_seed, gpu)
         chosen = engine_for(engine, options, Capability.TISSUES)
         ready = self._ready.get((chosen, options)) or chosen.tissue(self.parts, options)
         if chosen.reusable:

@@ -29,6 +29,7 @@ class Capability(Enum):
     TISSUES = "run a tissue"
     WAVEFORM = "write a waveform"
     PORT = "connect to a port"
+    GPU = "run on a GPU"
     STALLS = "stall its ports at random"
     WRAPS = "find where arithmetic wraps"  # it must run `KernelParts.graphs`, not the Verilog
 
@@ -40,6 +41,7 @@ class EngineOptions:
     waveform: str | os.PathLike[str] | None = None
     port: str | os.PathLike[str] | None = None
     stall_seed: int | None = None  # asks for random backpressure, as a cosimulation does
+    device: str | None = None  # a GPU, as the option names it
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ def engine_for(engine: str | Engine, options: EngineOptions, *needs: Capability)
     """The engine of that name, if it has those capabilities and can use the options."""
     found = find_engine(engine)
     given = {Capability.WAVEFORM: options.waveform, Capability.PORT: options.port}
+    given[Capability.GPU] = options.device
     for need in (*needs, *(need for need, value in given.items() if value is not None)):
         if need not in found.capabilities:
             able = " or ".join(f'"{x.name}"' for x in _BUILT_IN.values() if need in x.capabilities)

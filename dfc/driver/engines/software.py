@@ -30,9 +30,9 @@ class GoldenEngine(Engine):
 
 
 class NativeEngine(Engine):
-    """Compiles the graphs for this processor. LLVM is imported only when it is chosen."""
+    """Compiles the graphs for this processor, or for a GPU. LLVM is imported only when chosen."""
 
-    name, capabilities, reusable = "native", _SOFTWARE, True
+    name, capabilities, reusable = "native", _SOFTWARE | {Capability.GPU}, True
 
     def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
         from dfc.sim.native.kernel import NativeKernel, NativeProcess
@@ -44,6 +44,7 @@ class NativeEngine(Engine):
         return partial(run_network, parts.network, starters=starters)
 
     def tissue(self, parts: TissueParts, options: EngineOptions) -> TissueEngine:
+        from dfc.cardiac.sim.engines.devices import on_device
         from dfc.cardiac.sim.engines.native import NativeTissue
 
-        return NativeTissue(parts.sweep, parts.setup.grid)
+        return on_device(NativeTissue(parts.sweep, parts.setup.grid), options.device or "cpu")

@@ -16,6 +16,7 @@ from dfc.cardiac.sim.provenance import Description, as_text, describe, plain
 from dfc.cardiac.sim.results.joining import joined
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
+from dfc.sim.gpu.choosing import CPU, checked_device
 from dfc.tools.cli import parsing
 from dfc.tools.cli.arrays import names_array
 from dfc.tools.cli.options import SourceOptions, given
@@ -73,6 +74,11 @@ class Invocation:
             self.command["initial"] = numbers | initial
         if "duration" not in self.options:
             raise DfcError("Say how long to run, with --duration MS.")
+
+    def choose_device(self, typed: str | None) -> None:
+        """Sets the run's device: that of `--device`, or else the earlier run's."""
+        saved = self.earlier and self.earlier.options.get("device")
+        self.options["device"] = checked_device(typed.lower() if typed else saved or CPU)
 
     def least_bytes(self) -> float:
         """A lower bound on the recording's size. It is 0 for the default sampling."""

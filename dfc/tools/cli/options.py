@@ -50,6 +50,9 @@ Port = Annotated[
     str | None,
     option("The board's serial port, or udp://HOST:PORT. Default: found by USB.", "PORT"),
 ]
+Device = Annotated[
+    str | None, option("cpu, cuda or opencl; cuda:1 is a second GPU. Default: cpu.", "NAME")
+]
 Stimuli = Annotated[
     list[str] | None,
     option(

@@ -121,6 +121,7 @@ class _Work:
             return partial(design.run, **{"check": False, **self.options})
         options = dict(self.options)
         stepping = {name: options.pop(name, None) for name in ("dt", "method")}
+        stepping["device"] = options.pop("device", "cpu")
         widest, *runs = (
             continued(self.source, {**options, "parameters": member})
             for member in (self.largest, *self.tried)

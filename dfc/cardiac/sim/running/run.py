@@ -1,13 +1,16 @@
 """Runs a tissue on any engine. It defines the options of `simulate` and `design.run`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dfc.cardiac.jobs.interface import Job, TissueEngine
+from dfc.cardiac.jobs.pending_samples import PendingSamples
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.encoding import not_finite, remedy
@@ -84,6 +87,7 @@ def run(
                 for step, job in plan.jobs:
                     tally.do(step, job, strict=on_overflow == "raise")
                     advance(job.steps)
+            tally.finish_recording()
             if not tally.reached.saturated:
                 recorder.warn_of_gaps()
             result = tally.result(deferred=session is not None)
@@ -114,6 +118,7 @@ def _conditions(
     used = every | {"parameters": parameters, "inputs": inputs, "initial": initial}
     used |= {"stimuli": pulses, "engine": origin["engine"], "chosen": origin.get("chosen", ())}
     used |= {"ranks": origin["ranks"]} if origin.get("ranks") else {}
+    used["device"] = origin.get("device", "cpu")
     about = _provenance(setup, used, every["resume"], origin["design"])
     own = every["stimuli"] is None and setup.description["tissue"]["paces_itself"]
     return Conditions(about, parameters, inputs, None if own else pulses)
@@ -165,6 +170,7 @@ class _Tally:
         self.setup, self.formats, self.session = setup, formats, session
         self.recorder, self.line, self.conditions = recorder, line, conditions
         self.reached = _Reached(line.first, start)
+        self._recording: tuple[_Reached, Callable[[], None]] | None = None  # from where, and how
 
     def do(self, step: int, job: Job, *, strict: bool) -> None:
         """Does the job that starts at `step`. If `strict`, a fault is an error."""
@@ -172,14 +178,15 @@ class _Tally:
         job = replace(job, compressor=self.recorder.compressor)
         done = self.session.advance(before.point, job)
         outcome = done.outcome
-        try:
-            self.recorder.add(job, outcome)
-        except OSError as error:
-            raise RunError(
-                f"Cannot record past t = {times(step, self.setup.dt):.12g} ms: {error.strerror}. "
-                f"Make room in {cache_folder()}, and resume.",
-                self.result(),
-            ) from error
+        self.finish_recording()
+        record = partial(self.recorder.add, job, outcome)
+        if isinstance(outcome.samples, PendingSamples) and not done.faults:
+            worker = ThreadPoolExecutor(1)
+            self._recording = before, worker.submit(record).result
+            worker.shutdown(wait=False)
+        else:
+            self._recording = before, record
+            self.finish_recording()
         if done.faults and strict:
             raise self._stop(step, self.session.first_failure(before.point, job, done))
         clocks = before.clocks if outcome.clocks is None else (before.clocks or 0) + outcome.clocks
@@ -187,11 +194,27 @@ class _Tally:
             step + job.steps, done.end, before.saturated | {*done.faults}, clocks
         )
 
+    def finish_recording(self) -> None:
+        """Waits until the last job's samples are recorded. A GPU's are, beside the next job."""
+        if not self._recording:
+            return
+        (before, finish), self._recording = self._recording, None
+        try:
+            finish()
+        except OSError as error:
+            self.reached, when = before, times(before.step, self.setup.dt)
+            raise RunError(
+                f"Cannot record past t = {when:.12g} ms: {error.strerror}. "
+                f"Make room in {cache_folder()}, and resume.",
+                self.result(),
+            ) from error
+
     def result(self, *, deferred: bool = False) -> Result:
         """The result up to the end of the last job that was completed.
 
         If `deferred`, a remote engine's states are left unread until they are looked at.
         """
+        self.finish_recording()
         setup, reached = self.setup, self.reached
         names = [*dict.fromkeys([*setup.initial, *reached.point.states])]
         state = self.session.states_at(reached.point, names, deferred=deferred)

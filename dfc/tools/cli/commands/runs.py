@@ -27,6 +27,7 @@ def simulate(
     resume: o.Resume = None,
     append: o.Append = False,
     spiral: Annotated[bool, option("Start from a spiral wave.", None, "--spiral")] = False,
+    device: o.Device = None,
 ) -> None:
     """Run the float64 reference."""
     from dfc.cardiac.simulation import simulate
@@ -36,6 +37,7 @@ def simulate(
     call = Invocation.of(resume, append, out)
     recorded = {"sample": sample, "probes": probes, "record": record, "record_from": record_from}
     tissue = prepare_simulation(call, source_options, duration, inputs=inputs, **recorded)
+    call.choose_device(device)
     step = stepping(call, tissue, dt, method)
     if spiral:
         start_spiral(call, tissue, source_options.stimuli, **step)
@@ -64,6 +66,7 @@ def run(
         list[str] | None, option("A kernel's memory, as --input.", "NAME=VALUES", "--memory")
     ] = None,
     waveform: Annotated[Path | None, option("Verilator's signals go here.", "F.vcd")] = None,
+    device: o.Device = None,
 ) -> None:
     """Run a saved design."""
     from dfc.driver.designs.kernel import KernelDesign
@@ -92,12 +95,13 @@ def run(
             record=record,
             record_from=record_from,
         )
+        call.choose_device(device)
         run_and_save(out, lambda: resized.run(**call.options), call)
     else:
         assert isinstance(design, KernelDesign)
         refuse("kernel", duration=duration, stimulus=stimuli, sample=sample, probe=probes)
         refuse("kernel", record=record, record_from=record_from)
-        refuse("kernel", cells=cells, resume=resume)
+        refuse("kernel", cells=cells, resume=resume, device=device)
         running |= {
             "streams": parsing.series(inputs, "--input"),
             "scalars": parsing.settings(settings),

@@ -1,0 +1,67 @@
+"""Where a tissue lies in a GPU's memory: a structure of arrays, with a slot for each cell."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.cardiac.tissue.grid import Grid
+from dfc.sim.jit.machine import Stored
+
+SEGMENT = 8  # consecutive cells, whose entries fill at least one 32-byte sector of memory
+PACKED_BELOW = 0.75  # the share of segments with a live cell, below which the rest are left out
+ALIGNMENT = 256  # bytes
+TOO_LARGE = "Use fewer cells, or divide the tissue among several GPUs."
+
+
+class Slots:
+    """The place of each cell in the columns. Usually that is its number.
+
+    Under a sparse mask the layout is `packed`: it holds only the segments that have a live cell, in
+    order, after one of zeros that stands for all the others.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.cells = self.count = grid.cells
+        self.packed = False
+        if grid.mask:
+            live = np.frombuffer(grid.mask.packed, np.uint8) != 0  # a byte is a segment
+            self.packed = bool(live.mean() < PACKED_BELOW)
+        if self.packed:
+            self.segment_slots = (SEGMENT * np.cumsum(live) * live).astype(np.int32)
+            self.segment_cells = SEGMENT * np.r_[0, np.flatnonzero(live)].astype(np.int32)
+            self.count = SEGMENT * len(self.segment_cells)
+            held = (self.segment_cells[1:, None] + np.arange(SEGMENT)).ravel()
+            self.held = held[held < self.cells]  # the cells that have a slot
+
+    def of(self, cells: NDArray[np.int64]) -> NDArray[np.int32]:
+        """The slots of some cells. One that is left out gets a slot of the zero segment."""
+        slots = self.segment_slots[cells // SEGMENT] + cells % SEGMENT if self.packed else cells
+        return slots.astype(np.int32)
+
+    def column(self, values: Stored) -> Stored:
+        """The entry of each slot, from that of each cell, or from one for all."""
+        values = np.broadcast_to(values, self.cells)
+        if not self.packed:
+            return np.ascontiguousarray(values)
+        column = np.zeros(self.count, values.dtype)
+        column[SEGMENT : SEGMENT + len(self.held)] = values[self.held]
+        return column
+
+
+@dataclass(frozen=True)
+class Arena:
+    """Arrays that follow one another in one buffer, so that a kernel needs few parameters."""
+
+    offsets: Mapping[str, int]  # by label, in bytes
+    size: int
+
+    @classmethod
+    def of(cls, sizes: Mapping[str, int], alignment: int = ALIGNMENT) -> Self:
+        """The arena for arrays of so many bytes."""
+        offsets, end = {}, 0
+        for label, size in sizes.items():
+            offsets[label], end = end, end + size + -size % alignment
+        return cls(offsets, end)
