@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from dfc.util.errors import DfcError, unknown_name
+from dfc.util.lazy_mapping import LazyMapping
 
 
 class UnknownName(DfcError, KeyError):
@@ -41,11 +42,18 @@ class Named(Mapping[str, Any]):
     """A read-only dict that also answers to short names."""
 
     def __init__(self, values: Mapping[str, Any], kind: str) -> None:
-        self._values = dict(values)
+        self._values = values if isinstance(values, LazyMapping) else dict(values)
         self._kind = kind
 
     def __getitem__(self, name: Any) -> Any:
         return self._values[full_name(name, self._values, self._kind)]
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            full_name(name, self._values, self._kind)
+        except UnknownName:
+            return False
+        return True
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -54,4 +62,4 @@ class Named(Mapping[str, Any]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        return repr(self._values)
+        return repr(dict(self._values))

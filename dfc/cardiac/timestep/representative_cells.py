@@ -22,6 +22,7 @@ from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import in_steps
 from dfc.cardiac.timestep import constants
+from dfc.cardiac.tissue.live_cells import LiveCells
 from dfc.cardiac.tissue.regions import place
 from dfc.ir import REAL, Format
 from dfc.util.checks import not_negative, positive
@@ -134,9 +135,15 @@ def _group_of(setup: Setup, run: RunOptions) -> CellGroup:
     initial = {name: values for name, values in initial.items() if name not in TIMERS}
     values = options.parameter_values(setup, formats, run.get("parameters"))
     state = options.first_state(setup, formats, initial, held, run.get("parameters"))
-    parameters = {name: values[name] for name in setup.parameters if name != DIFFUSION}
+    live = LiveCells(setup.grid)
+
+    def of_live_cells(column: Column) -> Column:
+        return column[:1] if column.size == 1 or column.strides == (0,) else column[live.numbers]
+
+    parameters = {x: of_live_cells(values[x]) for x in setup.parameters if x != DIFFUSION}
     stimuli = options.run_stimuli(setup, stimuli_of(setup, run))
-    cells = _extreme_cells(setup, parameters, {x: state[x] for x in setup.initial}, stimuli)
+    starts = {name: of_live_cells(state[name]) for name in setup.initial}
+    cells = _extreme_cells(live, parameters, starts, stimuli)
 
     inputs: dict[str, float | InputSeries] = {
         name: float(np.mean(ends or 0.0)) for name, ends in setup.inputs.items()
@@ -168,38 +175,38 @@ def _usual_horizon(stimuli: Iterable[Stimulus]) -> float:
 
 
 def _extreme_cells(
-    setup: Setup,
+    live: LiveCells,
     parameters: Mapping[str, Column],
     state: Mapping[str, Column],
     stimuli: Sequence[Stimulus],
 ) -> tuple[RepresentativeCell, ...]:
-    """A cell of each type and protocol, those at each parameter's ends, and a spread of others."""
-    grid, coupled = setup.grid, bool(setup.grid.weights)
-    inside = np.flatnonzero(grid.inside.ravel())
+    """A cell of each type and protocol, those at each parameter's ends, and a spread of others.
+
+    A column has one value, or one for each live cell.
+    """
+    grid, coupled = live.grid, bool(live.grid.weights)
     regions = [place(stimulus.region, grid) for stimulus in stimuli]
-    kinds, pushes = np.zeros(grid.cells, np.int64), np.zeros(grid.cells)
+    kinds, pushes = np.zeros(live.count, np.int64), np.zeros(live.count)
     for region in dict.fromkeys(regions):
-        split = 2 * kinds + (reached := region.cells(grid))
+        split = 2 * kinds + (reached := region.cells(grid)[live.numbers])
         kinds = (np.cumsum(np.bincount(split) > 0) - 1)[split]
         pushes += reached * sum(
             abs(s.amplitude) for s, r in zip(stimuli, regions, strict=True) if r == region
         )
 
     def varying(columns: Iterable[Column]) -> list[Column]:
-        return [x for x in columns if x.size > 1 and np.ptp(x[inside] if grid.mask else x)]
+        return [x for x in columns if x.size > 1 and np.ptp(x)]
 
     def ends(columns: Iterable[Column]) -> list[int]:
-        return [int(inside[find(x[inside])]) for x in columns for find in (np.argmin, np.argmax)]
+        return [int(find(x)) for x in columns for find in (np.argmin, np.argmax)]
 
     numbered = varying([parameters.get(CELL_TYPE, kinds[:0]), kinds])
     settings, states = varying([*parameters.values(), pushes]), varying(state.values())
-    firsts = (
-        inside[np.unique(x[inside], return_index=True)[1][: constants.MOST_KINDS]] for x in numbered
-    )
+    firsts = (np.unique(x, return_index=True)[1][: constants.MOST_KINDS] for x in numbered)
     chosen = [*(int(cell) for some in firsts for cell in some), *ends(settings)]
-    chosen = list(dict.fromkeys(chosen or [int(inside[0])]))[: constants.MOST_EXTREMES]
+    chosen = list(dict.fromkeys(chosen or [0]))[: constants.MOST_EXTREMES]
     pool = np.array(
-        [*chosen, *ends(states), *inside[:: -(-len(inside) // constants.CANDIDATE_CELLS)]]
+        [*chosen, *ends(states), *range(0, live.count, -(-live.count // constants.CANDIDATE_CELLS))]
     )
     most = constants.MOST_COUPLED_CELLS if coupled else constants.MOST_CELLS
     chosen = list(
@@ -210,8 +217,8 @@ def _extreme_cells(
 
     def protocol(cell: int) -> tuple[Stimulus, ...]:
         if coupled and not pushes[cell]:  # waves bring it the rhythm of the paced cells
-            cell = inside[pushes[inside].argmax()]
-        reaching = {region for region in set(regions) if region.cells(grid)[cell]}
+            cell = int(pushes.argmax())
+        reaching = {region for region in set(regions) if region.cells(grid)[live.numbers[cell]]}
         own = (s for s, region in zip(stimuli, regions, strict=True) if region in reaching)
         # One that no cell could survive is left to the real run.
         own = (s for s in own if abs(s.amplitude) * min(s.duration, 1) <= constants.FATAL_PUSH)

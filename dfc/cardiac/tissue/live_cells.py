@@ -3,14 +3,20 @@
 A heart fills a small part of its bounding box, so work on these takes far less time and memory.
 """
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.tissue.grid import Direction, Grid
+from dfc.util.lazy_mapping import LazyMapping
+
+ByName = dict[str, NDArray[Any]] | LazyMapping[str, NDArray[Any]]
 
 
 class LiveCells:
@@ -59,6 +65,52 @@ class LiveCells:
         places = np.zeros(self.grid.shape, np.int32)
         places[self._inside] = np.arange(1, self.count + 1, dtype=np.int32)
         return places
+
+
+@dataclass(frozen=True, eq=False)
+class Compact:
+    """A value for each cell of a grid, in little memory if all but some cells share one."""
+
+    cells: int
+    numbers: NDArray[np.int64] | None  # of those cells, ascending; None for all
+    values: NDArray[Any]  # theirs
+    rest: NDArray[Any]  # the one that the others share, or else one for every cell
+    _made: WeakValueDictionary[None, NDArray[Any]] = field(
+        default_factory=WeakValueDictionary, init=False
+    )
+
+    @staticmethod
+    def of(whole: NDArray[Any], numbers: NDArray[np.int64] | None) -> "Compact":
+        """The compact form of a flat array, which must not change afterwards."""
+        if numbers is None or len(numbers) == len(whole):
+            return Compact(len(whole), None, whole, whole[:0])
+        if whole.strides == (0,):
+            return Compact(len(whole), numbers, whole[: len(numbers)], whole[:1])
+        other = bisect_left(range(len(numbers)), True, key=lambda place: numbers[place] > place)
+        values, rest = whole[numbers], whole[other : other + 1].copy()
+        shared = np.count_nonzero(whole != rest) == np.count_nonzero(values != rest)
+        return Compact(len(whole), numbers, values, rest if shared else whole)
+
+    def whole(self) -> NDArray[Any]:
+        """The value of every cell. While one such array is in use, it is given again."""
+        if self.numbers is None:
+            return self.values
+        if (whole := self._made.get(None)) is None:
+            self._made[None] = whole = np.broadcast_to(self.rest, self.cells).copy()
+            whole[self.numbers] = self.values
+        return whole
+
+
+def compacted(grid: Grid, arrays: Mapping[str, NDArray[Any]]) -> ByName:
+    """Flat arrays, looked at one by one. For a masked grid they are kept in their compact form."""
+    if not grid.mask:
+        return dict(arrays)
+    numbers = LiveCells(grid).numbers
+    kept = {
+        name: Compact.of(whole, numbers if len(whole) > 1 and whole.strides != (0,) else None)
+        for name, whole in arrays.items()
+    }
+    return LazyMapping(kept, lambda name: kept[name].whole())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, NotRequired, TypedDict
@@ -32,6 +32,7 @@ from dfc.ir import REAL, Format
 from dfc.util.checks import not_negative, positive
 from dfc.util.errors import DfcError, RunError
 from dfc.util.keywords import suggests_keywords
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.names import Named, UnknownName, full_name
 from dfc.util.notebook import html_text
 from dfc.util.serial import from_data, to_data
@@ -94,12 +95,14 @@ class Result:
     def final(self) -> Mapping[str, Any]:
         """Each state at the end: an array of the tissue's shape, or a number for one cell."""
         held = self.snapshot
-        decoded = {
-            name: np.array(from_engine(values, held.formats[name])).reshape(held.shape)[()]
-            for name, values in held.values.items()
-            if not history_owner(name)
-        }
-        return Named(decoded, "state")
+
+        @cache
+        def decoded(name: str) -> Any:
+            values = from_engine(held.values[name], held.formats[name])
+            return np.array(values).reshape(held.shape)[()]
+
+        names = (name for name in held.values if not history_owner(name))
+        return Named(LazyMapping(names, decoded), "state")
 
     def __getitem__(self, name: Any) -> NDArray[np.float64]:
         try:

@@ -19,6 +19,7 @@ from dfc.cardiac.jobs.interface import Job, Outcome, Pacing, States, TissueEngin
 from dfc.cardiac.model.signature import Port
 from dfc.ir.kernel_io import StateLostError
 from dfc.util.errors import BoardError, warn
+from dfc.util.lazy_mapping import LazyMapping
 
 # A replay takes no longer than the time between checkpoints, which is the greater of these.
 LEAST_SECONDS = 0.25
@@ -120,7 +121,8 @@ class CheckpointedSession:
         """Those states at a point. If `deferred`, a remote engine's are read when looked at."""
         if not (deferred and self._remote and point.jobs):
             states = self.read(point).states
-            return {name: states[name] for name in names}
+            ordered = LazyMapping(names, states.__getitem__)
+            return ordered if isinstance(states, LazyMapping) else dict(ordered)
         if self._deferred is None or self._deferred.point is not point:
             self._deferred = DeferredStates(point, names, self._resolved)
         return self._deferred

@@ -11,6 +11,7 @@ from dfc.cardiac.model.step import TIMERS
 from dfc.cardiac.sim.encoding import from_engine, to_engine
 from dfc.cardiac.sim.results.result import Result, Snapshot
 from dfc.ir import REAL, Format
+from dfc.util.lazy_mapping import LazyMapping
 
 
 def usable_snapshot(resume: Result, dt: float) -> Snapshot:
@@ -28,7 +29,7 @@ def usable_snapshot(resume: Result, dt: float) -> Snapshot:
 
 def first_history(
     formats: Mapping[Port, Format], cells: int, held: Snapshot | None, replaced: Container[str]
-) -> dict[str, Values]:
+) -> Mapping[str, Values]:
     """An engine's history: that of the resumed run, but 0 for the states that are `replaced`.
 
     From 0 the first step is of first order, which leaves the run of second order.
@@ -38,12 +39,13 @@ def first_history(
     before = {} if held is None else held.values
     if held is not None and any(x not in before or held.formats[x] != own[x] for x in own):
         before = {}
-    return {
-        name: before[name]
-        if name in before and history_owner(name) not in replaced
-        else np.repeat(to_engine(np.zeros(1), format, name), cells)
-        for name, format in own.items()
-    }
+
+    def first(name: str) -> Values:
+        if name in before and history_owner(name) not in replaced:
+            return before[name]
+        return np.broadcast_to(to_engine(np.zeros(1), own[name], name), cells)
+
+    return LazyMapping(own, first)
 
 
 def as_users_know(names: Iterable[str]) -> tuple[str, ...]:

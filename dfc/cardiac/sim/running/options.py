@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.interface import Values
-from dfc.cardiac.kernel.geometry_parameters import geometry_values
-from dfc.cardiac.model.signature import Port
+from dfc.cardiac.kernel.geometry_parameters import INSIDE, LINK, geometry_values
+from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.model.step import ACTIVATION_TIMER, DIFFUSION, REPOLARISATION_TIMER, TIMERS
 from dfc.cardiac.model.stimulus import Near, Stimulus, as_stimuli, refuse_shocks
 from dfc.cardiac.sim.encoding import from_engine, not_finite, to_engine
@@ -18,8 +18,10 @@ from dfc.cardiac.sim.running.per_cell_conditions import own_initial, unit_scale
 from dfc.cardiac.sim.setup import Range, Setup
 from dfc.cardiac.tissue.anatomy import named_cells
 from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.live_cells import ByName, compacted
 from dfc.ir import REAL, Format
 from dfc.util.errors import DfcError
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.names import by_full_name
 
 Formats = Mapping[Port, Format]
@@ -44,20 +46,25 @@ def resumed(setup: Setup, resume: Any) -> Snapshot | None:
 
 def first_state(
     setup: Setup, formats: Formats, initial: Any, held: Snapshot | None, parameters: Any = None
-) -> dict[str, Values]:
-    """The states to start from: `initial`, else the resumed run's, else the model's own."""
+) -> Mapping[str, Values]:
+    """The states to start from: `initial`, else the resumed run's, else the model's own.
+
+    One that is the same in every cell is a read-only view of a single value.
+    """
     given = by_full_name(initial, setup.initial, "state", "initial")
     if held and REPOLARISATION_TIMER in setup.initial and not given.keys() & {*TIMERS}:
         _refuse_missed_repolarisation(held)
-    state, own = {}, own_initial(setup, parameters)
-    for name in setup.initial:
+    own = own_initial(setup, parameters)
+
+    def first(name: str) -> Values:
         format, what = formats[Port.state(name)], f"The initial value of {name}"
         if held is not None and name not in given and name in held.values:
-            state[name] = _carried_over(held, name, format)
-        else:
-            real = _per_cell(given.get(name, own[name]), setup.grid, what)
-            state[name] = np.broadcast_to(to_engine(real, format, what), setup.grid.cells).copy()
-    return state | first_history(formats, setup.grid.cells, held, given)
+            return _carried_over(held, name, format)
+        real = _per_cell(given[name] if name in given else own[name], setup.grid, what)
+        return np.broadcast_to(to_engine(real, format, what), setup.grid.cells)
+
+    history = first_history(formats, setup.grid.cells, held, given)
+    return compacted(setup.grid, LazyMapping(setup.initial, first) | history)
 
 
 def _refuse_missed_repolarisation(held: Snapshot) -> None:
@@ -79,7 +86,7 @@ def _carried_over(held: Snapshot, name: str, format: Format) -> Values:
     return to_engine(from_engine(values, old), format, f"The resumed value of {name}")
 
 
-def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> dict[str, Values]:
+def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> ByName:
     """Every parameter of the engine: as given, else the tissue's own."""
     known = [*setup.parameters, *setup.constants]
     given = by_full_name(parameters, known, "parameter", "parameters")
@@ -98,7 +105,12 @@ def parameter_values(setup: Setup, formats: Formats, parameters: Any) -> dict[st
             raise DfcError("The diffusion is one number for all cells, from 0 up.")
         _check_range(real, setup.ranges[name], format, what, "runtime=")
         values[name] = to_engine(real, format, what)
-    return values | geometry_values(setup.grid, formats) | unit_scale(formats)
+    fixed = Kind.PARAMETER.by_name({x: x for x in formats if x == INSIDE or x.startswith(LINK)})
+
+    def geometry(name: str) -> Values:
+        return geometry_values(setup.grid, {fixed[name]: formats[fixed[name]]})[name]
+
+    return compacted(setup.grid, values | LazyMapping(fixed, geometry) | unit_scale(formats))
 
 
 def input_values(setup: Setup, formats: Formats, inputs: Any, steps: int) -> dict[str, Values]:

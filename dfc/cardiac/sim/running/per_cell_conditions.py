@@ -16,6 +16,7 @@ from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing, by_type
 from dfc.cardiac.tissue.regions import place
 from dfc.ir import Builder, Fix, Format, Graph, Node, Origin, rewrite, verify
 from dfc.util.errors import warn
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.names import by_full_name
 
 # A parameter that users do not set. It multiplies each cell's stimulus, so that pulses which
@@ -25,21 +26,27 @@ SCALE_PORT = Port.parameter(SCALE)
 SCALE_FORMAT = Fix(2, 16)
 
 
-def own_initial(setup: Setup, parameters: Any) -> dict[str, Any]:
+def own_initial(setup: Setup, parameters: Any) -> Mapping[str, Any]:
     """Each state's initial value: a number, or one for each cell in the grid's shape."""
     _warn_if_saved_without_formulas(setup, parameters)
-    initial: dict[str, Any] = dict(setup.initial)
     if not setup.type_states and not setup.formulas:
-        return initial
-    values = _values(setup, parameters)
+        return dict(setup.initial)
+    values, types = _values(setup, parameters), []
     for number, cells, own in by_type(values, setup.grid, len(setup.type_states)):
         starts: dict[str, Any] = dict(setup.type_states[number]) if setup.type_states else {}
         starts |= setup.formulas[number].starts(own) if setup.formulas else {}
-        for name in starts:
-            if not np.ndim(initial[name]):
-                initial[name] = np.full(setup.grid.shape, initial[name], np.float64)
-            initial[name][cells.reshape(setup.grid.shape)] = starts[name]
-    return initial
+        types.append((cells.reshape(setup.grid.shape), starts))
+
+    def initial(name: str) -> Any:
+        usual = setup.initial[name]
+        if all(np.all(starts.get(name, usual) == usual) for _, starts in types):
+            return usual
+        whole = np.full(setup.grid.shape, usual, np.float64)
+        for cells, starts in types:
+            whole[cells] = starts.get(name, usual)
+        return whole
+
+    return LazyMapping(setup.initial, initial)
 
 
 def own_pacing(setup: Setup, parameters: Any) -> tuple[Stimulus, ...]:

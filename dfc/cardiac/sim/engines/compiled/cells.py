@@ -13,7 +13,10 @@ class StepCells(Protocol):
     flags: dict[str, Value]  # the step sets these: by name, the condition of each overflow
 
     def load(self, label: str, element: str, shift: int = 0) -> Value:
-        """Loads each cell's value, or that of the cell `shift` further on; zero past the grid."""
+        """Loads each cell's value, or that of the cell `shift` further on; zero past the grid.
+
+        On a masked grid, a step must give no weight to a state past the grid or outside the mask.
+        """
 
     def load_shared(self, label: str, element: str) -> Value:
         """Loads a value that changes from step to step and is the same for all cells."""

@@ -1,11 +1,18 @@
-"""The arrays that a compiled step works on: a structure of arrays, with an entry for each cell."""
+"""The arrays that a compiled step works on: a structure of arrays, with the cells packed."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE, Access, StepProgram, is_state
+from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
+from dfc.cardiac.sim.engines.compiled.program import (
+    CACHE_LINE,
+    NEIGHBOURS,
+    Access,
+    StepProgram,
+    is_state,
+)
 from dfc.sim.jit.machine import Stored, stored_dtype
 
 PAGE = 4096
@@ -18,10 +25,19 @@ class Columns:
     serves a job's even steps, and the other its odd steps.
     """
 
-    def __init__(self, program: StepProgram, cells: int, values: Mapping[str, Stored]) -> None:
-        self.program, self._cells = program, cells
+    def __init__(
+        self, program: StepProgram, packing: SpanPacking, values: Mapping[str, Stored]
+    ) -> None:
+        """`values` are those of the positions."""
+        self.program, self.packing, self._cells = program, packing, packing.positions
         self._buffers: dict[str, list[Stored]] = {}
         self._discarded: dict[str, Stored] = {}  # by element
+        reach = {shift: abs(shift) for shift in program.state_shifts}
+        if packing.grid.mask:
+            table, reach = packing.neighbours(program.table_shifts, program.lanes)
+            self._buffers[NEIGHBOURS] = [table]
+        # How many positions away the furthest neighbour's state is.
+        self.halo = max((reach[shift] for shift in program.state_shifts), default=0)
         self.fill(values)
         for access in program.accesses:
             if access.label not in self and (access.written or access.label == Port.stimulus()):
@@ -38,7 +54,7 @@ class Columns:
         """Copies values into their columns."""
         for label, column in values.items():
             for array in self._buffers.get(label) or self._add(label, column.dtype):
-                array[:] = column  # in both, since cells outside a mask may be skipped
+                array[:] = column
 
     def set_input(self, port: Port, values: Stored) -> None:
         self._buffers[port] = [np.ascontiguousarray(values)]
@@ -66,11 +82,13 @@ class Columns:
             if access.element not in self._discarded:
                 self._discarded[access.element] = self._allocate(0, dtype)
             column = self._discarded[access.element]
-        return column.ctypes.data + access.shift * column.itemsize
+        shift = 0 if self.packing.grid.mask else access.shift  # else the neighbour table has it
+        return column.ctypes.data + shift * column.itemsize
 
     def _add(self, label: str, dtype: np.dtype[np.generic]) -> list[Stored]:
         halo = self.program.halo(label)
         count = 2 if is_state(label) and halo else 1
+        halo = 0 if self.packing.grid.mask else halo
         self._buffers[label] = [self._allocate(halo, dtype) for _ in range(count)]
         return self._buffers[label]
 

@@ -49,9 +49,13 @@ class CompressionArguments(NamedTuple, Generic[T]):
     counts: T
 
 
-def arguments(compressor: Compressor, voltages: list[Stored], step: int) -> list[NDArray[np.int64]]:
-    """The arguments for a job at that step, followed by the arrays that they point to."""
-    cells = compressor.cells
+def arguments(
+    compressor: Compressor, cells: NDArray[np.int64], voltages: list[Stored], step: int
+) -> list[NDArray[np.int64]]:
+    """The arguments for a job at that step, followed by the arrays that they point to.
+
+    `cells` are the places of the compressor's cells in `voltages`.
+    """
     columns = np.flatnonzero(np.diff(cells, prepend=-2) > 1)
     spans = [cells[columns], np.append(cells[columns[1:] - 1], cells[-1]) + 1, columns]
     own: tuple[Stored, ...] = (

@@ -1,21 +1,24 @@
 """One time step of a range of cells, compiled to SIMD code.
 
 The code reaches its data through a table of addresses, one for each `Access`. So it knows neither
-the size of the grid nor how far away a neighbour is.
+the size of the grid nor how far away a neighbour is. On a masked grid, a cell's index is its
+position in a `SpanPacking`, and a neighbour table leads to the positions round it.
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from dfc.cardiac.model.signature import Kind, Port
+from dfc.cardiac.sim.engines.compiled.packing import entry_words, segment_of
 from dfc.sim.jit.code import BYTE, POINTER, WORD, Function, Module, Type, Value
 from dfc.sim.jit.machine import Compiled, compile_module, stored_dtype
 
 CACHE_LINE = 64
 FETCH_AHEAD = 512  # bytes
+NEIGHBOURS = "neighbours"  # the label of the neighbour table
+TABLE_WORD = Type("i32")
 
 
 class Access(NamedTuple):
@@ -41,15 +44,16 @@ class StepProgram:
     accesses: tuple[Access, ...]
     flags: tuple[str, ...]  # one byte each
     cost: int  # roughly, the instructions for one vector of cells
+    table_shifts: tuple[int, ...] = ()  # those of the neighbour table, if it reads one
 
     def halo(self, label: str) -> int:
         """The distance from a cell to the furthest entry that it reads of a column."""
         return self._halos.get(label, 0)
 
     @property
-    def state_halo(self) -> int:
-        """The largest halo of any state."""
-        return max((halo for label, halo in self._halos.items() if is_state(label)), default=0)
+    def state_shifts(self) -> set[int]:
+        """The distances at which it reads the states of other cells."""
+        return {access.shift for access in self.accesses if access.shift and is_state(access.label)}
 
     @cached_property
     def _halos(self) -> dict[str, int]:
@@ -118,20 +122,57 @@ class CellVector:
         return start.at(index, stored_dtype(access.element).itemsize)
 
 
+class PackedVector(CellVector):
+    """A vector of a masked grid's positions.
+
+    A neighbour outside the mask has zero in the geometry's columns. Its state is that of any cell,
+    which saves a selection: a step gives it no weight.
+    """
+
+    def __init__(self, code: Function, lanes: int, first: Value, inside: str) -> None:
+        super().__init__(code, lanes, first)
+        self._inside, self.shifts = inside, dict[int, int]()
+        table = self._address(Access(NEIGHBOURS, TABLE_WORD.element), first.like(0))
+        vector = first >> (lanes.bit_length() - 1)
+        self._row = table.at(vector * table.load(TABLE_WORD).resize(64) + 1, 4)
+
+    def load(self, label: str, element: str, shift: int = 0) -> Value:
+        if not shift:
+            return super().load(label, element)
+        size, place = segment_of(self.lanes), self.shifts.setdefault(shift, len(self.shifts))
+        entry, segments = self._row.at(place * entry_words(self.lanes), 4), self.lanes // size
+        bits = entry.at(segments, 4).load(Type(f"i{8 * segments}")).resize(self.lanes)
+        live = self.code.emit(self.type("i1"), f"bitcast {bits} to {self.type('i1')}")
+        if label == self._inside:
+            return live.resize(self.type(element).bits)
+        positions = (
+            entry.at(x, 4).load(TABLE_WORD).resize(64, signed=True) for x in range(segments)
+        )
+        access = Access(label, element, shift)
+        parts = [
+            self._address(access, position).load(Type(element, size)) for position in positions
+        ]
+        while len(parts) > 1:
+            order = range(2 * parts[0].type.lanes)
+            parts = [a.shuffle(b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0] if is_state(label) else live.choose(parts[0], 0)
+
+
 def make_program(
     write_step: Callable[[CellVector], None], lanes: int, cost: int, inside: str | None = None
 ) -> StepProgram:
-    """Compiles a loop around a step. It skips a vector whose bytes in `inside` are all zero."""
+    """Compiles a loop around a step. For a masked grid, `inside` labels the column of its mask."""
     module = Module()
     code = Function(module, [POINTER, WORD, WORD, WORD, POINTER], name="main")
     _, _, begin, end, _ = code.parameters
     with code.count(begin, end, lanes) as first:
-        cells = CellVector(code, lanes, first)
-        with code.when(cells.load(inside, "i8").differs(0).any()) if inside else nullcontext():
-            write_step(cells)
-            cells.raise_flags()
+        packed = PackedVector(code, lanes, first, inside) if inside else None
+        cells = packed or CellVector(code, lanes, first)
+        write_step(cells)
+        cells.raise_flags()
     cells.clear_padding()
     code.finish()
+    accesses, shifts = tuple(cells.accesses), tuple(packed.shifts if packed else ())
     return StepProgram(
-        compile_module(str(module)), lanes, tuple(cells.accesses), tuple(cells.flags), cost
+        compile_module(str(module)), lanes, accesses, tuple(cells.flags), cost, shifts
     )

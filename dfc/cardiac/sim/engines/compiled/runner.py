@@ -13,6 +13,7 @@ from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.compression import arguments, compression
+from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
 from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE
 from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, LoopArguments, step_loop
 from dfc.cardiac.sim.engines.compiled.temporal_blocking import tile
@@ -26,28 +27,35 @@ Levels = Callable[[Pacing, Grid], Stored]
 
 @lru_cache(maxsize=2)
 def cell_kinds(
-    regions: tuple[Region, ...], grid: Grid
+    regions: tuple[Region, ...], grid: Grid, packing: SpanPacking | None = None
 ) -> tuple[NDArray[np.int64], tuple[Mask, ...]]:
-    """Numbers the cells by the regions that hold them, and gives the regions as sets of kinds."""
-    kinds = np.zeros(grid.cells, np.int64)
+    """Numbers the cells or positions by the regions that hold them, and those as sets of kinds."""
+
+    def flags(region: Region) -> Stored:
+        return packing.packed(region.cells(grid)) if packing else region.cells(grid)
+
+    kinds = np.zeros(packing.positions if packing else grid.cells, np.int64)
     for region in regions:
-        split = 2 * kinds + region.cells(grid)
+        split = 2 * kinds + flags(region)
         kinds = (np.cumsum(np.bincount(split) > 0) - 1)[split]
     examples = np.zeros(kinds.max() + 1, np.int64)
-    examples[kinds] = np.arange(grid.cells)
-    return kinds, tuple(Mask(np.packbits(r.cells(grid)[examples]).tobytes()) for r in regions)
+    examples[kinds] = np.arange(len(kinds))
+    return kinds, tuple(Mask.of(flags(region)[examples]) for region in regions)
 
 
 class JobRunner:
-    """Takes a job's steps on some columns, and collects its `samples`."""
+    """Takes a job's steps on some columns, and collects its `samples`.
+
+    Those leave out the probes that have no position. `probed` gives the others' places among all.
+    """
 
     def __init__(self, columns: Columns, grid: Grid, job: Job, levels: Levels) -> None:
         self._columns, self._program, self._steps = columns, columns.program, job.steps
         self._held: list[Stored] = []  # every array whose address the compiled code has
         self._tiling = tile(
-            cells=grid.cells,
+            cells=columns.packing.positions,
             lanes=self._program.lanes,
-            halo=self._program.state_halo,
+            halo=columns.halo,
             cell_bytes=columns.cell_bytes,
             cost=self._program.cost,
             steps=job.steps,
@@ -73,7 +81,10 @@ class JobRunner:
         """Takes the steps from `first` on, and passes the voltage to the compressor after each."""
         port = compressor.port
         element = next(x.element for x in self._program.accesses if x.label == port)
-        given = arguments(compressor, [self._columns.at(port, step) for step in (1, 2)], first)
+        voltages = [self._columns.at(port, step) for step in (1, 2)]
+        given = arguments(
+            compressor, self._columns.packing.positions_of(compressor.cells), voltages, first
+        )
         raised = self.advance(
             first,
             self._steps,
@@ -124,7 +135,9 @@ class JobRunner:
     def _pacing(self, grid: Grid, pacing: Pacing, levels: Levels) -> dict[str, int]:
         if Port.stimulus() not in self._columns:
             return dict.fromkeys(("kinds", "levels", "kind_count", "stimulus", "stimulus_size"), 0)
-        kinds, regions = cell_kinds(pacing.regions, grid)
+        kinds, regions = cell_kinds(
+            pacing.regions, grid, self._columns.packing if grid.mask else None
+        )
         count, stimulus = int(kinds.max()) + 1, self._columns.at(Port.stimulus())
         return {
             "kinds": self._words(kinds),
@@ -135,9 +148,16 @@ class JobRunner:
         }
 
     def _sampling(self, grid: Grid, job: Job) -> dict[str, int]:
-        probes = np.arange(grid.cells) if job.probes is None else np.asarray(job.probes, np.int64)
-        if len(probes) and not 0 <= probes.min() <= probes.max() < grid.cells:
-            raise ValueError("A probe is outside the grid.")
+        packing = self._columns.packing
+        if job.probes is None:
+            probes = np.arange(packing.positions if job.record else 0)
+            self.probed = packing.numbers if grid.mask else probes
+        else:
+            cells = np.asarray(job.probes, np.int64)
+            if len(cells) and not 0 <= cells.min() <= cells.max() < grid.cells:
+                raise ValueError("A probe is outside the grid.")
+            positions = packing.positions_of(cells)
+            probes, self.probed = positions[positions >= 0], np.flatnonzero(positions >= 0)
         if job.samples and not 0 <= job.samples[0] <= job.samples[-1] <= job.steps:
             raise ValueError("A sample is outside the job.")
         for port in job.record:

@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +21,13 @@ from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.engines.compiled.cells import StepCells
 from dfc.cardiac.sim.engines.compiled.columns import Columns
+from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
 from dfc.cardiac.sim.engines.compiled.program import StepProgram
 from dfc.cardiac.sim.engines.compiled.runner import JobRunner
 from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.live_cells import Compact
 from dfc.sim.jit.machine import Stored
+from dfc.util.lazy_mapping import LazyMapping
 
 
 class CompiledEngine(TissueEngine):
@@ -35,6 +40,11 @@ class CompiledEngine(TissueEngine):
 
     def open(self) -> TissueSession:
         return _ColumnSession(self)
+
+    @cached_property
+    def packing(self) -> SpanPacking:
+        """Where its sessions keep each cell."""
+        return SpanPacking(self.grid)
 
     @abstractmethod
     def program(self, job: Job) -> StepProgram:
@@ -65,17 +75,24 @@ class _ColumnSession:
     """A session whose states stay in `Columns` from one job to the next."""
 
     def __init__(self, engine: CompiledEngine) -> None:
-        self._engine = engine
+        self._engine, self._packing = engine, engine.packing
         self._columns: Columns | None = None  # made for the first job, whose program shapes them
         self._states: dict[Port, Stored] = {}  # views of the columns, once those exist
-        self._parameters: dict[Port, Values] = {}  # the arrays that the columns were filled from
+        self._loaded: dict[
+            Port, Compact
+        ] = {}  # for the cells that have no position, and never change
+        self._parameters: Mapping[str, Values] = {}  # what the columns were filled from
+        self._known_positions: dict[int, tuple[NDArray[np.int64], NDArray[np.int64]]] = {}
 
     def load(self, states: States) -> None:
-        stored = self._stored(Kind.STATE.by_port(states))
-        if self._columns:
-            self._columns.fill(stored)
-        else:
-            self._states |= {Port(label): values for label, values in stored.items()}
+        for name, values in states.items():
+            port = Port.state(name)
+            kept = self._packing.compact(self._stored(port, values))
+            self._loaded[port] = replace(kept, values=kept.values[:0].copy())
+            if self._columns:
+                self._columns.fill({port: kept.values})
+            else:
+                self._states[port] = kept.values
 
     def advance(self, job: Job) -> Outcome:
         engine, columns = self._engine, self._columns_for(job)
@@ -85,13 +102,18 @@ class _ColumnSession:
         if job.compressor and plain < job.steps:
             port = job.compressor.port
             if not job.compressor.started:
-                job.compressor.start(self._real(port, columns.at(port, plain)))
+                job.compressor.start(
+                    self._real(port, self._restored(port, columns.at(port, plain)).whole())
+                )
             raised |= runner.advance_compressing(plain, job.compressor, engine.formats[port])
         if job.steps in job.samples:
             runner.sample_end()
         columns.finish_job(job.steps)
         self._states = {port: columns.at(port) for port in self._states}
-        samples = {port: engine.from_stored(port, x) for port, x in runner.samples.items()}
+        samples = {
+            port: engine.from_stored(port, self._at_all_probes(port, x, job, runner.probed))
+            for port, x in runner.samples.items()
+        }
         return Outcome(samples, tuple(name for name in columns.program.flags if name in raised))
 
     def diverged(self) -> tuple[str, ...]:
@@ -99,42 +121,80 @@ class _ColumnSession:
         return tuple(port.name for port, x in states if not self._engine.is_finite(port, x))
 
     def read(self) -> States:
-        states = self._states.items()
-        return {port.name: self._engine.from_stored(port, x.copy()) for port, x in states}
+        engine = self._engine
+        kept = {port.name: self._restored(port, x.copy()) for port, x in self._states.items()}
+        states = LazyMapping(
+            kept, lambda name: engine.from_stored(Port.state(name), kept[name].whole())
+        )
+        return states if engine.grid.mask else dict(states)
 
     def pack(self, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
-        states = (self._states[port] for port in sorted(self._states))
-        return np.concatenate([stored.take(cells).view(np.uint8) for stored in states])
+        states, positions = (
+            (self._states[port] for port in sorted(self._states)),
+            self._positions(cells),
+        )
+        return np.concatenate([stored.take(positions).view(np.uint8) for stored in states])
 
     def unpack(self, cells: NDArray[np.int64], data: NDArray[np.uint8]) -> None:
+        positions = self._positions(cells)
         for stored in (self._states[port] for port in sorted(self._states)):
             size = len(cells) * stored.itemsize
-            stored[cells], data = data[:size].view(stored.dtype), data[size:]
+            stored[positions], data = data[:size].view(stored.dtype), data[size:]
 
     def close(self) -> None:
-        self._columns, self._states, self._parameters = None, {}, {}
+        self._columns, self._states, self._loaded, self._parameters = None, {}, {}, {}
+
+    def _positions(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The positions of live cells. An exchange asks for the same ones again and again."""
+        if id(cells) not in self._known_positions:
+            self._known_positions[id(cells)] = cells, self._packing.positions_of(cells)
+        return self._known_positions[id(cells)][1]
+
+    def _restored(self, port: Port, stored: Stored) -> Compact:
+        """A state in every cell, from its values in the positions."""
+        return replace(self._loaded[port], values=stored)
+
+    def _at_all_probes(
+        self, port: Port, samples: Stored, job: Job, probed: NDArray[np.int64]
+    ) -> Stored:
+        """The samples, with those of cells that have no position: as loaded, or else zero."""
+        cells = self._packing.grid.cells
+        width = cells if job.probes is None else len(job.probes)
+        if len(probed) == width:
+            return samples
+        whole = np.zeros((len(samples), width), samples.dtype)
+        if port in self._loaded:
+            rest = np.broadcast_to(self._loaded[port].rest, cells)
+            whole[:] = rest if job.probes is None else rest[job.probes]
+        whole[:, probed] = samples
+        return whole
 
     def _columns_for(self, job: Job) -> Columns:
         """The columns, with the job's parameters and inputs. Another program needs its own."""
         engine, program = self._engine, self._engine.program(job)
         if not self._columns or self._columns.program is not program:
-            values = dict([*self._states.items(), *engine.geometry.items()])
-            self._columns, self._parameters = Columns(program, engine.grid.cells, values), {}
+            geometry = LazyMapping(
+                engine.geometry, lambda x: self._packing.packed(engine.geometry[x])
+            )
+            first = geometry | dict[str, Stored]([*self._states.items()])
+            self._columns, self._parameters = Columns(program, self._packing, first), {}
             self._states = {port: self._columns.at(port) for port in self._states}
         held, self._parameters = self._parameters, {}
-        parameters = Kind.PARAMETER.by_port(job.parameters)
-        self._columns.fill(
-            self._stored({x: y for x, y in parameters.items() if held.get(x) is not y})
-        )
-        self._parameters = parameters
+        for name, values in () if job.parameters is held else job.parameters.items():
+            if held.get(name) is not values:
+                port = Port.parameter(name)
+                self._columns.fill({port: self._packing.packed(self._stored(port, values))})
+        self._parameters = job.parameters
         for port, values_by_step in Kind.INPUT.by_port(job.inputs).items():
             if len(values_by_step) <= job.steps:
                 raise ValueError(f"The input {port.name!r} needs {job.steps + 1} values.")
             self._columns.set_input(port, engine.to_stored(port, values_by_step))
         return self._columns
 
-    def _stored(self, values: Mapping[Port, Values]) -> dict[str, Stored]:
-        return {port: self._engine.to_stored(port, x) for port, x in values.items()}
+    def _stored(self, port: Port, values: Values) -> Stored:
+        if values.strides == (0,):  # one value, broadcast
+            return np.broadcast_to(self._engine.to_stored(port, values[:1]), values.shape)
+        return self._engine.to_stored(port, values)
 
     def _real(self, port: Port, stored: Stored) -> NDArray[np.float64]:
         return from_engine(self._engine.from_stored(port, stored), self._engine.formats[port])
