@@ -9,6 +9,7 @@ from dfc.cardiac.analysis.maps import (
     conduction_velocity,
     repolarisation_times,
 )
+from dfc.cardiac.analysis.mesh_points import at_points
 from dfc.cardiac.analysis.plots import plot_frame, plot_map, plot_traces
 from dfc.cardiac.analysis.spiral_tips import spiral_tips
 from dfc.cardiac.analysis.velocity import velocities
@@ -19,6 +20,7 @@ __all__ = [
     "Beat",
     "activation_times",
     "apd",
+    "at_points",
     "beats",
     "conduction_velocity",
     "export",

@@ -11,6 +11,7 @@ from dfc.cardiac.analysis.samples import SampledVariable
 from dfc.cardiac.analysis.traces import Array
 from dfc.cardiac.sim.results.disk_arrays import blocks
 from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.tissue.anatomy import coordinates
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import diffusion_matrix, volumes
 from dfc.util.checks import finite, positive
@@ -66,11 +67,11 @@ class Ecg:
 def pseudo_ecg(
     result: Result, electrodes: Any, *, conductivity: float = 1.0, thickness: float = 1.0
 ) -> Ecg:
-    """The pseudo-ECG at one electrode or several, each at x, y and z mm from the first cell.
+    """The pseudo-ECG at one electrode or several, each at x, y and z in mm.
 
-    Coordinates that are left out are 0. `conductivity` is the tissue's greatest over the bath's. A
-    sheet is `thickness` mm thick, and a cable has a square section of that side. An axis of one
-    cell does not count as an axis.
+    The first cell lies at the tissue's origin, and coordinates that are left out are 0.
+    `conductivity` is the tissue's greatest over the bath's. A sheet is `thickness` mm thick, and a
+    cable has a square section of that side. An axis of one cell does not count as an axis.
     """
     if not isinstance(result, Result) or result.grid is None or not result.grid.weights:
         raise DfcError("A pseudo-ECG needs the result of a run of a tissue with diffusion.")
@@ -107,8 +108,8 @@ def _places(electrodes: Any) -> Array:
 
 def _nearness(grid: Grid, dx: float, place: Array) -> Array:
     """Each cell's share of a volume, divided by its distance from the electrode."""
-    cells: list[Any] = [*np.indices(grid.shape, sparse=True), 0, 0][:3]
-    distance = np.sqrt(sum((dx * i - x) ** 2 for i, x in zip(cells, place, strict=True)))
+    cells: list[Any] = [*coordinates(grid, dx), 0, 0][:3]
+    distance = np.sqrt(sum((at - x) ** 2 for at, x in zip(cells, place, strict=True)))
     distance = np.where(grid.inside, distance, np.inf)
     if distance.min() < dx * (1 - 1e-9):
         raise DfcError(

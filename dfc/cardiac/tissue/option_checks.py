@@ -141,6 +141,11 @@ def _vectors(given: Any, cells: LiveCells, what: str) -> list[PerCell]:
     if found == (axes,):
         return [finite(float(part), f"Each part of {what}") for part in given]
     rows = given.at(cells.grid.inside) if on_mesh else given[cells.grid.inside].astype(np.float64)
+    if on_mesh and (lost := ~rows.any(axis=1)).any():
+        raise DfcError(
+            f"The mesh has no {what} in {_first_live(lost, cells)}. If that is not muscle, such as "
+            "a bath, give the muscle's tags as mask= to from_mesh."
+        )
     if (lost := ~np.isfinite(rows)).any():
         where = _first_live(lost.any(axis=1), cells)
         raise DfcError(f"Each part of {what} must be finite, but is {rows[lost][0]} in {where}.")

@@ -12,8 +12,8 @@ from dfc.util.errors import DfcError
 
 def place(region: Any, grid: Grid) -> Region:
     """The cells of `Stimulus.region`. The same cells always give the same box or mask."""
-    if (named := named_cells(region, grid)) is not None:
-        return _from_mask(named, grid)
+    if (flags := named_cells(region, grid)) is not None:
+        return _from_mask(flags, grid)
     placed = _from_mask(region, grid) if isinstance(region, np.ndarray) else _from_box(region, grid)
     if grid.mask and not (placed.cells(grid) & grid.mask.cells(grid)).any():
         named = "A stimulus's mask"

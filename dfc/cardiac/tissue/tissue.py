@@ -21,9 +21,12 @@ from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, 
 from dfc.cardiac.tissue.conduction import conducting, follows_fibres
 from dfc.cardiac.tissue.extracellular import Extracellular
 from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.meshes.mesh import Mesh
+from dfc.cardiac.tissue.meshes.to_tissue import tissue_arguments
 from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing
 from dfc.cardiac.tissue.regions import place
-from dfc.util.checks import finite, is_whole, positive, require_memory, round_down
+from dfc.cardiac.tissue.sampling import nearest_cells
+from dfc.util.checks import finite, is_whole, number_array, positive, require_memory, round_down
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, by_full_name, full_name
@@ -126,6 +129,17 @@ class Tissue:
     def __repr__(self) -> str:
         return f"<Tissue of {self.model.name}: shape {self.shape}>"
 
+    @classmethod
+    def from_mesh(
+        cls, model: Model, mesh: Mesh, *, dx: float, margin: float = 0.0, **options: Any
+    ) -> "Tissue":
+        """The tissue that fills a mesh, with its tags, fibres and sheets, and in its own mm.
+
+        `options` are those of `Tissue`; `mask` may also list the tags to keep. The grid goes on for
+        `margin` mm round the mesh, which makes room for a bath.
+        """
+        return cls(model, **tissue_arguments(mesh, positive(dx, "dx"), margin, options))
+
     def changed(self, **options: Any) -> "Tissue":
         """A tissue with other values for some of the arguments that this one was made from."""
         kept = {name: getattr(self, name) for name in ("shape", "dx", "activation", "stimuli")}
@@ -189,6 +203,16 @@ class Tissue:
         """A mask of the tissue's cells in a region: a tag, a `Near`, slices or a mask."""
         checked = Stimulus(1, duration=1, region=region).region
         return place(checked, self.grid).cells(self.grid).reshape(self.shape) & self.grid.inside
+
+    def nearest(self, places: ArrayLike) -> NDArray[np.int64]:
+        """The indices of the live cell nearest to each row of mm, as `probes=` takes them."""
+        rows = number_array(places, "places")
+        if rows.shape[1:] != (len(self.shape),) or not np.isfinite(rows).all() or self.dx is None:
+            raise DfcError(
+                f"nearest takes rows of {len(self.shape)} finite numbers, for a tissue with a dx."
+            )
+        numbers, _ = nearest_cells(self.grid.inside, (rows - self.origin) / self.dx)
+        return np.transpose(np.unravel_index(numbers, self.shape))
 
     def with_settable(self, settings: Any) -> "Tissue":
         """The tissue, prepared for runs that set the parameters which a mapping names."""

@@ -1,4 +1,4 @@
-"""Writes a run for ParaView, in VTK's XML image formats and in XDMF.
+"""Writes a run for ParaView, in VTK's XML formats and in XDMF, on its grid or on a mesh.
 
 Values are float32, and NaN outside the tissue.
 """
@@ -17,10 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.maps import activation_times, apd, repolarisation_times
+from dfc.cardiac.analysis.mesh_points import PointSampler
 from dfc.cardiac.analysis.samples import geometry
 from dfc.cardiac.model.step import ACTIVATION_TIMER, REPOLARISATION_TIMER, TIMERS
 from dfc.cardiac.sim.results.disk_arrays import release
 from dfc.cardiac.sim.results.result import Result
+from dfc.cardiac.tissue.meshes.mesh import Mesh
 from dfc.util.checks import finite
 from dfc.util.errors import DfcError
 from dfc.util.files import replacing, take_place
@@ -43,6 +45,8 @@ IMAGE_START = (
     b"<?xml version='1.0' encoding='utf-8'?>\n"
     b'<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">\n'
 )
+MESH_START = IMAGE_START.replace(b"ImageData", b"UnstructuredGrid")
+VTK_TETRAHEDRON = 10
 _UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")  # XML cannot hold these
 
 Fields = dict[str, NDArray[Any]]
@@ -58,21 +62,24 @@ class Volume:
     inside: NDArray[np.bool_]
     dx: float
     origin: list[float]
+    sampler: PointSampler | None = None  # for files that hold a mesh's points
 
     @staticmethod
-    def of(result: Result, name: str | None, maps: Any, origin: Any) -> "Volume":
+    def of(result: Result, name: str | None, maps: Any, origin: Any, mesh: Any = None) -> "Volume":
         """Gathers the fields that the options of `export` ask for."""
         inside = geometry(result)[0]
         if not inside.ndim:
             raise DfcError("ParaView's files are for a tissue. For one cell, export to .csv.")
-        t = result.t.tolist()
+        t, sampler = result.t.tolist(), None if mesh is None else PointSampler(result, mesh)
+        probed = result.probes is not None and not (sampler and sampler.is_probed)
         if name in MAPS and name not in result:
             if (found := MAPS[name](result)).shape != inside.shape:
                 raise DfcError(f"A map of {name} needs every cell. Run again without probes.")
             t, varying = [result.snapshot.time], {name: found[None]}
-        elif result.probes is not None or not t:  # of every cell, only the last state is known
+        elif probed or not t:  # of every cell, only the last state is known
             t, last = [result.snapshot.time], result.final
             names = [x for x in last if x not in TIMERS] if name is None else [name]
+            names.sort(key=lambda x: x != result.voltage_name)
             varying = {str(x): last[x][None] for x in names}
         else:
             varying = dict(result.traces) if name is None else {str(name): result[name]}
@@ -80,22 +87,26 @@ class Volume:
         for title, timer in TIMED_MAPS.items():
             if timer in result.final and title not in varying:
                 fixed.setdefault(title, MAPS[title](result))
-        if not inside.all():
+        if not inside.all() and not sampler:
             fixed.setdefault(INSIDE, inside)
         if both := sorted(varying.keys() & fixed.keys()):
             raise DfcError(f"A map and a recorded variable are both {both[0]!r}. Rename the map.")
+        if origin is None and result.grid and result.grid.anatomy:
+            origin = result.grid.anatomy.origin
         given = [0] * inside.ndim if origin is None else np.array(origin, object).ravel().tolist()
         if not inside.ndim <= len(given) <= 3:
             raise DfcError(f"origin must be x, y and z in mm, not {origin!r}.")
         place = [finite(x, "Each part of origin") for x in [*given, 0, 0][:3]]
-        return Volume(t, varying, fixed, inside, result.dx or 1.0, place)
+        return Volume(t, varying, fixed, inside, result.dx or 1.0, place, sampler)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (*self.inside.shape, 1, 1)[:3]
 
     def packed(self, values: NDArray[Any]) -> bytes:
-        """A field's bytes as little-endian float32, with x running fastest."""
+        """A field's bytes as little-endian float32, with x running fastest or by point."""
+        if self.sampler:
+            return self.sampler(values).astype("<f4").tobytes()
         shown = values if values is self.inside else np.where(self.inside, values, np.nan)
         data = shown.astype("<f4").tobytes(order="F")
         release(values)
@@ -112,43 +123,68 @@ class Volume:
                 advance(1)
 
 
-def write_vti(path: Path, volume: Volume) -> None:
-    """Writes the last sample and the maps as one VTK image."""
+def write_last(path: Path, volume: Volume) -> None:
+    """Writes the last sample and the maps as one VTK image, or on the mesh if there is one."""
     with replacing(path) as draft:
-        _write_xml(draft, _image(volume, -1))
+        _write_xml(draft, _frame(volume, -1))
 
 
-def _image(volume: Volume, index: int) -> Element:
-    kind = {"type": "ImageData", "version": "1.0", "byte_order": "LittleEndian"}
-    root = Element("VTKFile", kind, header_type="UInt64")
-    extent = _words(end for size in volume.shape for end in (0, size - 1))
-    placed = {"Origin": _words(volume.origin), "Spacing": _words([volume.dx] * 3)}
-    image = SubElement(root, "ImageData", placed, WholeExtent=extent)
+def _frame(volume: Volume, index: int) -> Element:
+    kind = "UnstructuredGrid" if volume.sampler else "ImageData"
+    head = {"type": kind, "version": "1.0", "byte_order": "LittleEndian"}
+    root = Element("VTKFile", head, header_type="UInt64")
+    if volume.sampler:
+        piece = _mesh_piece(SubElement(root, kind), volume.sampler.mesh)
+    else:
+        extent = _words(end for size in volume.shape for end in (0, size - 1))
+        placed = {"Origin": _words(volume.origin), "Spacing": _words([volume.dx] * 3)}
+        piece = SubElement(
+            SubElement(root, kind, placed, WholeExtent=extent), "Piece", Extent=extent
+        )
     fields = volume.frame(index) | volume.maps
-    piece = SubElement(image, "Piece", Extent=extent)
     points = SubElement(piece, "PointData", Scalars=_text(next(iter(fields))))
     for name, values in fields.items():
-        data = volume.packed(values)
-        array = SubElement(points, "DataArray", type="Float32", Name=_text(name), format="binary")
-        array.text = base64.b64encode(struct.pack("<Q", len(data)) + data).decode()
+        _add_array(points, _text(name), "Float32", volume.packed(values))
+    if volume.sampler and (tags := volume.sampler.mesh.tags) is not None and "tags" not in fields:
+        _add_array(points, "tags", "Int32", tags.astype("<i4").tobytes())
     return root
 
 
+def _mesh_piece(parent: Element, mesh: Mesh) -> Element:
+    count = len(mesh.tetrahedra)
+    piece = SubElement(
+        parent, "Piece", NumberOfPoints=str(len(mesh.points)), NumberOfCells=str(count)
+    )
+    places = mesh.points.astype("<f8").tobytes()
+    _add_array(SubElement(piece, "Points"), "Points", "Float64", places, NumberOfComponents="3")
+    elements, ends = SubElement(piece, "Cells"), 4 * np.arange(1, count + 1)
+    _add_array(elements, "connectivity", "Int32", mesh.tetrahedra.astype("<i4").tobytes())
+    _add_array(elements, "offsets", "Int32", ends.astype("<i4").tobytes())
+    _add_array(elements, "types", "UInt8", bytes([VTK_TETRAHEDRON]) * count)
+    return piece
+
+
+def _add_array(parent: Element, name: str, kind: str, data: bytes, **more: str) -> None:
+    array = SubElement(parent, "DataArray", {"type": kind, "Name": name, "format": "binary"} | more)
+    array.text = base64.b64encode(struct.pack("<Q", len(data)) + data).decode()
+
+
 def write_pvd(path: Path, volume: Volume) -> None:
-    """Writes a list of times, and a .vti file for each in a folder beside it."""
+    """Writes a list of times, and a .vti or .vtu file for each in a folder beside it."""
     root, folder = Element("VTKFile", type="Collection", version="1.0"), f"{path.name}.frames"
     collection = SubElement(root, "Collection")
-    frames = [path.parent / folder / f"{index:06}.vti" for index in range(len(volume.t))]
+    suffix, start = ("vtu", MESH_START) if volume.sampler else ("vti", IMAGE_START)
+    frames = [path.parent / folder / f"{index:06}.{suffix}" for index in range(len(volume.t))]
     # All frames wait in the first one's private folder, so a failure leaves the last export whole.
     with replacing(path) as listing, replacing(frames[0]) as draft:
         for index, time in volume.steps(path):
             name = frames[index].name
-            _write_xml(draft.with_name(name), _image(volume, index))
+            _write_xml(draft.with_name(name), _frame(volume, index))
             SubElement(collection, "DataSet", timestep=repr(time), file=f"{folder}/{name}")
         _write_xml(listing, root)
         for frame in frames[1:]:
             take_place(draft.with_name(frame.name), frame)
-    _remove_stale(frames[0].parent, r"\d{6,}\.vti", frames, IMAGE_START)
+    _remove_stale(frames[0].parent, rf"\d{{6,}}\.{suffix}", frames, start)
 
 
 def write_xdmf(path: Path, volume: Volume) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dfc.cardiac.tissue.meshes.geometry import Array
+from dfc.cardiac.tissue.meshes.geometry import Array, unit
 from dfc.util.checks import number_array, require_memory
 from dfc.util.errors import DfcError
 
@@ -69,23 +69,44 @@ def indices(elements: Array, points: int, kind: str) -> Array:
     return elements.astype(np.int32)
 
 
-def values(given: Any, points: int, what: str) -> Array:
-    """An array with one number for each point."""
+def values(given: Any, points: int, what: str, of: str = "points") -> Array:
+    """An array with one number for each point, or for each of something else."""
     array = _numbers(given, what)
     if array.shape != (points,):
         raise DfcError(
-            f"{what} must have one number for each of the {points:,} points, "
+            f"{what} must have one number for each of the {points:,} {of}, "
             f"not the shape {array.shape}."
         )
     return array
 
 
-def tags(given: Any, points: int) -> Array:
-    """A read-only array with a 32-bit whole number for each point."""
-    array = _whole(values(given, points, "tags"), "tags")
+def tags(given: Any, count: int, what: str = "tags", of: str = "points") -> Array:
+    """A read-only array with a 32-bit whole number for each point, or each of something else."""
+    array = _whole(values(given, count, what, of), what)
     if abs(array.astype(float)).max() >= 1 << 31:
-        raise DfcError("tags must fit in 32 bits. Number the regions from 1.")
+        raise DfcError(f"{what} must fit in 32 bits. Number the regions from 1.")
     return frozen(array.astype(np.int32))
+
+
+def directions(given: Any, points: int, tetrahedra: int, what: str) -> Array:
+    """Read-only unit vectors or zeros, one for each tetrahedron or each point."""
+    array = _numbers(given, what).astype(float)
+    if array.shape not in ((tetrahedra, 3), (points, 3)):
+        raise DfcError(
+            f"{what} must have x, y and z for each of the {tetrahedra:,} tetrahedra or each of the "
+            f"{points:,} points, not the shape {array.shape}."
+        )
+    if (bad := np.flatnonzero(~(abs(array) < LARGEST_COORDINATE).all(axis=1))).size:
+        raise DfcError(f"Row {bad[0]} of {what} is {array[bad[0]].tolist()}. Give a finite vector.")
+    return frozen(unit(array))
+
+
+def some_points(given: Any, points: int, what: str) -> Array:
+    """The numbers of some points, from those numbers or from a flag for each point."""
+    array = number_array(given, what)
+    if array.dtype == bool:
+        return np.flatnonzero(values(array, points, what))
+    return indices(_whole(array, what).reshape(-1, 1), points, f"{what}: entry").ravel()
 
 
 def place(given: Any) -> Array:

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-EDGES = np.array(list(combinations(range(4), 2)))
 OUTWARD_FACES = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # for a positive volume
 
-# Children of a tetrahedron. 0 to 3 are its corners, and 4 to 9 the middles of its EDGES.
+# Children of a tetrahedron. 0 to 3 are its corners, and 4 to 9 the middles of its edges.
 _AT_CORNERS = np.array([[0, 4, 5, 6], [4, 1, 7, 8], [5, 7, 2, 9], [6, 8, 9, 3]])
 _ROUND_DIAGONAL = np.array(
     [
@@ -40,7 +39,7 @@ def volumes(points: Array, tetrahedra: Array) -> Array:
 
 def edges(tetrahedra: Array) -> Array:
     """Each pair of points that share a tetrahedron, once, the lower first, in order."""
-    keys = _edge_keys(tetrahedra).ravel()
+    keys = edge_keys(tetrahedra).ravel()
     keys.sort()
     pairs = _pairs(keys[np.r_[True, keys[1:] != keys[:-1]]])
     return pairs[pairs[:, 0] != pairs[:, 1]]
@@ -67,10 +66,10 @@ def subdivide(points: Array, tetrahedra: Array) -> tuple[Array, Array, Array]:
 
     It gives the points, the tetrahedra, and the ends of the edge that each added point halves.
     """
-    keys, edge = np.unique(_edge_keys(tetrahedra), return_inverse=True)
+    keys, edge = np.unique(edge_keys(tetrahedra), return_inverse=True)
     ends = _pairs(keys)
     nodes = np.hstack([tetrahedra, len(points) + edge.reshape(-1, 6).astype(np.int32)])
-    points = np.vstack([points, points[ends].mean(axis=1)])
+    points = halved(points, ends)
     # Cutting the middle along its shortest diagonal keeps repeated refinement from making slivers.
     lengths = [
         np.linalg.norm(points[nodes[:, a]] - points[nodes[:, b]], axis=1)
@@ -81,8 +80,48 @@ def subdivide(points: Array, tetrahedra: Array) -> tuple[Array, Array, Array]:
     return points, np.hstack(children).reshape(-1, 4), ends
 
 
-def _edge_keys(tetrahedra: Array) -> Array:
-    a, b = tetrahedra[:, EDGES[:, 0]], tetrahedra[:, EDGES[:, 1]]
+def halved(values: Array, ends: Array) -> Array:
+    """The points' values, followed by the mean of each pair of `ends`."""
+    return np.concatenate([values, values[ends].mean(axis=1)])
+
+
+def faces_in(faces: Array, points: Array) -> Array:
+    """Whether all corners of each face are among those points."""
+    return np.asarray(np.isin(faces, points).all(axis=1))
+
+
+def unit(vectors: Array) -> Array:
+    """The vectors at unit length. Zero stays zero."""
+    lengths = np.sqrt(np.einsum("...x,...x->...", vectors, vectors))[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def shape_gradients(corners: Array) -> Array:
+    """The gradient of each barycentric coordinate, from corners as (tetrahedra, 4, 3)."""
+    a, b, c = (corners[:, corner] - corners[:, 0] for corner in (1, 2, 3))
+    slopes = np.stack([a, np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=1)
+    slopes[:, 1:] /= np.einsum("ij,ij->i", a, slopes[:, 1])[:, None, None]
+    slopes[:, 0] = -(slopes[:, 1] + slopes[:, 2] + slopes[:, 3])
+    return slopes
+
+
+def interpolated(values: Array, corners: Array, weights: Array) -> Array:
+    """The points' values, summed over each row of corners with its weights."""
+    return np.einsum("pc,pc...->p...", weights, values[corners])
+
+
+def mean_axis(vectors: Array, corners: Array, weights: Array) -> Array:
+    """Interpolates directions whose sign means nothing. Each is turned to the heaviest corner's."""
+    own = vectors[corners]
+    heaviest = own[np.arange(len(own)), (weights * own.any(axis=2)).argmax(axis=1)]
+    signs = np.where(np.einsum("pcx,px->pc", own, heaviest) < 0, -1, 1)
+    return unit(np.einsum("pc,pcx->px", weights * signs, own))
+
+
+def edge_keys(elements: Array) -> Array:
+    """A number for each edge of each triangle or tetrahedron, the same in all that share it."""
+    ends = np.array(list(combinations(range(elements.shape[1]), 2)))
+    a, b = elements[:, ends[:, 0]], elements[:, ends[:, 1]]
     return _keys(np.minimum(a, b), np.maximum(a, b))
 
 

@@ -1,38 +1,67 @@
-"""Reads a mesh file as points, tetrahedra and regions, whatever its format."""
+"""Reads a mesh file as points, tetrahedra, regions and fibres, whatever its format."""
 
+import os
 from pathlib import Path
 from string import digits
+from typing import Any, Literal
 
 import meshio
 import numpy as np
 
 from dfc.cardiac.tissue.meshes import array_checks, tetrahedralise
-from dfc.cardiac.tissue.meshes.geometry import Array, ranks
-from dfc.cardiac.tissue.meshes.readers import by_suffix
-from dfc.util.errors import DfcError, unknown_name
+from dfc.cardiac.tissue.meshes.geometry import Array, mean_axis, ranks
+from dfc.cardiac.tissue.meshes.readers import attributes, by_suffix, carp
+from dfc.util.errors import DfcError
 from dfc.util.progress import progress
 
-# What meshers call their regions, in lower case.
-USUAL_TAGS = (
-    *("gmsh:physical", "medit:ref", "tetgen:ref", "netgen:index"),
-    *("cell_tags", "tags", "tag", "elemtag", "elemtags", "region", "regions", "material"),
-    *("materialid", "materialids", "cellentityids", "label", "labels", "class"),
-)
+Directions = str | os.PathLike[str] | Literal[False] | None
 
 
-def read_mesh(path: Path, tags: str | None) -> tuple[Array, Array, Array | None, dict[int, str]]:
-    """A file's points, its tetrahedra, each point's tag, and the tags' names."""
+def read_mesh(
+    path: Path, tags: str | None, fibres: Directions, sheets: str | None
+) -> dict[str, Any]:
+    """The arguments of `Mesh` for a file, given the options of `Mesh.read`."""
     with progress(f"Reading {path.name}"):
         mesh = by_suffix.read(path)
+        if path.suffix.lower() in carp.SUFFIXES and fibres is not False:
+            carp.add_fibres(mesh, path, None if fibres is None else Path(fibres))
+            fibres = None
     try:
-        tetrahedra = _tetrahedra(mesh)
-        regions = _regions(mesh, tags)
+        tetrahedra, parents = _tetrahedra(mesh)
+        found: dict[str, Any] = {"points": mesh.points, "tetrahedra": tetrahedra}
+        if name := attributes.tag_array(mesh, tags):
+            found["tags"] = attributes.point_tags(mesh, name)
+            found["tag_names"] = attributes.tag_names(mesh, name)
+            found["element_tags"] = attributes.element_tags(mesh, name, parents)
+            found["surfaces"] = attributes.surfaces(mesh, name, found["element_tags"])
+        if fibres is not False:
+            found["fibres"] = _directions(mesh, "fibres", fibres, tetrahedra, parents)
+        if sheets is not None or found.get("fibres") is not None:
+            found["sheets"] = _directions(mesh, "sheets", sheets, tetrahedra, parents)
     except DfcError as error:
         raise DfcError(f"{path}: {error}") from error
-    return mesh.points, tetrahedra, regions, _names(mesh, regions)
+    return found
 
 
-def _tetrahedra(mesh: meshio.Mesh) -> Array:
+def _directions(
+    mesh: meshio.Mesh, kind: str, asked: Directions, tetrahedra: Array, parents: Array
+) -> Array | None:
+    """The fibres or the sheets, for each tetrahedron or each point. Files mark none by NaN too."""
+    name = attributes.direction_array(mesh, kind, None if asked is None else str(asked))
+    if name is None:
+        return None
+    by_element = name in mesh.cell_data
+    vectors = (
+        attributes.by_tetrahedron(mesh, name, parents) if by_element else mesh.point_data[name]
+    )
+    vectors = np.where(np.isfinite(vectors).all(axis=1, keepdims=True), vectors, 0)
+    if not by_element and len(vectors) == len(tetrahedra):  # `Mesh` tells the two by their number
+        return mean_axis(vectors, tetrahedra, np.ones(tetrahedra.shape))
+    return vectors
+
+
+def _tetrahedra(mesh: meshio.Mesh) -> tuple[Array, Array]:
+    """The tetrahedra, and the place among the solid elements of the one that each is cut from."""
     blocks = [block for block in mesh.cells if len(block)]
     if not blocks:
         raise DfcError("The mesh is empty: it has no elements. Export it again with its elements.")
@@ -42,49 +71,15 @@ def _tetrahedra(mesh: meshio.Mesh) -> Array:
             f"The mesh has only {kinds} elements, which make at most a surface. {by_suffix.FILL_IT}"
         )
     rank, _ = ranks(array_checks.points(mesh.points))
-    pieces = []
+    pieces, parents, solids = [], [], 0
     for block in blocks:
         shape = block.type.rstrip(digits)
         if block.dim == 3 and shape not in tetrahedralise.FACES:
             raise DfcError(f"dfc cannot cut {block.type} elements. Export them as tetrahedra.")
         elements = array_checks.indices(block.data, len(rank), f"The {block.type} element")
         if block.dim == 3:
-            pieces.append(tetrahedralise.cut(shape, elements, rank))
-    return np.vstack(pieces)
-
-
-def _regions(mesh: meshio.Mesh, name: str | None) -> Array | None:
-    """Each point's tag: the highest of its elements. A tagged surface comes before a volume."""
-    usable = [key for key, parts in mesh.cell_data.items() if all(map(_could_tag, parts))]
-    usable += [key for key, values in mesh.point_data.items() if _could_tag(values)]
-    if name is None:
-        name = next((key for usual in USUAL_TAGS for key in usable if key.lower() == usual), None)
-        if name is None:
-            return None
-    elif name not in usable:
-        raise DfcError(unknown_name("array of whole numbers", name, usable))
-    if name not in mesh.cell_data:
-        return np.ravel(mesh.point_data[name])
-    regions = np.zeros(len(mesh.points))
-    for dimension in (3, 2):
-        highest = np.full(len(regions), -np.inf)
-        for block, tags in zip(mesh.cells, mesh.cell_data[name], strict=True):
-            if block.dim == dimension and len(block):
-                each = np.repeat(np.ravel(tags).astype(float), block.data.shape[1])
-                np.maximum.at(highest, block.data.ravel(), each)
-        regions = np.where(np.isfinite(highest) & (highest != 0), highest, regions)
-    return regions
-
-
-def _could_tag(values: Array) -> bool:
-    return (
-        values.dtype.kind in "iuf" and values.size == len(values) and array_checks.is_whole(values)
-    )
-
-
-def _names(mesh: meshio.Mesh, regions: Array | None) -> dict[int, str]:
-    """Gmsh's physical names, which meshio gives as a tag and a dimension."""
-    if regions is None or "gmsh:physical" not in mesh.cell_data:
-        return {}
-    groups = sorted(mesh.field_data.items(), key=lambda group: -group[1][1])
-    return {int(tag): name for name, (tag, dimension) in groups if dimension > 1 and tag in regions}
+            own, rows = tetrahedralise.cut(shape, elements, rank)
+            pieces.append(own)
+            parents.append(solids + rows)
+            solids += len(block)
+    return np.vstack(pieces), np.concatenate(parents)

@@ -16,16 +16,16 @@ FACES: dict[str, list[tuple[int, ...]]] = {
 }
 
 
-def cut(shape: str, elements: Array, rank: Array) -> Array:
+def cut(shape: str, elements: Array, rank: Array) -> tuple[Array, Array]:
     """Joins each element's lowest corner to its other faces, each split at its own lowest corner.
 
     `rank` orders the points by position, so two elements split the face between them alike, and
-    the points' numbers do not matter.
+    the points' numbers do not matter. It gives the tetrahedra, and the element that each is from.
     """
     elements = elements[:, : max(map(max, FACES[shape])) + 1]
-    if shape == "tetra":
-        return elements
     rows = np.arange(len(elements))
+    if shape == "tetra":
+        return elements, rows
     apex = elements[rows, rank[elements].argmin(axis=1)]
     pieces = []
     for face in FACES[shape]:
@@ -36,4 +36,5 @@ def cut(shape: str, elements: Array, rank: Array) -> Array:
             pieces.append(np.stack([apex, turned[0], turned[turn], turned[turn + 1]], axis=1))
     tetrahedra = np.vstack(pieces)
     # A face that holds the lowest corner gives pieces with that corner twice.
-    return tetrahedra[(np.diff(np.sort(rank[tetrahedra], axis=1), axis=1) != 0).all(axis=1)]
+    solid = (np.diff(np.sort(rank[tetrahedra], axis=1), axis=1) != 0).all(axis=1)
+    return tetrahedra[solid], np.tile(rows, len(pieces))[solid]

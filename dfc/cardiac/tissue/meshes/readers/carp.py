@@ -1,4 +1,4 @@
-"""Reads openCARP's .pts and .elem, which list points and elements as text."""
+"""Reads openCARP's .pts, .elem and .lon, which list points, elements and fibres as text."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +15,7 @@ from dfc.util.errors import DfcError
 
 SUFFIXES = (".pts", ".elem")
 MICROMETRES_A_MM = 1000
+LINE = "carp:line"  # of each element in the .elem file
 KINDS = {  # meshio's name, and the number of corners
     "tt": ("tetra", 4),
     "py": ("pyramid", 5),
@@ -42,7 +43,7 @@ def read(path: Path) -> meshio.Mesh:
                 f"Use one of {', '.join(kind.title() for kind in KINDS)}."
             )
         by_kind[kind].append((number, rest))
-    elements, tags = [], []
+    elements, tags, numbers = [], [], []
     for kind, lines in by_kind.items():
         name, corners = KINDS[kind]
         wanted = f"{corners} whole point numbers and perhaps a tag"
@@ -54,8 +55,34 @@ def read(path: Path) -> meshio.Mesh:
             check_last_node(elem, block[-1], np.arange(len(points)), points)
         elements.append((name, _aligned(points, block) if kind in ("pr", "hx") else block))
         tags.append(table[:, corners:].sum(axis=1))
+        numbers.append(np.array([number for number, _ in lines]))
     tagged = {"tags": tags} if any(part.any() for part in tags) else {}
-    return meshio.Mesh(points / MICROMETRES_A_MM, elements, cell_data=tagged)
+    return meshio.Mesh(points / MICROMETRES_A_MM, elements, cell_data=tagged | {LINE: numbers})
+
+
+def add_fibres(mesh: meshio.Mesh, path: Path, lon: Path | None) -> None:
+    """Gives the mesh that was read from `path` the fibres in `lon`, or in any .lon beside it.
+
+    The file has a row for each element, after a line that counts the vectors in a row.
+    """
+    if lon is None:
+        lon = text_tables.beside(path, ".lon")
+        if not lon.exists():
+            return
+    lines = text_tables.lines_of(lon, "For a .pts file, fibres= names a .lon file.")
+    first = lines.pop(0)[1] if lines and lines[0][1].isdecimal() else None
+    order = np.sort(np.concatenate(mesh.cell_data[LINE]))
+    if len(lines) != len(order):
+        raise DfcError(
+            f"{lon} has {len(lines):,} rows of fibres, but the mesh has {len(order):,} elements. "
+            "Export them together, or read the mesh alone with fibres=False."
+        )
+    numbers = len(lines[0][1].replace(",", " ").replace(";", " ").split())
+    sheets = first == "2" if first in ("1", "2") else numbers == 6
+    row = "a fibre and a sheet, six numbers" if sheets else "a fibre, three numbers"
+    table = text_tables.table(lon, lines, (6 if sheets else 3,), float, row)
+    for name, vectors in zip(("fibres", "sheets"), np.hsplit(table, 1 + sheets), strict=False):
+        mesh.cell_data[name] = [vectors[np.searchsorted(order, x)] for x in mesh.cell_data[LINE]]
 
 
 def _aligned(points: Array, elements: Array) -> Array:

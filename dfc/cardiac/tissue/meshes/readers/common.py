@@ -71,17 +71,22 @@ def joined(pieces: Sequence[meshio.Mesh]) -> meshio.Mesh:
         for piece, start in zip(pieces, starts, strict=False)
         for block in piece.cells
     ]
+    point_rows = {name: x.shape[1:] for piece in pieces for name, x in piece.point_data.items()}
     at_points = {
-        name: np.concatenate([x.point_data.get(name, np.zeros(len(x.points))) for x in pieces])
-        for name in dict.fromkeys(name for piece in pieces for name in piece.point_data)
+        name: np.concatenate(
+            [x.point_data.get(name, np.zeros((len(x.points), *row))) for x in pieces]
+        )
+        for name, row in point_rows.items()
     }
+    element_rows = {name: x[0].shape[1:] for p in pieces for name, x in p.cell_data.items() if x}
     in_elements = {
         name: [
             values
             for piece in pieces
-            for values in piece.cell_data.get(name) or (np.zeros(len(b)) for b in piece.cells)
+            for values in piece.cell_data.get(name)
+            or (np.zeros((len(b), *row)) for b in piece.cells)
         ]
-        for name in dict.fromkeys(name for piece in pieces for name in piece.cell_data)
+        for name, row in element_rows.items()
     }
     points = np.vstack([np.empty((0, 3)), *(piece.points for piece in pieces)])
     return meshio.Mesh(points, elements, at_points, in_elements)

@@ -219,15 +219,16 @@ class _Contents:
                     self.groups[dimension, entity] = abs(groups).max(initial=0)
 
     def _array(self, section: str, body: bytes) -> None:
-        """Keeps an array of single values, since it may be the regions."""
+        """Keeps an array of single values or of vectors, which may be the regions or the fibres."""
         header = []
         for _ in range(3):  # texts, reals and whole numbers, each after its count
             count, body = body.lstrip().split(b"\n", 1)
             *lines, body = body.split(b"\n", int(count))
             header.append(lines)
-        if header[0] and int(header[2][1]) == 1:
+        if header[0] and (width := int(header[2][1])) in (1, 3):
             name = header[0][0].decode(errors="replace").strip().strip('"')
-            rows = _SectionReader(body, self.binary).rows(int(header[2][2]), (INT, 1), (REAL, 1))
+            numbers = _SectionReader(body, self.binary)
+            rows = numbers.rows(int(header[2][2]), (INT, 1), (REAL, width))
             self.arrays[section, name].append(np.hstack(rows))
 
     def mesh(self) -> meshio.Mesh:
@@ -277,8 +278,9 @@ def _once_each(rows: Array) -> Array:
 
 
 def _looked_up(parts: list[Array], numbers: Array) -> Array:
-    """The value for each number, or 0, from rows of a number and a value."""
-    rows = np.vstack([*parts, [[np.inf, 0]]])
+    """The value for each number, or 0, from rows of a number and a value or a vector."""
+    rows = np.vstack([*parts, np.full(parts[0].shape[1], np.inf)])
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     found = rows[np.searchsorted(rows[:, 0], numbers)]
-    return np.where(found[:, 0] == numbers, found[:, 1], 0)
+    values = np.where(found[:, :1] == numbers[:, None], found[:, 1:], 0)
+    return values[:, 0] if values.shape[1] == 1 else values

@@ -55,6 +55,7 @@ def read(path: Path) -> meshio.Mesh:
     reader.SetFileName(str(path))
     if module == "vtkIOLegacy":
         reader.ReadAllScalarsOn()
+        reader.ReadAllVectorsOn()
         reader.ReadAllFieldsOn()
     with _complaints_as_errors():
         reader.Update()
@@ -187,13 +188,13 @@ def _mesh(data: Any) -> meshio.Mesh:
 
 
 def _arrays(attributes: Any) -> dict[str, Array]:
-    """The named arrays of single numbers, which may be the regions."""
+    """The named arrays of single numbers or of vectors, which may be the regions or the fibres."""
     from vtkmodules.util.numpy_support import vtk_to_numpy
 
     arrays = map(attributes.GetArray, range(attributes.GetNumberOfArrays()))
     return {
         array.GetName(): vtk_to_numpy(array).copy()
         for array in arrays
-        if array is not None and array.GetNumberOfComponents() == 1 and not array.IsA("vtkBitArray")
-        if isinstance(array.GetName(), str)
+        if array is not None and array.GetNumberOfComponents() in (1, 3)
+        if isinstance(array.GetName(), str) and not array.IsA("vtkBitArray")
     }
