@@ -18,7 +18,7 @@ import numpy as np
 from result_tables import Table, significant
 
 import dfc
-from dfc.cardiac.tissue.tissue import bytes_a_cell
+from dfc.cardiac.tissue.memory_use import bytes_a_cell
 
 STEPPING = {"dt": 0.05, "method": "euler"}
 MODEL = dfc.models.minimal()

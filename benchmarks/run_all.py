@@ -23,7 +23,6 @@ RUNS = {
     "recording": [""],
     "one_cell": [""],
     "maps": [""],
-    "bidomain": [""],
     "accuracy": ["docs/reference/pictures/accuracy.png"],
     "software": ["", "--threads 2"],
     "scheduling": [""],

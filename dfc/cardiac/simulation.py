@@ -10,7 +10,10 @@ from dfc.cardiac.model.integrators.methods import known_method, make_step
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.model.stimulus import Stimulus
 from dfc.cardiac.sim.engines.devices import on_device
+from dfc.cardiac.sim.engines.divided.block_engines import ReferenceBlocks
+from dfc.cardiac.sim.engines.divided.engine import DividedTissue
 from dfc.cardiac.sim.engines.reference import Reference
+from dfc.cardiac.sim.results.elsewhere import ResultElsewhere
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running.activation_timers import timed
 from dfc.cardiac.sim.running.per_cell_conditions import with_stimulus_scale
@@ -26,9 +29,9 @@ from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.sim.gpu.choosing import CPU, checked_device, find_gpu
 from dfc.util.errors import DfcError
 from dfc.util.keywords import suggests_keywords
+from dfc.util.mpi.communicator import Communicator
+from dfc.util.mpi.team import Team, on_rank_zero
 from dfc.util.names import by_full_name
-
-_NOT_OF_THE_RUN = ("source", "dt", "method", "device")
 
 
 @suggests_keywords
@@ -49,24 +52,42 @@ def simulate(
     resume: Result | None = None,
     on_overflow: str = "raise",
     device: str = CPU,
+    comm: "Communicator | None" = None,
 ) -> Result:
     """Runs a tissue, or one cell of a model, in float64 for `duration` ms.
 
     The voltage, and the variables in `record`, are kept every `sample` ms from `record_from` on, at
     the cells in `probes`. `resume` goes on from an earlier result, with its `parameters`, `stimuli`
     and constant `inputs` unless new ones are given. docs/guides/running.md has the details.
+
+    With `comm`, every rank calls it. Rank 0's arguments define the run, and it gets the result.
     """
-    arguments, tissue = dict(locals()), as_tissue(source)
-    options = {x: value for x, value in arguments.items() if x not in _NOT_OF_THE_RUN}
+    arguments = {name: value for name, value in locals().items() if name != "comm"}
+    if comm is None:
+        return _simulate(None, **arguments)
+    return on_rank_zero(comm, partial(_simulate, **arguments), ResultElsewhere.of)
+
+
+def _simulate(
+    team: Team | None,
+    source: Model | Tissue,
+    dt: float | None,
+    method: str | None,
+    device: str,
+    **options: Any,
+) -> Result:
+    tissue = as_tissue(source)
+    if team:
+        tissue.require_monodomain("A run with comm= cannot solve for the extracellular potential")
     _check_device(tissue, device)
     options = continued(tissue, options)
     stepping = stepping_for(tissue, dt=dt, method=method, **options)
-    chosen = left_to_dfc(dt, method, resume)
+    chosen = left_to_dfc(dt, method, options["resume"])
     if dt is None:
         options = at_step(options, stepping.dt)
     parameters = options.pop("parameters")
-    origin = {**REFERENCE, "chosen": chosen, "device": device}
-    return _runner(tissue, stepping, parameters, device=device)(**options, origin=origin)
+    origin = {**REFERENCE, "chosen": chosen, "device": device, "ranks": team and team.size}
+    return _runner(tissue, stepping, parameters, device=device, team=team)(**options, origin=origin)
 
 
 def simulator(
@@ -126,6 +147,7 @@ def _runner(
     parameters: Any,
     others: Iterable[Any] = (),
     device: str = CPU,
+    team: Team | None = None,
 ) -> Callable[..., Result]:
     """A function that runs the tissue. Its calls may also set the parameters to `others`."""
     dt, method = stepping
@@ -140,5 +162,8 @@ def _runner(
         assert step.voltage
         bidomain = Bidomain(graph, tissue.extracellular, step.voltage, dt)
         return partial(run, setup, bidomain, parameters=given)
+    if team:
+        divided = DividedTissue(team, ReferenceBlocks(graph, step.voltage), tissue.grid, device)
+        return partial(run, setup, divided, parameters=given)
     engine = on_device(Reference(graph, tissue.grid, step.voltage), device)
     return partial(run, setup, engine, parameters=given, origin={**REFERENCE, "device": device})

@@ -1,8 +1,9 @@
 """A reduced run: a few of a run's cells, alone or as a short cable, under its own protocol."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.regions import place
 from dfc.cardiac.tuning.accuracy.constants import MOST_PROBES
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.names import by_full_name
 
 CABLE = 32  # the length in cells of the cable that stands for a coupled tissue
@@ -76,14 +78,13 @@ def _representative_cells(setup: Setup, options: RunOptions, most: int) -> Cells
     strongest = sorted(stimuli, key=lambda stimulus: -abs(stimulus.amplitude))[:most]
     fields = _parameters(setup, options)
     fields += [covered(stimulus, grid).ravel() for stimulus in strongest]
-    fields += _states(setup, options).values()
     inside = np.flatnonzero(grid.inside)
-    extremes = _extremes(fields, inside)[:most]
+    extremes = _extremes(chain(fields, _states(setup, options).values()), inside)[:most]
     spread = inside[np.linspace(len(inside) - 1, 0, most - len(extremes)).round().astype(np.intp)]
     return np.array([*dict.fromkeys([*extremes, *spread])])
 
 
-def _extremes(fields: Sequence[NDArray[Any]], inside: Cells) -> list[int]:
+def _extremes(fields: Iterable[NDArray[Any]], inside: Cells) -> list[int]:
     within = (field[inside] for field in fields)
     ends = ((x.argmax(), x.argmin()) for x in within if x.max() != x.min())
     return [*dict.fromkeys(int(inside[end]) for pair in ends for end in pair)]
@@ -95,14 +96,18 @@ def _parameters(setup: Setup, options: RunOptions) -> list[NDArray[Any]]:
     return [np.ravel(x) for x in {**setup.regional, **given}.values() if np.ndim(x)]
 
 
-def _states(setup: Setup, options: RunOptions) -> dict[str, NDArray[Any]]:
-    """The initial states that the run gives cell by cell."""
-    states = {}
-    if earlier := options.get("resume"):
-        held = earlier.snapshot
-        states = {x: from_engine(held.values[x], held.formats[x]) for x in setup.initial}
-    states |= by_full_name(options.get("initial"), setup.initial, "state", "initial")
-    return {name: np.ravel(values) for name, values in states.items() if np.ndim(values)}
+def _states(setup: Setup, options: RunOptions) -> Mapping[str, NDArray[Any]]:
+    """The initial states that the run gives cell by cell. They are decoded one at a time."""
+    given = by_full_name(options.get("initial"), setup.initial, "state", "initial")
+    held = earlier.snapshot if (earlier := options.get("resume")) else None
+
+    def state(name: str) -> NDArray[Any]:
+        if name in given or not held:
+            return np.ravel(given[name])
+        return from_engine(held.values[name], held.formats[name])
+
+    names = (*(setup.initial if held else ()), *given)
+    return LazyMapping((x for x in names if x not in given or np.ndim(given[x])), state)
 
 
 def _axis(grid: Grid, stimuli: Sequence[Stimulus]) -> int:

@@ -120,7 +120,7 @@ class TissueEngine(ABC):
     sees_every_step = False  # whether it passes the voltage to a job's compressor
     keeps_state = True  # whether reading the states costs a copy, so that a run should spare it
     remote: Remote | None = None
-    in_memory: int | None = None  # the bytes of a recording beyond which it lies on disk, if few
+    divided = False  # whether its states are on several ranks, so that a run must not hold them
 
     @abstractmethod
     def open(self) -> TissueSession:

@@ -15,6 +15,7 @@ from dfc.cardiac.bench.runner import Lane, RunOptions, stimuli_of
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import CELL_TYPE, DIFFUSION, TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.results import disk_arrays
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
 from dfc.cardiac.sim.running.recording import Selection
@@ -26,6 +27,7 @@ from dfc.cardiac.tissue.live_cells import LiveCells
 from dfc.cardiac.tissue.regions import place
 from dfc.ir import REAL, Format
 from dfc.util.checks import not_negative, positive
+from dfc.util.lazy_mapping import LazyMapping
 from dfc.util.names import by_full_name
 
 # The options with which a run departs from what the model does by itself.
@@ -134,15 +136,18 @@ def _group_of(setup: Setup, run: RunOptions) -> CellGroup:
     initial = by_full_name(run.get("initial"), [*setup.initial, *TIMERS], "state", "initial")
     initial = {name: values for name, values in initial.items() if name not in TIMERS}
     values = options.parameter_values(setup, formats, run.get("parameters"))
-    state = options.first_state(setup, formats, initial, held, run.get("parameters"))
+    state = options.first_state(setup, formats, initial, held, run.get("parameters"), lazy=True)
     live = LiveCells(setup.grid)
 
     def of_live_cells(column: Column) -> Column:
-        return column[:1] if column.size == 1 or column.strides == (0,) else column[live.numbers]
+        same = column.size == 1 or column.strides == (0,)
+        own = column[:1] if same else column[live.numbers]
+        disk_arrays.release(column)
+        return own
 
     parameters = {x: of_live_cells(values[x]) for x in setup.parameters if x != DIFFUSION}
     stimuli = options.run_stimuli(setup, stimuli_of(setup, run))
-    starts = {name: of_live_cells(state[name]) for name in setup.initial}
+    starts = LazyMapping(setup.initial, lambda name: of_live_cells(state[name]))
     cells = _extreme_cells(live, parameters, starts, stimuli)
 
     inputs: dict[str, float | InputSeries] = {
@@ -201,19 +206,18 @@ def _extreme_cells(
         return [int(find(x)) for x in columns for find in (np.argmin, np.argmax)]
 
     numbered = varying([parameters.get(CELL_TYPE, kinds[:0]), kinds])
-    settings, states = varying([*parameters.values(), pushes]), varying(state.values())
+    settings = varying([*parameters.values(), pushes])
+    state_ends = {name: ends(varying([x])) for name, x in state.items()}  # one state at a time
     firsts = (np.unique(x, return_index=True)[1][: constants.MOST_KINDS] for x in numbered)
     chosen = [*(int(cell) for some in firsts for cell in some), *ends(settings)]
     chosen = list(dict.fromkeys(chosen or [0]))[: constants.MOST_EXTREMES]
-    pool = np.array(
-        [*chosen, *ends(states), *range(0, live.count, -(-live.count // constants.CANDIDATE_CELLS))]
-    )
+    spread = range(0, live.count, -(-live.count // constants.CANDIDATE_CELLS))
+    pool = np.array([*chosen, *(cell for pair in state_ends.values() for cell in pair), *spread])
+    pooled = {name: x[pool % x.size] for name, x in state.items()}
     most = constants.MOST_COUPLED_CELLS if coupled else constants.MOST_CELLS
-    chosen = list(
-        pool[
-            _farthest_points([x[pool] for x in (*numbered, *settings, *states)], len(chosen), most)
-        ]
-    )
+    columns = [x[pool] for x in (*numbered, *settings)]
+    columns += [x for name, x in pooled.items() if state_ends[name]]
+    rows = _farthest_points(columns, len(chosen), most)
 
     def protocol(cell: int) -> tuple[Stimulus, ...]:
         if coupled and not pushes[cell]:  # waves bring it the rhythm of the paced cells
@@ -229,7 +233,10 @@ def _extreme_cells(
 
     return tuple(
         dict.fromkeys(
-            RepresentativeCell(values(parameters, i), values(state, i), protocol(i)) for i in chosen
+            RepresentativeCell(
+                values(parameters, pool[row]), values(pooled, row), protocol(pool[row])
+            )
+            for row in rows
         )
     )
 

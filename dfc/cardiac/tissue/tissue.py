@@ -21,6 +21,7 @@ from dfc.cardiac.tissue.cell_types import counting_alike, merged, placed_types, 
 from dfc.cardiac.tissue.conduction import conducting, follows_fibres
 from dfc.cardiac.tissue.extracellular import Extracellular
 from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.memory_use import bytes_a_cell
 from dfc.cardiac.tissue.meshes.mesh import Mesh
 from dfc.cardiac.tissue.meshes.to_tissue import tissue_arguments
 from dfc.cardiac.tissue.per_cell_pacing import PerCellPacing
@@ -32,9 +33,6 @@ from dfc.util.keywords import suggests_keywords
 from dfc.util.names import Named, by_full_name, full_name
 
 MAX_AXES = 3
-# The float64 values that a run holds for each cell. A state is held at the run's start, and before,
-# during and after a job. A conductance is held by the tissue, and both ways by an engine and a job.
-STATE_COPIES, LINK_COPIES, OTHER_WORDS = 4, 5, 8
 BOX_WORDS = 8  # for a cell outside the mask, in the few arrays that span the whole grid
 
 
@@ -92,7 +90,7 @@ class Tissue:
         self.given |= {"sheets": sheets, "mask": mask, "periodic": periodic}
         self.given |= {"origin": origin, "tags": tags, "extracellular": extracellular, "bath": bath}
         self.given |= {"parameters": parameters, "cell_types": cell_types}
-        self._require_memory(model, 0 if mask is not None else math.prod(self.shape), links=0)
+        self._require_memory(0 if mask is not None else math.prod(self.shape), links=0)
 
         grid = Grid(self.shape, periodic=option_checks.periodic_axes(periodic, self.shape))
         grid = replace(grid, mask=option_checks.checked_mask(mask, self.shape))
@@ -101,7 +99,7 @@ class Tissue:
         self.diffusion = option_checks.diffusion_rates(diffusion, grid, fibres, sheets)
         links = len(self.shape) * any(map(np.ndim, self.diffusion))
         links = len(self.shape) ** 2 if follows_fibres(self.diffusion, fibres) else links
-        self._require_memory(model, grid.live_cells, links)
+        self._require_memory(grid.live_cells, links)
         self.grid = conducting(grid, self.dx, self.diffusion, fibres, sheets)
         self.extracellular = Extracellular.of(self.grid, self.dx, self.given)
         self.regional: dict[str, NDArray[np.float64]] = {}  # the parameters that vary, flattened
@@ -286,12 +284,10 @@ class Tissue:
             else:
                 place(stimulus.region, self.grid)
 
-    def _require_memory(self, model: Model, live: int, links: int) -> None:
-        states = (
-            len(model.initial) + (self.activation is not None) + (self.repolarisation is not None)
-        )
+    def _require_memory(self, live: int, links: int) -> None:
+        """The states are left to the run, which may divide them among machines."""
         by_region = (self.given[option] for option in ("parameters", "cell_types"))
-        states += sum(len(x) for x in by_region if isinstance(x, Mapping))  # stored as states are
+        states = sum(len(x) for x in by_region if isinstance(x, Mapping))  # stored as states are
         size = bytes_a_cell(states, links) * live + 8 * BOX_WORDS * (math.prod(self.shape) - live)
         require_memory(size, f"A tissue of shape {self.shape}", "Use fewer cells.")
 
@@ -345,11 +341,6 @@ def _is_finite_number(value: Any) -> bool:
 def _with_those_it_has(model: Model, values: Mapping[str, float]) -> Model:
     own = {name: value for name, value in values.items() if name in model.parameters}
     return model.with_parameters(own) if own else model
-
-
-def bytes_a_cell(states: int, links: int) -> int:
-    """The most memory that a run takes for each cell. benchmarks/growth.py checks it."""
-    return 8 * (STATE_COPIES * states + LINK_COPIES * links + OTHER_WORDS)
 
 
 def as_tissue(source: Any) -> Tissue:

@@ -21,6 +21,7 @@ from dfc.cardiac.model.signature import Signature
 from dfc.cardiac.model.stimulus import as_stimuli
 from dfc.cardiac.protocols.runnable import RunnableDesign
 from dfc.cardiac.sim.engines.hosted import WithinLayout
+from dfc.cardiac.sim.results.elsewhere import ResultElsewhere
 from dfc.cardiac.sim.results.result import Result, attach_result
 from dfc.cardiac.sim.running import run as driver
 from dfc.cardiac.sim.running.live import LiveRun
@@ -51,6 +52,8 @@ from dfc.sim.gpu.choosing import CPU, checked_device
 from dfc.util.checks import is_whole
 from dfc.util.errors import BuildError, DfcError, DfcWarning, warn
 from dfc.util.keywords import suggests_keywords
+from dfc.util.mpi.communicator import Communicator
+from dfc.util.mpi.team import Team, on_rank_zero
 from dfc.util.serial import Data, from_data, to_data
 
 if TYPE_CHECKING:
@@ -158,6 +161,7 @@ class TissueDesign(Design, RunnableDesign):
         port: str | os.PathLike[str] | None = None,
         check: bool = True,
         device: str = CPU,
+        comm: "Communicator | None" = None,
     ) -> Result:
         """Runs the design bit-exactly. The options are those of `dfc.simulate`.
 
@@ -167,23 +171,30 @@ class TissueDesign(Design, RunnableDesign):
         stimuli = stimuli if stimuli is None else as_stimuli(stimuli)  # it may be an iterator
         given: dict[str, Any] = {"duration": duration, "initial": initial, "parameters": parameters}
         given |= {"inputs": inputs, "stimuli": stimuli, "resume": resume, "probes": probes}
-        result = driver.run(
-            self._setup,
-            self._engine(engine, waveform, port, device=device),
-            **given,
-            sample=sample,
-            record_from=record_from,
-            record=record,
-            on_overflow=on_overflow,
-            origin=self._origin(engine, device),
-        )
-        try:
-            if check and self._checking.tuned and self._checking.steps and not result.saturated:
-                self._check_itself(given)
-        except KeyboardInterrupt as stop:
-            attach_result(stop, result, "The run had finished, and is this exception's .result.")
-            raise
-        return result
+
+        def checked_run(team: Team | None) -> Result:
+            result = driver.run(
+                self._setup,
+                self._engine(engine, waveform, port, device=device, team=team),
+                **given,
+                sample=sample,
+                record_from=record_from,
+                record=record,
+                on_overflow=on_overflow,
+                origin={**self._origin(engine, device), "ranks": team and team.size},
+            )
+            try:
+                if check and self._checking.tuned and self._checking.steps and not result.saturated:
+                    self._check_itself(given)
+            except KeyboardInterrupt as stop:
+                note = "The run had finished, and is this exception's .result."
+                attach_result(stop, result, note)
+                raise
+            return result
+
+        if comm is None:
+            return checked_run(None)
+        return on_rank_zero(comm, checked_run, ResultElsewhere.of)
 
     def run_time(
         self,
@@ -384,12 +395,13 @@ class TissueDesign(Design, RunnableDesign):
         port: str | os.PathLike[str] | None = None,
         stall_seed: int | None = None,
         device: str = CPU,
+        team: Team | None = None,
     ) -> TissueEngine:
         gpu = None if checked_device(device) == CPU else device
-        options = EngineOptions(waveform, port, stall_seed, gpu)
+        options = EngineOptions(waveform, port, stall_seed, gpu, team)
         chosen = engine_for(engine, options, Capability.TISSUES)
         ready = self._ready.get((chosen, options)) or chosen.tissue(self.parts, options)
-        if chosen.reusable:
+        if chosen.reusable and not team:
             self._ready[chosen, options] = ready
         return WithinLayout(ready, self._layout)
 

@@ -17,6 +17,7 @@ from dfc.ir import Graph
 from dfc.ir.kernel_io import KernelEngine
 from dfc.ir.network import Network
 from dfc.util.errors import MismatchError
+from dfc.util.mpi.team import Team
 
 JOB_PASSES = 256  # through external memory; reading the states back takes one more
 
@@ -30,6 +31,7 @@ class Capability(Enum):
     WAVEFORM = "write a waveform"
     PORT = "connect to a port"
     GPU = "run on a GPU"
+    RANKS = "run on several ranks"
     STALLS = "stall its ports at random"
     WRAPS = "find where arithmetic wraps"  # it must run `KernelParts.graphs`, not the Verilog
 
@@ -42,6 +44,7 @@ class EngineOptions:
     port: str | os.PathLike[str] | None = None
     stall_seed: int | None = None  # asks for random backpressure, as a cosimulation does
     device: str | None = None  # a GPU, as the option names it
+    team: Team | None = None  # the ranks to divide a tissue among
 
 
 @dataclass(frozen=True)

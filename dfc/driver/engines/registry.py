@@ -36,8 +36,12 @@ def find_engine(engine: str | Engine) -> Engine:
 def engine_for(engine: str | Engine, options: EngineOptions, *needs: Capability) -> Engine:
     """The engine of that name, if it has those capabilities and can use the options."""
     found = find_engine(engine)
-    given = {Capability.WAVEFORM: options.waveform, Capability.PORT: options.port}
-    given[Capability.GPU] = options.device
+    given: dict[Capability, object] = {
+        Capability.WAVEFORM: options.waveform,
+        Capability.PORT: options.port,
+        Capability.GPU: options.device,
+        Capability.RANKS: options.team,
+    }
     for need in (*needs, *(need for need, value in given.items() if value is not None)):
         if need not in found.capabilities:
             able = " or ".join(f'"{x.name}"' for x in _BUILT_IN.values() if need in x.capabilities)

@@ -32,7 +32,7 @@ class GoldenEngine(Engine):
 class NativeEngine(Engine):
     """Compiles the graphs for this processor, or for a GPU. LLVM is imported only when chosen."""
 
-    name, capabilities, reusable = "native", _SOFTWARE | {Capability.GPU}, True
+    name, capabilities, reusable = "native", _SOFTWARE | {Capability.GPU, Capability.RANKS}, True
 
     def kernel(self, parts: KernelParts, options: EngineOptions) -> KernelEngine:
         from dfc.sim.native.kernel import NativeKernel, NativeProcess
@@ -45,6 +45,12 @@ class NativeEngine(Engine):
 
     def tissue(self, parts: TissueParts, options: EngineOptions) -> TissueEngine:
         from dfc.cardiac.sim.engines.devices import on_device
+        from dfc.cardiac.sim.engines.divided.block_engines import NativeBlocks
+        from dfc.cardiac.sim.engines.divided.engine import DividedTissue
         from dfc.cardiac.sim.engines.native import NativeTissue
 
-        return on_device(NativeTissue(parts.sweep, parts.setup.grid), options.device or "cpu")
+        setup, device = parts.setup, options.device or "cpu"
+        if options.team:
+            blocks = NativeBlocks(parts.cell, setup.voltage)
+            return DividedTissue(options.team, blocks, setup.grid, device)
+        return on_device(NativeTissue(parts.sweep, setup.grid), device)

@@ -23,6 +23,7 @@ from dfc.tools.cli.options import SourceOptions, given
 from dfc.tools.cli.saved_run import NamedFile, SavedRun, note, time_left
 from dfc.tools.cli.sources import SourceKind, find_cardiac, make_tissue, split_source
 from dfc.util.errors import DfcError
+from dfc.util.mpi.communicator import world
 from dfc.util.names import by_full_name
 
 if TYPE_CHECKING:
@@ -80,6 +81,11 @@ class Invocation:
         saved = self.earlier and self.earlier.options.get("device")
         self.options["device"] = checked_device(typed.lower() if typed else saved or CPU)
 
+    def choose_ranks(self, mpi: bool) -> None:
+        """Divides the run if `--mpi` is given. An earlier run's ranks do not carry over."""
+        if mpi:
+            self.options["comm"] = world()
+
     def least_bytes(self) -> float:
         """A lower bound on the recording's size. It is 0 for the default sampling."""
         options, start = self.options, self.earlier.result.snapshot.time if self.earlier else 0.0
@@ -129,7 +135,10 @@ class Invocation:
             f"{time_left(result):.15g}",
             "--append",
         ]
-        return shlex.join(["dfc", *self.arguments, *rest, "--out", path_argument(out)])
+        command = ["dfc", *self.arguments]
+        if comm := self.options.get("comm"):
+            command = ["mpiexec", "-n", str(comm.size), *command, "--mpi"]
+        return shlex.join([*command, *rest, "--out", path_argument(out)])
 
 
 def path_argument(path: str | Path) -> str:

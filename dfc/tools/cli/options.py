@@ -50,6 +50,7 @@ Port = Annotated[
     str | None,
     option("The board's serial port, or udp://HOST:PORT. Default: found by USB.", "PORT"),
 ]
+Mpi = Annotated[bool, option("Divide the tissue among the ranks of mpiexec.", None, "--mpi")]
 Device = Annotated[
     str | None, option("cpu, cuda or opencl; cuda:1 is a second GPU. Default: cpu.", "NAME")
 ]

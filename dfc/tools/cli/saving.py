@@ -16,9 +16,9 @@ import typer
 from dfc.cardiac.sim.results.result import Result, result_so_far
 from dfc.tools.cli.invocation import Invocation
 from dfc.util.errors import DfcError, RunError
+from dfc.util.mpi.signals import STOPPING
 from dfc.util.progress import silence
 
-STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 BY_SIGNAL = 128  # a shell's exit status for a signal is its number more than this
 
 

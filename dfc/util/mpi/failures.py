@@ -6,6 +6,7 @@ import traceback
 from dataclasses import dataclass
 from functools import cache
 from types import TracebackType
+from typing import NoReturn
 
 from dfc.util import errors
 from dfc.util.errors import DfcError
@@ -68,7 +69,7 @@ def end_all_on_uncaught_errors() -> None:
     sys.excepthook = hook
 
 
-def abort(comm: Communicator) -> None:
+def abort(comm: Communicator) -> NoReturn:
     """Prints the exception in hand and ends every rank. It is for a message that went astray."""
     print(f"Rank {comm.rank} cannot go on:\n{traceback.format_exc()}", file=sys.stderr, flush=True)
     time.sleep(PRINTING_SECONDS)

@@ -28,6 +28,7 @@ class Rank:
         self.kept: object = None  # what one call leaves for the next
         node = comm.Split_type(mpi().COMM_TYPE_SHARED)
         self.on_node: int = node.rank  # its number among the ranks of its machine
+        self.node_size: int = node.size
         self.cores = fair_share(node.allgather(usable_cores()))
         node.Free()
 
@@ -177,7 +178,7 @@ class Team:
             wait_until(lambda: self._rank.comm.Iprobe(rank, 0))
             return self._messages.recv(None, rank, 0)
         except Exception:
-            return abort(self._rank.comm)
+            abort(self._rank.comm)
 
 
 _LED: dict[int, Team] = {}  # the teams that this process leads, by their communicator's handle

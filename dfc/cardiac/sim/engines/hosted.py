@@ -28,7 +28,7 @@ class WithinLayout(TissueEngine):
         self._engine, self._layout = engine, layout
         self.formats, self.longest_job = engine.formats, engine.longest_job
         self.sees_every_step, self.keeps_state = engine.sees_every_step, engine.keeps_state
-        self.in_memory = engine.in_memory
+        self.divided = engine.divided
         if remote := engine.remote:
             self.remote = replace(remote, stand_in=lambda: WithinLayout(remote.stand_in(), layout))
 

@@ -14,6 +14,8 @@ from dfc.util.files import replacing
 from dfc.util.progress import progress
 
 ALIGNMENT = 64  # bytes, as in a .npy file
+CHECKED_BYTES = 1 << 20  # read at once
+LARGE_STATES = 1 << 26  # bytes, beyond which a result's states or points are left in its file
 PADDING_TAG = b"\x35\xd9"  # of the zip extra field that is registered for alignment
 
 
@@ -58,14 +60,33 @@ class Archive:
         with self._zip.open(f"{name}.npy") as member:
             return npy.read_array(member, allow_pickle=False)
 
+    def checked(self, name: str, *, large: bool) -> NDArray[Any]:
+        """The array, checked against its checksum. A `large` one is memory-mapped."""
+        info = self._zip.getinfo(f"{name}.npy")
+        if not large or info.compress_type != zipfile.ZIP_STORED:
+            return self.read(name)
+        with self._zip.open(info) as member:
+            while member.read(CHECKED_BYTES):
+                pass
+        return self._mapped(name)
+
+    def size(self, name: str) -> int:
+        """About the bytes of an array."""
+        return self._zip.getinfo(f"{name}.npy").file_size
+
     def view(self, name: str) -> NDArray[Any]:
-        """The array, memory-mapped if it is a large one of float64, and else read whole."""
+        """The array, memory-mapped if it is a large one of numbers, and else read whole."""
         info = self._zip.getinfo(f"{name}.npy")
         if info.file_size <= disk_arrays.IN_MEMORY or info.compress_type != zipfile.ZIP_STORED:
             return self.read(name)
-        with self._zip.open(info):  # this leaves the file at the start of the member's data
+        return self._mapped(name)
+
+    def _mapped(self, name: str) -> NDArray[Any]:
+        with self._zip.open(
+            f"{name}.npy"
+        ):  # this leaves the file at the start of the member's data
             npy.read_magic(self._file)
             shape, fortran_order, dtype = npy.read_array_header_1_0(self._file)
-        if fortran_order or dtype != np.float64:
+        if fortran_order or dtype not in (np.float64, np.uint64):
             return self.read(name)
         return disk_arrays.mapped(self._file, self._file.tell(), shape, dtype)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.jobs.compressor import MOST_STEPS, Compressor, Points, no_points, to_float32
 from dfc.cardiac.model.signature import Port
-from dfc.cardiac.sim.results.archive import Archive
+from dfc.cardiac.sim.results.archive import LARGE_STATES, Archive
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.sim.time_points import Timeline
 
@@ -95,7 +95,8 @@ class CompressedTraces:
         if PREFIX + "points" not in archive:
             return None
         first, steps, rest, cells, points, until, since, final = (
-            archive.read(PREFIX + field.name) for field in fields(CompressedTraces)
+            archive.checked(name, large=archive.size(name) > LARGE_STATES)
+            for name in (PREFIX + field.name for field in fields(CompressedTraces))
         )
         types = [array.dtype for array in (cells, points, until, since, final)]
         if (

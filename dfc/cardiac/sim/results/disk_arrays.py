@@ -15,6 +15,7 @@ from dfc.util.errors import DfcError
 from dfc.util.files import cache_folder
 
 IN_MEMORY = 1 << 28  # bytes; a larger recording lies on disk
+IN_MEMORY_DIVIDED = 1 << 23  # the same for a run on several ranks, and for its last states
 BLOCK_VALUES = 1 << 21  # how much of an array is worked on at once
 FEWEST_ROWS = 32  # read at once, when only a part of each is wanted
 
@@ -113,11 +114,11 @@ class DiskRows:
 
 
 def make_rows(
-    tables: int, count: int, width: int, what: str, remedy: str, in_memory: int | None = None
+    tables: int, count: int, width: int, what: str, remedy: str, divided: bool = False
 ) -> list[MemoryRows | DiskRows]:
     """Room for some tables of `count` rows. It refuses more than the disk has free."""
     size = 8 * tables * count * width
-    if size <= (in_memory or IN_MEMORY):
+    if size <= (IN_MEMORY_DIVIDED if divided else IN_MEMORY):
         return [MemoryRows(count, width) for _ in range(tables)]
     folder, move = cache_folder(), "Set DFC_CACHE to a folder on another disk."
     try:

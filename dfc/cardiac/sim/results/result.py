@@ -23,7 +23,8 @@ from dfc.cardiac.model.signature import history_owner
 from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.cardiac.sim.encoding import from_engine
 from dfc.cardiac.sim.provenance import as_text
-from dfc.cardiac.sim.results.archive import Archive, write_archive
+from dfc.cardiac.sim.results import disk_arrays
+from dfc.cardiac.sim.results.archive import LARGE_STATES, Archive, write_archive
 from dfc.cardiac.sim.results.compressed import CompressedTraces
 from dfc.cardiac.sim.results.conditions import Conditions, Unfinished
 from dfc.cardiac.sim.results.preview import map_html, traces_html
@@ -266,8 +267,11 @@ def _read(archive: Archive, path: Any) -> Result:
         data["grid"]["shape"] = data["shape"]
     about = from_data(data, _About)
     shape, t, formats = about["shape"], archive.read("t"), dict(about["states"])
+    large = 8 * len(formats) * math.prod(shape) > LARGE_STATES
     values = {
-        name: _from_words(archive.read(f"{STATES}{number}"), format, math.prod(shape))
+        name: _from_words(
+            archive.checked(f"{STATES}{number}", large=large), format, math.prod(shape)
+        )
         for number, (name, format) in enumerate(formats.items())
     }
     probes = archive.read(PROBES) if PROBES in archive else None
@@ -325,4 +329,5 @@ def _from_words(words: NDArray[Any], format: Format, cells: int) -> Values:
         words = np.sum([word.astype(object) << 64 * i for i, word in enumerate(words.T)], axis=0)
     if format != REAL and int(words.max()) >> format.width:
         raise ValueError(f"a state does not fit {format}")
+    disk_arrays.release(words)
     return words

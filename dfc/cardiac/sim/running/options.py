@@ -45,11 +45,18 @@ def resumed(setup: Setup, resume: Any) -> Snapshot | None:
 
 
 def first_state(
-    setup: Setup, formats: Formats, initial: Any, held: Snapshot | None, parameters: Any = None
+    setup: Setup,
+    formats: Formats,
+    initial: Any,
+    held: Snapshot | None,
+    parameters: Any = None,
+    *,
+    lazy: bool = False,
 ) -> Mapping[str, Values]:
     """The states to start from: `initial`, else the resumed run's, else the model's own.
 
-    One that is the same in every cell is a read-only view of a single value.
+    One that is the same in every cell is a read-only view of a single value. If `lazy`, none is
+    kept: each is made, and checked, whenever it is looked up.
     """
     given = by_full_name(initial, setup.initial, "state", "initial")
     if held and REPOLARISATION_TIMER in setup.initial and not given.keys() & {*TIMERS}:
@@ -64,7 +71,8 @@ def first_state(
         return np.broadcast_to(to_engine(real, format, what), setup.grid.cells)
 
     history = first_history(formats, setup.grid.cells, held, given)
-    return compacted(setup.grid, LazyMapping(setup.initial, first) | history)
+    states = LazyMapping(setup.initial, first) | history
+    return states if lazy else compacted(setup.grid, states)
 
 
 def _refuse_missed_repolarisation(held: Snapshot) -> None:

@@ -10,6 +10,7 @@ from dfc.cardiac.jobs.interface import Job, Pacing, TissueEngine
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.model.step import TIMERS
 from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.sim.memory import require_run_memory
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.sim.running import options
 from dfc.cardiac.sim.running.checkpoints import Checkpoint, CheckpointedSession
@@ -80,7 +81,11 @@ def plan_run(
     values = options.parameter_values(setup, formats, parameters)
     derived, scale = scaled_pacing(setup, formats, parameters) if stimuli is None else ((), {})
     start = session.point_of(held.values) if session and held and not initial else None
-    start = start or Checkpoint(options.first_state(setup, formats, initial, held, parameters))
+    if not engine.divided:
+        require_run_memory(setup.grid, formats)
+    start = start or Checkpoint(
+        options.first_state(setup, formats, initial, held, parameters, lazy=engine.divided)
+    )
     whole = Job(
         line.last - line.first,
         NO_PACING,

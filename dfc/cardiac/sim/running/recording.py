@@ -84,14 +84,12 @@ class Recorder:
         selection: Selection,
         line: Timeline,
         compress: bool = False,
-        in_memory: int | None = None,
+        divided: bool = False,
     ) -> None:
         what = f"Recording {line.count:,} samples of {selection.cells:,} cells"
         remedy = "Use a longer sample, a later record_from, or probes."
         require_memory(TIME_BYTES * line.count, what, remedy)
-        tables = make_rows(
-            len(selection.names), line.count, selection.cells, what, remedy, in_memory
-        )
+        tables = make_rows(len(selection.names), line.count, selection.cells, what, remedy, divided)
         self.selection = selection
         self._keeper = TraceKeeper(setup, line, selection.probes, compress)
         self.compressor = self._keeper.compressor  # for every job of the run

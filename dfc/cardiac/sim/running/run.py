@@ -74,7 +74,7 @@ def run(
     plan = plan_run(setup, engine, session, **every, record=record, resume=resume)
     formats, line = engine.formats, plan.line
     compress = compress and engine.sees_every_step
-    recorder = Recorder(setup, formats, plan.selection, line, compress, engine.in_memory)
+    recorder = Recorder(setup, formats, plan.selection, line, compress, engine.divided)
     every |= {**plan.continued, "record": plan.selection.names, "on_overflow": on_overflow}
     conditions = _conditions(setup, every, plan.pulses, origin)
     first = [] if session else read_first(setup, engine)

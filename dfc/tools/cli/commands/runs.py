@@ -28,6 +28,7 @@ def simulate(
     append: o.Append = False,
     spiral: Annotated[bool, option("Start from a spiral wave.", None, "--spiral")] = False,
     device: o.Device = None,
+    mpi: o.Mpi = False,
 ) -> None:
     """Run the float64 reference."""
     from dfc.cardiac.simulation import simulate
@@ -38,6 +39,7 @@ def simulate(
     recorded = {"sample": sample, "probes": probes, "record": record, "record_from": record_from}
     tissue = prepare_simulation(call, source_options, duration, inputs=inputs, **recorded)
     call.choose_device(device)
+    call.choose_ranks(mpi)
     step = stepping(call, tissue, dt, method)
     if spiral:
         start_spiral(call, tissue, source_options.stimuli, **step)
@@ -67,6 +69,7 @@ def run(
     ] = None,
     waveform: Annotated[Path | None, option("Verilator's signals go here.", "F.vcd")] = None,
     device: o.Device = None,
+    mpi: o.Mpi = False,
 ) -> None:
     """Run a saved design."""
     from dfc.driver.designs.kernel import KernelDesign
@@ -96,12 +99,13 @@ def run(
             record_from=record_from,
         )
         call.choose_device(device)
+        call.choose_ranks(mpi)
         run_and_save(out, lambda: resized.run(**call.options), call)
     else:
         assert isinstance(design, KernelDesign)
         refuse("kernel", duration=duration, stimulus=stimuli, sample=sample, probe=probes)
         refuse("kernel", record=record, record_from=record_from)
-        refuse("kernel", cells=cells, resume=resume, device=device)
+        refuse("kernel", cells=cells, resume=resume, device=device, mpi=mpi or None)
         running |= {
             "streams": parsing.series(inputs, "--input"),
             "scalars": parsing.settings(settings),

@@ -223,3 +223,23 @@ def test_a_tuned_design_resumes_from_a_file_on_every_engine(tmp_path):
     half, whole = again(design.run(duration=1), tmp_path), design.run(duration=4)
     for engine in ("golden", "native", "verilator"):
         assert bits(design.run(duration=3, resume=half, engine=engine)) == bits(whole)
+
+
+def test_large_states_stay_in_their_file_and_are_still_checked(tmp_path, monkeypatch):
+    monkeypatch.setattr("dfc.cardiac.sim.results.result.LARGE_STATES", 0)
+    monkeypatch.setattr("dfc.cardiac.sim.results.compressed.LARGE_STATES", 1000)
+    cells, start = dfc.Tissue(leak(), 500), np.linspace(1, 2, 500)
+    run = {"dt": 0.5, "method": "euler", "sample": None}
+    first = dfc.simulate(cells, duration=1, initial={"v": start}, **run)
+    first.save(path := tmp_path / "run.npz")
+    loaded = dfc.load_result(path)
+    assert not loaded.snapshot.values["cell.v"].flags.writeable
+    assert np.array_equal(loaded.compressed.points, first.compressed.points)
+    resumed = dfc.simulate(cells, duration=1, resume=loaded, **run)
+    assert resumed.final["v"] == pytest.approx(start * (1 - 0.5 / 4) ** 4, rel=1e-14)
+    data = path.read_bytes()
+    (damaged := tmp_path / "damaged.npz").write_bytes(
+        data.replace(first.final["v"][250].tobytes(), bytes(8))
+    )
+    with pytest.raises(dfc.DfcError, match="is damaged"):
+        dfc.load_result(damaged)

@@ -49,15 +49,16 @@ class CompressionArguments(NamedTuple, Generic[T]):
     counts: T
 
 
-def arguments(
-    compressor: Compressor, cells: NDArray[np.int64], voltages: list[Stored], step: int
-) -> list[NDArray[np.int64]]:
-    """The arguments for a job at that step, followed by the arrays that they point to.
-
-    `cells` are the places of the compressor's cells in `voltages`.
-    """
+def spans_of(cells: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The three arrays of spans, from the places of the compressor's cells in the voltages."""
     columns = np.flatnonzero(np.diff(cells, prepend=-2) > 1)
-    spans = [cells[columns], np.append(cells[columns[1:] - 1], cells[-1]) + 1, columns]
+    return np.array([cells[columns], np.append(cells[columns[1:] - 1], cells[-1]) + 1, columns])
+
+
+def arguments(
+    compressor: Compressor, spans: NDArray[np.int64], voltages: list[Stored], step: int
+) -> NDArray[np.int64]:
+    """The arguments for a job at that step. They point into `spans`."""
     own: tuple[Stored, ...] = (
         compressor.points,
         compressor.previous,
@@ -69,14 +70,14 @@ def arguments(
         *(array.ctypes.data for array in voltages),
         compressor.steps - step,
         *(array.ctypes.data for array in spans),
-        len(columns),
-        len(cells),
+        spans.shape[1],
+        len(compressor.cells),
         len(compressor.points) // 2,
         compressor.longest,
         int(compressor.scale.view(np.uint32)),
         *(array.ctypes.data for array in own),
     ]
-    return [np.array(CompressionArguments(*words), np.int64), *spans]
+    return np.array(CompressionArguments(*words), np.int64)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +12,7 @@ from dfc.cardiac.jobs.compressor import Compressor
 from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.compiled.columns import Columns
-from dfc.cardiac.sim.engines.compiled.compression import arguments, compression
+from dfc.cardiac.sim.engines.compiled.compression import arguments, compression, spans_of
 from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
 from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE
 from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, LoopArguments, step_loop
@@ -43,13 +43,26 @@ def cell_kinds(
     return kinds, tuple(Mask.of(flags(region)[examples]) for region in regions)
 
 
+@dataclass
+class Reused:
+    """What a job leaves for the next on the same columns, to keep a short job cheap."""
+
+    regions: tuple[Region, ...] | None = None
+    kinds: tuple[NDArray[np.int64], tuple[Mask, ...], int] | None = None  # and how many they are
+    stimulus: bytes | None = None  # each kind's level in the stimulus's column, if that is known
+    spans: tuple[Compressor, NDArray[np.int64]] | None = None
+
+
 class JobRunner:
     """Takes a job's steps on some columns, and collects its `samples`.
 
     Those leave out the probes that have no position. `probed` gives the others' places among all.
     """
 
-    def __init__(self, columns: Columns, grid: Grid, job: Job, levels: Levels) -> None:
+    def __init__(
+        self, columns: Columns, grid: Grid, job: Job, levels: Levels, reused: Reused
+    ) -> None:
+        self._reused = reused
         self._columns, self._program, self._steps = columns, columns.program, job.steps
         self._held: list[Stored] = []  # every array whose address the compiled code has
         self._tiling = tile(
@@ -82,14 +95,15 @@ class JobRunner:
         port = compressor.port
         element = next(x.element for x in self._program.accesses if x.label == port)
         voltages = [self._columns.at(port, step) for step in (1, 2)]
-        given = arguments(
-            compressor, self._columns.packing.positions_of(compressor.cells), voltages, first
-        )
+        if not (known := self._reused.spans) or known[0] is not compressor:
+            places = self._columns.packing.positions_of(compressor.cells)
+            known = self._reused.spans = compressor, spans_of(places)
+        given = arguments(compressor, known[1], voltages, first)
         raised = self.advance(
             first,
             self._steps,
             compression=compression(format, element).address,
-            compression_arguments=given[0].ctypes.data,
+            compression_arguments=given.ctypes.data,
         )
         compressor.steps += self._steps - first
         return raised
@@ -112,10 +126,15 @@ class JobRunner:
                 addresses = {name: array.ctypes.data for name, array in arrays.items()}
                 words = np.array(LoopArguments(**fixed, **addresses, tiles=len(rows)), np.int64)
                 calls = [(words.ctypes.data, own.ctypes.data) for own in flags]
+                level = (
+                    self._levels[rows.max()].tobytes() if rows.max() >= 0 else self._reused.stimulus
+                )
+                self._reused.stimulus = None  # in case of Ctrl-C
                 others = [pool.submit(step_loop(), *call) for call in calls[1:]]
                 step_loop()(*calls[0])
                 for other in others:
                     other.result()
+                self._reused.stimulus = level
         return {name for i, name in enumerate(self._program.flags) if flags[:, i].any()}
 
     def _time_tiles(self, first: int, end: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -135,13 +154,20 @@ class JobRunner:
     def _pacing(self, grid: Grid, pacing: Pacing, levels: Levels) -> dict[str, int]:
         if Port.stimulus() not in self._columns:
             return dict.fromkeys(("kinds", "levels", "kind_count", "stimulus", "stimulus_size"), 0)
-        kinds, regions = cell_kinds(
-            pacing.regions, grid, self._columns.packing if grid.mask else None
-        )
-        count, stimulus = int(kinds.max()) + 1, self._columns.at(Port.stimulus())
+        reused, stimulus = self._reused, self._columns.at(Port.stimulus())
+        if not reused.kinds or reused.regions != pacing.regions:
+            kinds, regions = cell_kinds(
+                pacing.regions, grid, self._columns.packing if grid.mask else None
+            )
+            reused.regions = reused.stimulus = None
+            reused.kinds, reused.regions = (kinds, regions, int(kinds.max()) + 1), pacing.regions
+        kinds, regions, count = reused.kinds
+        self._levels = levels(replace(pacing, regions=regions), Grid((count,)))
+        if self._levels[0].tobytes() == reused.stimulus:
+            self._row_starts[0] = -1  # the first row holds already
         return {
             "kinds": self._words(kinds),
-            "levels": self._hold(levels(replace(pacing, regions=regions), Grid((count,)))),
+            "levels": self._hold(self._levels),
             "kind_count": count,
             "stimulus": stimulus.ctypes.data,
             "stimulus_size": stimulus.itemsize,

@@ -23,7 +23,7 @@ from dfc.cardiac.sim.engines.compiled.cells import StepCells
 from dfc.cardiac.sim.engines.compiled.columns import Columns
 from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
 from dfc.cardiac.sim.engines.compiled.program import StepProgram
-from dfc.cardiac.sim.engines.compiled.runner import JobRunner
+from dfc.cardiac.sim.engines.compiled.runner import JobRunner, Reused
 from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.live_cells import Compact
 from dfc.sim.jit.machine import Stored
@@ -82,6 +82,7 @@ class _ColumnSession:
             Port, Compact
         ] = {}  # for the cells that have no position, and never change
         self._parameters: Mapping[str, Values] = {}  # what the columns were filled from
+        self._reused = Reused()
         self._known_positions: dict[int, tuple[NDArray[np.int64], NDArray[np.int64]]] = {}
 
     def load(self, states: States) -> None:
@@ -96,7 +97,7 @@ class _ColumnSession:
 
     def advance(self, job: Job) -> Outcome:
         engine, columns = self._engine, self._columns_for(job)
-        runner = JobRunner(columns, engine.grid, job, engine.stimulus_levels)
+        runner = JobRunner(columns, engine.grid, job, engine.stimulus_levels, self._reused)
         plain = job.compressor.skip(job.steps) if job.compressor else job.steps
         raised = runner.advance(0, plain)
         if job.compressor and plain < job.steps:
@@ -143,6 +144,7 @@ class _ColumnSession:
 
     def close(self) -> None:
         self._columns, self._states, self._loaded, self._parameters = None, {}, {}, {}
+        self._reused = Reused()
 
     def _positions(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
         """The positions of live cells. An exchange asks for the same ones again and again."""
@@ -177,6 +179,7 @@ class _ColumnSession:
                 engine.geometry, lambda x: self._packing.packed(engine.geometry[x])
             )
             first = geometry | dict[str, Stored]([*self._states.items()])
+            self._reused = Reused()
             self._columns, self._parameters = Columns(program, self._packing, first), {}
             self._states = {port: self._columns.at(port) for port in self._states}
         held, self._parameters = self._parameters, {}

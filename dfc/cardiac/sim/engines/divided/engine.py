@@ -29,11 +29,11 @@ from dfc.cardiac.sim.engines.divided.rank_session import (
 from dfc.cardiac.sim.engines.divided.subdomain import Subdomain
 from dfc.cardiac.sim.results import disk_arrays
 from dfc.cardiac.tissue.grid import Grid
+from dfc.sim.gpu.choosing import CPU
 from dfc.util.mpi.team import Rank, Team
 
 T = TypeVar("T")
 
-IN_MEMORY = 1 << 23  # bytes of a recording, or of all states, that rank 0 keeps off the disk
 # In operations of a step on one cell. Those of a GPU are estimates.
 CPU_ROUND = RoundCosts(fixed=3e6, longest=3e9, overlap_share=0.1)
 GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap_share=1.0)
@@ -42,12 +42,12 @@ GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap_share=1.0)
 class DividedTissue(TissueEngine):
     """Runs a step on a grid that is divided among a team's ranks, with the bits of one engine."""
 
-    sees_every_step = True
+    sees_every_step = divided = True
 
-    def __init__(self, team: Team, engines: BlockEngines, grid: Grid, device: str = "cpu") -> None:
+    def __init__(self, team: Team, engines: BlockEngines, grid: Grid, device: str = CPU) -> None:
         self.team, self.engines, self.grid, self.device = team, engines, grid, device
-        self.formats, self.in_memory = engines.formats, IN_MEMORY
-        costs, work = CPU_ROUND if device == "cpu" else GPU_ROUND, len(engines.graph.nodes)
+        self.formats = engines.formats
+        costs, work = CPU_ROUND if device == CPU else GPU_ROUND, len(engines.graph.nodes)
         costs = replace(costs, fixed=costs.fixed / work, longest=costs.longest / work)
         self.decomposition = Decomposition.of(grid, team.size, costs)
 
@@ -105,7 +105,7 @@ class _DividedSession:
             self._all(methodcaller("restore", states.number))
             return
         for name, values in states.items():
-            self._scatter("load", lambda part, x=name, y=values: ({x: part.values(y)},))
+            self._scatter("load", partial(_one_state, name, values))
             disk_arrays.release(values)
             self._names[name] = None
 
@@ -113,8 +113,9 @@ class _DividedSession:
         self._send_conditions(job)
         pacing = replace(job.pacing, regions=())
         bare = Job(job.steps, pacing, job.samples, job.record, inputs=job.inputs)
+        compress = job.compressor is not None
         if not self._prepared:
-            self._all(methodcaller("prepare", bare))
+            self._all(methodcaller("prepare", bare, compress=compress))
             self._prepared = True
         samples, overflows = defaultdict[Port, Assembly[np.generic]](Assembly), set[str]()
         self._diverged = set()
@@ -126,7 +127,7 @@ class _DividedSession:
                 for port, part in outcome.samples.items():
                     samples[port].add(self._probe_places[rank], part)
 
-        self._all(methodcaller("advance", bare, compress=job.compressor is not None), take)
+        self._all(methodcaller("advance", bare, compress=compress), take)
         in_order = tuple(name for name in self._overflows if name in overflows)
         return Outcome({port: whole.values for port, whole in samples.items()}, in_order)
 
@@ -170,14 +171,20 @@ class _DividedSession:
     def _state(self, number: int, name: str) -> Values:
         boxes = {rank: part.owned for rank, part in self._parts.items()}
         values = self._gather(methodcaller("state", number, name), boxes)
-        small = values.nbytes * len(self._names) <= IN_MEMORY or values.dtype.hasobject
+        small = (
+            values.nbytes * len(self._names) <= disk_arrays.IN_MEMORY_DIVIDED
+            or values.dtype.hasobject
+        )
         return values if small else disk_arrays.on_disk([values], values.shape, values.dtype)
 
     def _collect(self, compressor: Compressor, places: Mapping[int, Patch]) -> None:
         """Gathers the points that the ranks' compressors have kept."""
         counts = self._gather(methodcaller("counts"), places)
         room, cells = compressor.points.shape
-        used, height = min(int(counts.max()), room), max(IN_MEMORY // (8 * cells), 1)
+        used, height = (
+            min(int(counts.max()), room),
+            max(disk_arrays.IN_MEMORY_DIVIDED // (8 * cells), 1),
+        )
         spans = [slice(row, min(row + height, used)) for row in range(0, used, height)]
         parts = (self._gather(methodcaller("points", span), places) for span in spans)
         if len(spans) > 1:
@@ -214,8 +221,12 @@ class _DividedSession:
         self, call: Callable[[RankSession], Values | None], places: Mapping[int, Patch]
     ) -> Values:
         whole = Assembly[np.generic]()
-        self._all(call, lambda rank, part: part is None or whole.add(places[rank], part))
+        self._all(call, lambda rank, part: None if part is None else whole.add(places[rank], part))
         return whole.values
+
+
+def _one_state(name: str, values: Values, part: Subdomain) -> tuple[States]:
+    return ({name: part.values(values)},)
 
 
 def _start(

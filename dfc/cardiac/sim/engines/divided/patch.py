@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import EllipsisType
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -64,12 +65,12 @@ class Patch:
         values.reshape((*rows, *self.whole))[self._index] = part.reshape((*rows, *self.shape))
 
     @cached_property
-    def _index(self) -> tuple[NDArray[np.int64], ...]:
+    def _index(self) -> tuple[EllipsisType | slice | Indices, ...]:
         """Slices where there are no gaps, which NumPy copies many times faster."""
         gaps = [not len(x) or x[-1] - x[0] >= len(x) for x in self.axes]
         pairs = zip(self.axes, gaps, strict=True)
         plain = (x if gap else slice(x[0], x[-1] + 1) for x, gap in pairs)
-        return (..., *(np.ix_(*self.axes) if sum(gaps) > 1 else plain))  # type: ignore[return-value]
+        return (..., *(np.ix_(*self.axes) if sum(gaps) > 1 else plain))
 
 
 def assembled(patches: Sequence[Patch], parts: Iterable[NDArray[T]]) -> NDArray[T]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,19 @@ from numpy.typing import NDArray
 from dfc.cardiac.jobs.compressor import Compressor, Points, no_points
 from dfc.cardiac.jobs.interface import Job, Outcome, States, Values
 from dfc.cardiac.model.signature import Port
+from dfc.cardiac.sim.engines.devices import device_of_rank, on_device
 from dfc.cardiac.sim.engines.divided.block import RankBlock
 from dfc.cardiac.sim.engines.divided.block_engines import BlockEngines
 from dfc.cardiac.sim.engines.divided.decomposition import Decomposition
 from dfc.cardiac.sim.engines.divided.halos import Halos
 from dfc.cardiac.sim.engines.divided.patch import Indices, Patch, assembled
+from dfc.cardiac.sim.memory import require_run_memory
 from dfc.cardiac.sim.running.checkpoints import some_steps
 from dfc.cardiac.sim.time_points import within
 from dfc.cardiac.tissue.grid import Grid, Region
 from dfc.util.mpi.team import Rank
+
+T = TypeVar("T", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -68,12 +73,14 @@ class RankSession:
         self._halos: Halos | None = None
         self._kept: dict[int, list[States]] = {}  # each block's states, by checkpoint
         part = decomposition.part(rank.comm.rank)
+        if grid:  # the other ranks of its machine have about as many cells
+            require_run_memory(grid, engines.formats, copies=rank.node_size)
         for block in decomposition.blocks(rank.comm.rank):
             assert grid and part
             domain = block.within(part)
             own, owned = domain.grid(grid), np.zeros(domain.held.cells, bool)
             domain.inner.put(owned, np.ones(domain.inner.cells, bool))
-            engine = engines.engine(own)
+            engine = on_device(engines.engine(own), device_of_rank(device, rank.on_node))
             self._blocks.append(RankBlock(domain, own, engine, engines.parameters(own, owned)))
             self._places.append(block.owned.within(part.owned))
 
@@ -95,10 +102,10 @@ class RankSession:
             block.compressed = share.places
             block.compressor = settings.compressor(share.cells) if share.cells.size else None
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, job: Job, *, compress: bool) -> None:
         """Compiles the blocks' code with a job of no steps, and plans the exchange."""
         for block in self._blocks:
-            block.advance(replace(some_steps(job, 0, 0), record=job.record), compress=False)
+            block.advance(replace(some_steps(job, 0, 0), record=job.record), compress=compress)
         self._halos = Halos(self._rank.comm, self._decomposition, self._blocks)
 
     def advance(self, job: Job, *, compress: bool) -> RankOutcome | None:
@@ -186,6 +193,6 @@ class RankSession:
         rows = ([x.samples[port] for x in given if len(x.samples[port])] for given in outcomes)
         return assembled(places, map(np.concatenate, rows))
 
-    def _compressed(self, of: Callable[[Compressor], Values]) -> Values | None:
+    def _compressed(self, of: Callable[[Compressor], NDArray[T]]) -> NDArray[T] | None:
         own = [(x.compressed, x.compressor) for x in self._blocks if x.compressed and x.compressor]
         return assembled([x for x, _ in own], [of(x) for _, x in own]) if own else None

@@ -175,8 +175,10 @@ def alone(name, format):
 
 def compare(found, exact, depth, overlap, team):
     from dfc.cardiac.sim.engines.divided import engine as divided
+    from dfc.cardiac.sim.results import disk_arrays
 
-    divided.IN_MEMORY = 4096 if overlap else 1 << 23  # so that results go through files too
+    # So that results go through files too.
+    disk_arrays.IN_MEMORY_DIVIDED = 4096 if overlap else 1 << 23
     for name, make in CASES.items():
         for format in (x for x in make().formats if (x is not None) == exact):
             setup, options, blocks, expected = alone(name, format)
