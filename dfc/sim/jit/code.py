@@ -37,6 +37,7 @@ class Type(NamedTuple):
 
 
 BIT, BYTE, WORD, POINTER = Type("i1"), Type("i8"), Type("i64"), Type("ptr")
+FLUSHING_MODE = 0x9FC0  # of MXCSR: flush to zero, denormals are zero, round to nearest, no traps
 
 
 def _operator(integer: str, real: str = "") -> Callable[["Value", "Value | float"], "Value"]:
@@ -140,6 +141,14 @@ class Value:
         type = Type(self.type.element, len(order))
         return self.code.emit(type, f"shufflevector {self}, {other}, {mask}")
 
+    def split(self, lanes: int) -> list["Value"]:
+        """This vector as several of that many lanes."""
+        starts = range(0, self.type.lanes, lanes)
+        return [self.shuffle(self, range(start, start + lanes)) for start in starts]
+
+    def lane(self, number: int) -> "Value":
+        return self.code.emit(Type(self.type.element), f"extractelement {self}, i32 {number}")
+
     def scalars(self) -> list["Value"]:
         """The lanes, through memory, which is quicker than extracting them one by one."""
         type, size = Type(self.type.element), self.type.bits // 8
@@ -198,6 +207,14 @@ class Value:
         return self.code.external(type, name, [addresses, *rest])
 
 
+def joined(parts: Sequence[Value]) -> Value:
+    """Vectors of one type as one vector. Their count is a power of two."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [low.shuffle(high, range(2 * low.type.lanes)) for low, high in pairs]
+    return parts[0]
+
+
 class Module:
     """Functions, and the tables and declarations that they need.
 
@@ -210,6 +227,7 @@ class Module:
         self.functions: list[Function] = []
         self.declarations: dict[str, str] = {}
         self.tables: dict[bytes, str] = {}
+        self.shared: dict[str, Function] = {}  # helpers that are written once, by purpose
 
     def __str__(self) -> str:
         tables = (
@@ -237,6 +255,7 @@ class Function:
         self.results: list[Type] = []
         self.lines: list[str] = []
         self._entry: list[str] = []
+        self._exit: list[str] = []
         module.functions.append(self)
 
     def __str__(self) -> str:
@@ -268,6 +287,20 @@ class Function:
         self._entry.append(f"{name} = alloca [{size} x i8], align {64 if size > 16 else 16}")
         return Value(self, POINTER, name)
 
+    def flush_subnormals(self) -> None:
+        """Makes an x86 processor take subnormal floats for zeros, throughout this function."""
+        if self._exit:
+            return
+        for name in ("llvm.x86.sse.stmxcsr", "llvm.x86.sse.ldmxcsr"):
+            self.module.declarations[name] = f"declare void @{name}(ptr)"
+        usual, flushing = self.reserve(4), self.reserve(4)
+        self._entry += [
+            f"call void @llvm.x86.sse.stmxcsr({usual})",
+            f"store i32 {FLUSHING_MODE}, {flushing}",
+            f"call void @llvm.x86.sse.ldmxcsr({flushing})",
+        ]
+        self._exit.append(f"call void @llvm.x86.sse.ldmxcsr({usual})")
+
     def variable(self, first: Value) -> Value:
         """The address of a variable, which LLVM will keep in a register."""
         address = self.reserve(-(-first.type.bits * first.type.lanes // 64) * 8)
@@ -295,14 +328,18 @@ class Function:
         record = Value(self, Type(_record(self.results)), "poison" if results else "")
         for index, result in enumerate(results):
             record = self.emit(record.type, f"insertvalue {record}, {result}, {index}")
-        self.lines.append(f"ret {record}")
+        self.lines += [*self._exit, f"ret {record}"]
         return self
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
-        """The code written inside runs only if the condition holds."""
+    def when(self, condition: Value, *, rarely: bool = False) -> Iterator[None]:
+        """The code written inside runs only if the condition holds.
+
+        If it does so `rarely`, the code around it comes first for registers and the caches.
+        """
         label = f"if{len(self.lines)}"
-        self.lines.append(f"br {condition}, label %{label}, label %end{label}\n{label}:")
+        odds = ', !prof !{!"branch_weights", i32 1, i32 100}' if rarely and self.module.simd else ""
+        self.lines.append(f"br {condition}, label %{label}, label %end{label}{odds}\n{label}:")
         yield
         self.lines.append(f"br label %end{label}\nend{label}:")
 

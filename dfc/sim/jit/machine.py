@@ -1,6 +1,7 @@
 """Compiles LLVM IR for this processor, and describes that processor."""
 
 import ctypes
+import itertools
 import threading
 from functools import cache, lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ CALL_WORK = 1_000_000_000
 Stored = NDArray[Any]  # values as compiled code keeps them in memory, in a `stored_dtype`
 
 _COMPILING = threading.Lock()
+_NUMBERS = itertools.count()
 
 
 def stored_dtype(element: str) -> np.dtype[np.generic]:
@@ -42,24 +44,38 @@ def vector_bits() -> int:
     return 512 if has_feature("avx512f") else 256 if has_feature("avx2") else 128
 
 
+def register_lanes(bits: int) -> int:
+    """How many values of that width a SIMD register holds."""
+    return vector_bits() // bits
+
+
 class Compiled:
     """Machine code for a module's function `main`, which takes addresses and gives nothing."""
 
     def __init__(self, text: str, name: str, features: str) -> None:
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(cpu=name, features=features, opt=2, jit=True)
+        # JITLink keeps code and constants together, so an instruction can hold a short address.
+        machine = target.create_target_machine(
+            cpu=name, features=features, opt=2, reloc="pic", codemodel="small"
+        )
         module = llvm.parse_assembly(text)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         _optimise(module, machine)
-        self._engine = llvm.create_mcjit_compiler(module, machine)  # owns the code
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("main")
+        library = llvm.JITLibraryBuilder().add_object_img(machine.emit_object(module))
+        library.add_current_process().export_symbol("main")
+        self._code = library.link(_linker(), f"module{next(_NUMBERS)}")
+        self.address: int = self._code["main"]
 
     def __call__(self, *addresses: int) -> None:
         """Calls the function, with the global interpreter lock released."""
         signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(addresses))
         signature(self.address)(*addresses)
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def _optimise(module: Any, machine: Any) -> None:
