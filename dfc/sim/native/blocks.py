@@ -1,6 +1,8 @@
 """Writes LLVM IR for the combinational nodes of a Bits-level graph, and the blocks it calls."""
 
-from collections import Counter
+import itertools
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,13 +10,17 @@ from dfc.ir import Fix, Format, Graph, Node
 from dfc.ir.operator_table import MANY
 from dfc.ir.values import to_int
 from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value
-from dfc.sim.jit.machine import vector_bits
+from dfc.sim.jit.guards import ALWAYS, Guard, any_lane, guards
+from dfc.sim.jit.machine import register_lanes
 from dfc.sim.native import primitives
 from dfc.sim.native.call_batching import in_batches
+from dfc.sim.native.floats import operator_of
 from dfc.sim.native.integers import Integer, lane_bits, stored_element
-from dfc.sim.native.tables import look_up, tables_by_address
+from dfc.sim.native.tables import Lookup, tables_by_address
 
 INLINE_NODES = 300  # a block is inlined if its further copies come to no more than this
+REGISTERS_AT_ONCE = 4  # in a batch's loop, to hide their latency
+FLOAT_COST = 2  # of an operator in the processor's floats
 
 Row = list[Integer]
 
@@ -25,7 +31,8 @@ def cost(graph: Graph) -> int:
     """How many nodes a tick evaluates."""
     costs: dict[Graph, int] = {}
     for part in (*graph.blocks(), graph):
-        costs[part] = sum(costs[n["block"]] if n.op == "call" else 1 for n in part.nodes)
+        total = sum(costs[n["block"]] if n.op == "call" else 1 for n in part.nodes)
+        costs[part] = FLOAT_COST if operator_of(part) else total
     return costs[graph]
 
 
@@ -62,24 +69,34 @@ class BlockCaller:
     """
 
     def __init__(self, graph: Graph, lanes: int) -> None:
-        parts = (*graph.blocks(), graph)
-        calls = Counter(node["block"] for part in parts for _, node in part.find("call"))
+        parts = (part for part in (*graph.blocks(), graph) if not operator_of(part))
+        nodes = [node for part in parts for _, node in part.find("call")]
+        calls = Counter(node["block"] for node in nodes if not operator_of(node["block"]))
         # No processor has lanes past 64 bits. LLVM would write such code out once for each lane.
         self._wide = {
             b for b in calls if 8 * sum(n.format.width > 64 for n in b.nodes) > len(b.nodes)
         }
         self._batched = {b for b in calls if (calls[b] - 1) * len(b.nodes) > INLINE_NODES}
         self._batched |= self._wide if lanes > 1 else set()
+        if lanes >= register_lanes(32):  # a batch can be skipped, where no lane needs it
+            self._batched |= {node["block"] for node in nodes if "function" in node.attrs}
         self._loops: dict[tuple[Graph, int], Function] = {}
 
-    def call(self, code: Function, lanes: int, block: Graph, calls: list[Row]) -> list[Row]:
-        """Writes calls of a block, and gives the results for each row of arguments."""
+    def call(
+        self, code: Function, lanes: int, block: Graph, calls: list[Row], needed: Value | None
+    ) -> list[Row]:
+        """Writes calls of a block, and gives the results for each row of arguments.
+
+        Unless they are `needed`, the results may be zeros instead.
+        """
+        if operator := operator_of(block):
+            return [[operator.apply(args)] for args in calls]
         if block not in self._batched:
             return [self._inline(code, lanes, block, args) for args in calls]
         if not code.module.simd:
             return [self._call_by_value(code, block, args) for args in calls]
         size = len(calls) * lanes
-        width = 1 if size == 1 or block in self._wide else vector_bits() // 32
+        width = 1 if size == 1 or block in self._wide else _loop_lanes(block, size)
         padded = size + -size % width
         taken, given = (
             [_ArgumentArray(code.reserve(padded * _size(f)), f) for f in _ports(block, op)]
@@ -92,15 +109,27 @@ class BlockCaller:
             for array, arg in zip(taken, args, strict=True):
                 array.store(number * lanes, arg)
         addresses = [array.address for array in (*taken, *given)]
-        code.call(self._loop(code.module, width, block), [code.constant(WORD, padded), *addresses])
+        loop, count = self._loop(code.module, width, block), code.constant(WORD, padded)
+        if needed is not None:
+            count = needed.choose(count, 0)
+            for array, first in itertools.product(given, range(0, size, lanes)):
+                array.store(first, Integer.constant(code, lanes, 0))
+        code.call(loop, [count, *addresses])
         return [[array.load(first, lanes) for array in given] for first in range(0, size, lanes)]
 
     def _inline(self, code: Function, lanes: int, block: Graph, args: Row) -> Row:
         writer = NodeWriter(self, code, lanes, block)
         writer.values.update(zip((index for index, _ in block.find("arg")), args, strict=True))
+        rets = [index for index, _ in block.find("ret")]
+        skippable = guards(block, rets) if lanes >= register_lanes(32) else {}
         for batch in in_batches(block, self._batched):
-            if block[batch[0]].op == "call":
-                writer.write_calls(batch)
+            if block[batch[0]].attrs.get("block") in self._batched:
+                alike: dict[Guard, list[int]] = defaultdict(list)
+                for call in batch:
+                    guard = skippable.get(call, ALWAYS)
+                    alike[frozenset(x for x in guard if x[0] in writer.values)].append(call)
+                for guard, calls in alike.items():
+                    writer.write_calls(calls, guard)
             elif block[batch[0]].op not in ("arg", "ret"):
                 writer.write(batch[0])
         return [writer.values[node.args[0]] for _, node in block.find("ret")]
@@ -131,6 +160,13 @@ class BlockCaller:
         return self._loops[block, lanes]
 
 
+def _loop_lanes(block: Graph, calls: int) -> int:
+    """The lanes of a batch's loop: several registers' worth, if the calls fill them."""
+    widest = max(4, *map(_size, _ports(block, "ret")))
+    most = REGISTERS_AT_ONCE * register_lanes(8 * min(widest, 8))
+    return max(register_lanes(32), math.gcd(calls, most))
+
+
 def _size(format: Format) -> int:
     return Type(stored_element(format)).bits // 8
 
@@ -159,6 +195,7 @@ class NodeWriter:
         self.fields: dict[int, Sequence[Integer]] = {}  # of calls and inputs
         self._formats = _formats(graph)
         self._tables = tables_by_address(graph)
+        self._lookups: dict[int, Lookup] = {}  # by the node that reads a table
 
     def constant(self, number: int) -> Integer:
         return Integer.constant(self._code, self._lanes, number)
@@ -172,16 +209,19 @@ class NodeWriter:
             self.write_calls([index])
         elif node.op == "rom":
             if tables := self._tables.pop(node.args[0], None):
-                entries = look_up(list(tables.values()), self.values[node.args[0]])
-                self.values.update(zip(tables, entries, strict=True))
-        elif node.op != "slice" or self._graph[node.args[0]].op != "rom":
+                self._lookups |= dict.fromkeys(tables, Lookup(tables, self.values[node.args[0]]))
+        elif index not in self._lookups:
             args = [self.values[arg] for arg in node.args]
             self.values[index] = self._primitive(node, args, self._formats[index])
+        if index in self._lookups:
+            self.values[index] = self._lookups[index].entry(index)
 
-    def write_calls(self, calls: list[int]) -> None:
+    def write_calls(self, calls: list[int], guard: Guard = ALWAYS) -> None:
         """Writes calls to one block, none of which needs another's result."""
         rows = [[self.values[arg] for arg in self._graph[index].args] for index in calls]
-        results = self._caller.call(self._code, self._lanes, self._graph[calls[0]]["block"], rows)
+        needed = any_lane(guard, lambda node: self.values[node].lanes(1)) if guard else None
+        block = self._graph[calls[0]]["block"]
+        results = self._caller.call(self._code, self._lanes, block, rows, needed)
         self.fields.update(zip(calls, results, strict=True))
 
     def _primitive(self, node: Node, args: list[Integer], format: Fix) -> Integer:

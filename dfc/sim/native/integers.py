@@ -82,6 +82,16 @@ class Integer:
 
 
 @dataclass(frozen=True)
+class Narrowed(Integer):
+    """A number in 32-bit lanes that is in 64-bit lanes too. LLVM drops whichever nothing reads."""
+
+    long: Value
+
+    def lanes(self, bits: int) -> Value:
+        return self.long if bits == 64 and self.low < self.high else super().lanes(bits)
+
+
+@dataclass(frozen=True)
 class Product(Integer):
     """A 32 x 32 -> 64 bit product, kept as its even and its odd lanes.
 

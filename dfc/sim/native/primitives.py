@@ -7,7 +7,18 @@ from functools import reduce
 from dfc.ir import Fix, Format
 from dfc.ir.formats import integer_format
 from dfc.sim.jit.code import Value
-from dfc.sim.native.integers import Integer, Product, Span, lane_bits, span_of, within, wrap
+from dfc.sim.native.floats import FloatPattern
+from dfc.sim.native.integers import (
+    Integer,
+    Narrowed,
+    Product,
+    Span,
+    lane_bits,
+    span_of,
+    within,
+    wrap,
+)
+from dfc.sim.native.wide import Terms, partial_products, shifted_down, sum_of, terms_of
 
 
 def _modular(
@@ -20,12 +31,20 @@ def _modular(
     return Integer(value, *span) if fits else wrap(value, format)
 
 
+def _is_wide(format: Format, span: Span, x: Integer) -> bool:
+    """Whether a result is better as `Terms`. A processor's scalars can be as wide as they like."""
+    in_lanes = x.value.type.lanes > 1 or not x.value.code.module.simd
+    return in_lanes and lane_bits(span) > 64 and within(span, span_of(format))
+
+
 def _union(*operands: Integer) -> Span:
     return min(x.low for x in operands), max(x.high for x in operands)
 
 
 def add(format: Format, *terms: Integer) -> Integer:
     span = sum(term.low for term in terms), sum(term.high for term in terms)
+    if _is_wide(format, span, terms[0]):
+        return sum_of([part for term in terms for part in terms_of(term)], span)
     return _modular(format, span, lambda *values: reduce(operator.add, values), *terms)
 
 
@@ -39,7 +58,11 @@ def multiply(format: Format, a: Integer, b: Integer) -> Integer:
     span, both = (min(corners), max(corners)), _union(a, b)
     long = lane_bits(span) == 64 and within(span, span_of(format)) and lane_bits(both) == 32
     if long and a.value.type.lanes >= 4:
+        if isinstance(a, Narrowed) and isinstance(b, Narrowed):
+            return Integer(a.long * b.long, *span)
         return Product.of_words(a.lanes(32), b.lanes(32), span, signed=both[0] < 0)
+    if _is_wide(format, span, a) and max(lane_bits(a.span), lane_bits(b.span)) <= 64:
+        return sum_of(partial_products(a, b), span)
     return _modular(format, span, operator.mul, a, b)
 
 
@@ -102,10 +125,26 @@ def shift_right(format: Format, x: Integer, count: Integer) -> Integer:
 
 def take_slice(format: Format, x: Integer, low: int) -> Integer:
     """The bits from `low` up. A negative `low` shifts zeros in."""
-    if low == 0:
+    if low == 0 and (isinstance(x, Terms) or within(x.span, span_of(format))):
         return x.wrapped(format)
     if low < 0:
+        if _is_wide(format, span := (x.low << -low, x.high << -low), x):
+            return sum_of(terms_of(x, -low), span)
         return shift_left(format, x, Integer.constant(x.value.code, x.value.type.lanes, -low))
+    if isinstance(x, Terms):
+        return x.shifted_right(low).wrapped(format)
+    sliced = _slice_of_lanes(format, x, low)
+    long = isinstance(x, Narrowed) or (x.value.type.bits == 64 and not isinstance(x, Product))
+    if not long or sliced.value.type.bits != 32 or x.value.type.lanes == 1:
+        return sliced
+    same = shifted_down(x, low)
+    same = same if within(same.span, span_of(format)) else wrap(same.value, format)
+    return Narrowed(sliced.value, *sliced.span, same.value)
+
+
+def _slice_of_lanes(format: Format, x: Integer, low: int) -> Integer:
+    if low == 0:
+        return x.wrapped(format)
     span = x.low >> low, x.high >> low
     if lane_bits(x.span) == 64 == x.value.type.bits and x.value.type.lanes > 1:
         # Narrowing a vector's lanes is slow, so slices share the one result where they can.
@@ -143,7 +182,11 @@ def concatenate(format: Format, parts: Sequence[Integer], widths: Sequence[int])
 def select(format: Format, condition: Integer, yes: Integer, no: Integer) -> Integer:
     if span_of(format) == (0, 1):
         return Integer(condition.lanes(1).choose(yes.lanes(1), no.lanes(1)), 0, 1)
-    return _modular(format, _union(yes, no), condition.lanes(1).choose, yes, no)
+    chosen = _modular(format, _union(yes, no), condition.lanes(1).choose, yes, no)
+    for x in (yes, no):
+        if isinstance(x, FloatPattern) and format.width >= x.carried.format.width:
+            return x.selected(condition.lanes(1), yes, no, chosen)
+    return chosen
 
 
 OPERATIONS: dict[str, Callable[..., Integer]] = {

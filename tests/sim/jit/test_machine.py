@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from dfc.cardiac.sim.engines.compiled import program
+from dfc.ir import Float
 from dfc.sim.jit import machine
+from tests.arith.cases import block_of, float_case
 from tests.cardiac.sim.engines.jobs import apply_real
 from tests.sim.native.test_primitives import check_blocks, tables
 
@@ -17,8 +19,10 @@ OLDER = [("x86-64", ""), ("x86-64-v3", "+avx2,+fma")]
 def exercise():
     """Gives the reference's bits, and checks the native engine's."""
     check_blocks([tables(7, 70)], 40)
+    check_blocks([block_of(float_case("mul", Float(8, 24)))], 40)
     x = np.random.default_rng(0).uniform(0, 20, 100)
     found = [apply_real(op, x) for op in ("exp", "expm1", "log", "tanh", "floor")]
+    found += [apply_real("exp", 700 + x), apply_real("exp", -705 - 2.2 * x)]
     return np.array([*found, apply_real("pow", x, x), apply_real("rom", x, contents=(1.0, 2.0))])
 
 
@@ -54,4 +58,4 @@ def test_the_code_for_128_bit_vectors_compiles_for_arm(monkeypatch):
     monkeypatch.setattr(machine, "processor", lambda: ("generic", ""))
     monkeypatch.setattr(program, "compile_module", compile_for_both)
     exercise()
-    assert ".2d" in listings[1]  # two float64 lanes
+    assert ".2d" in listings[2]  # two float64 lanes

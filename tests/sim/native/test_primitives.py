@@ -3,14 +3,16 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
-from dfc.arith.functions import float_block
+from dfc.arith.functions import expand_functions, float_block
 from dfc.cardiac.jobs.interface import Job
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines import native as native_tissue
 from dfc.cardiac.tissue.grid import Grid
-from dfc.ir import Builder, Fix, Float
+from dfc.ir import BOOL, Builder, Fix, Float
+from dfc.ir.values import encode
 from dfc.sim import golden
 from tests import oracle
 from tests.arith.cases import block_of, float_case
@@ -38,21 +40,30 @@ class AnyWidths(RandomBlock):
 
 
 def check_blocks(blocks, cells, seed=0):
-    """Runs them side by side as one cell, whose parameters are their arguments."""
-    rng, b, parameters, wanted = random.Random(seed), Builder("cell"), {}, []
-    for block in blocks:
-        args, columns = [], []
-        for _, arg in block.find("arg"):
+    """Runs them on random patterns."""
+    rng = random.Random(seed)
+
+    def column(format):
+        return oracle.array([oracle.random_pattern(rng, format) for _ in range(cells)], format)
+
+    check_calls([(block, [*map(column, block.argument_formats)]) for block in blocks])
+
+
+def check_calls(calls, placed=lambda engine: engine):
+    """Runs blocks side by side as one cell, whose parameters are the columns of their arguments."""
+    b, parameters, wanted, cells = Builder("cell"), {}, [], len(calls[0][1][0])
+    for block, columns in calls:
+        args = []
+        for format, column in zip(block.argument_formats, columns, strict=True):
             name = str(len(parameters))
-            args.append(b.add("arg", (), arg.format, label=f"parameter:{name}"))
-            patterns = [oracle.random_pattern(rng, arg.format) for _ in range(cells)]
-            columns.append(parameters.setdefault(name, oracle.array(patterns, arg.format)))
+            args.append(b.add("arg", (), format, label=f"parameter:{name}"))
+            parameters[name] = column
         for result, want in zip(b.call(block, args), golden.evaluate(block, columns), strict=True):
             b.ret(f"output:{len(wanted)}", result)
             wanted.append(want.tolist())
     labels = tuple(Port.output(str(index)) for index in range(len(wanted)))
     job = Job(0, UNPACED, range(1), labels, parameters=parameters)
-    samples = tissue_engine(b.finish(), Grid((cells,)), None).run({}, job)[1].samples
+    samples = placed(tissue_engine(b.finish(), Grid((cells,)), None)).run({}, job)[1].samples
     assert [samples[label][0].tolist() for label in labels] == wanted
 
 
@@ -90,7 +101,8 @@ def test_many_random_blocks(seed, monkeypatch):
     ],
     ids=str,
 )
-def test_float_operators_called_from_several_places(format, cells):
+def test_float_operators_called_from_several_places(format, cells, monkeypatch):
+    monkeypatch.setattr(native_tissue, "isolate_float_operators", lambda graph: graph)
     blocks = [block_of(float_case(op, format)) for op in ("add", "mul", "div")]
     check_blocks(blocks * 3, cells)
 
@@ -113,6 +125,45 @@ def test_slices_of_products_and_tables_in_vectors_of_any_length(lanes, monkeypat
 @pytest.mark.parametrize("function", ["exp", "log", "tanh"])
 def test_functions_in_vectors(function):
     check_blocks([float_block(function, Float(8, 24))], 300)
+
+
+@pytest.mark.parametrize("function", ["exp", "log", "tanh"])
+def test_products_past_64_bits_in_vectors(function):
+    check_blocks([float_block(function, Float(11, 53))], 300)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_slices_of_sums_of_wide_products(signed):
+    b = Builder("wide")
+    x, y, z = (b.add("arg", (), Fix(width, 0, signed), label="x") for width in (64, 47, 20))
+    products = [
+        b.add("mul", [p, q], Fix(b[p].format.width + b[q].format.width, 0, signed))
+        for p, q in ((x, x), (x, y), (y, z))
+    ]
+    raised = b.add("slice", [products[2]], Fix(107, 0, signed), low=-40)
+    for wide in (*products, b.add("add", [products[1], raised], Fix(112, 0, signed))):
+        for low, width in [(0, 64), (1, 70), (29, 30), (30, 64), (61, 64), (100, 9), (140, 8)]:
+            b.ret("y", b.add("slice", [wide], Fix(width, 0, signed), low=low))
+    check_blocks([b.finish()], 400)
+
+
+def test_a_function_that_some_vectors_do_not_need():
+    format, b = Float(8, 24), Builder("either")
+    x, y = (b.add("arg", (), format, label=label) for label in "xy")
+    less = b.add("lt", [x, y], BOOL)
+    tanh, exp, both = (b.add(op, [z], format) for op, z in (("tanh", x), ("exp", y), ("log", x)))
+    b.ret("one", b.add("select", [less, b.add("add", [tanh, both], format), exp], format))
+    b.ret("other", b.add("select", [less, x, both], format))
+    wave = np.sin(np.arange(700) / 60) + 2  # whole vectors on each side of 2, and some across it
+    columns = [encode(wave, format), encode(np.full(700, 2.0), format)]
+    check_calls([(expand_functions(b.finish()), columns)])
+
+
+@pytest.mark.parametrize("depth", [16, 33, 300, 512])
+def test_tables_at_addresses_that_lie_close_together(depth):
+    """They drift at every rate from none to two rows a lane, and pass both ends."""
+    addresses = np.cumsum(np.linspace(-2, 2, 3000)).astype(np.int64) % 512
+    check_calls([(tables(9, depth), [addresses.astype(np.uint64)])])
 
 
 def tables(address_bits, depth):

@@ -17,9 +17,10 @@ from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import Affine, Builder, Float, Graph, Level, compiler_pass
 from dfc.sim.jit.machine import Stored, vector_bits
 from dfc.sim.native.blocks import BlockCaller, NodeWriter, cost
+from dfc.sim.native.floats import isolate_float_operators
 from dfc.sim.native.integers import Integer, from_storage, stored_element, to_storage
 
-SMALL_COST = 500  # so small a sweep works on two registers at once, to hide their latency
+SMALL_COST = 800  # so small a sweep works on several registers at once, to hide their latency
 
 
 class NativeTissue(CompiledEngine):
@@ -29,7 +30,7 @@ class NativeTissue(CompiledEngine):
         self.grid, self.formats = grid, Signature.of(cell_of(sweep)).formats
         self.geometry = {WALLS: to_storage(walls(grid), WALLS_FORMAT)} if grid.weights else {}
         self.inside = INSIDE if grid.mask else None
-        self._bits = lower_plainly(_offsets_at_inputs(sweep))
+        self._bits = lower_plainly(isolate_float_operators(_offsets_at_inputs(sweep)))
 
     @staticmethod
     def of_cell(cell: Graph, grid: Grid, voltage: str | None) -> "NativeTissue":
@@ -46,7 +47,9 @@ class NativeTissue(CompiledEngine):
     def _program(self) -> StepProgram:
         """Compiled on first use, since a run on a GPU needs none."""
         work = cost(self._bits)
-        widest = vector_bits() // 32 * (2 if work < SMALL_COST else 1)
+        calls = (node for part in self._bits.blocks() for _, node in part.find("call"))
+        registers = 4 if any("function" in call.attrs for call in calls) else 2
+        widest = vector_bits() // 32 * (registers if work < SMALL_COST else 1)
         lanes = min(widest, 1 << (self.grid.cells - 1).bit_length())
         return make_program(partial(self.write_step, frozenset()), lanes, work, self.inside)
 
