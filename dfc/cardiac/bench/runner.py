@@ -97,7 +97,8 @@ class Bench:
     def _engine(self, grid: Grid) -> TissueEngine:
         graph = _without_absent_axes(self._graph, grid, self.setup.voltage)
         if any(node.format == REAL for _, node in graph.find("arg")):
-            return Reference(graph, grid, self.setup.voltage)
+            # What a trial decides, such as a design's formats, must not hang on a rewrite.
+            return Reference(graph, grid, self.setup.voltage, as_written=True)
         # These are slow to import, and a float64 run needs neither.
         from dfc.arith.functions import expand_functions
         from dfc.cardiac.sim.engines.native import NativeTissue

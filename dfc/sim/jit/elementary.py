@@ -10,9 +10,11 @@ from functools import cache, reduce
 
 import mpmath
 
-from dfc.sim.jit.code import Value
+from dfc.sim.jit.code import BYTE, Type, Value, joined
+from dfc.sim.jit.machine import has_feature
 
 Pair = tuple[Value, Value]  # a double-double: the large part, and the rest
+Unary = Callable[[Value], Value]
 
 # ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact.
 LN2_HIGH = 2977044471 / 2**32
@@ -29,6 +31,17 @@ def _bits(x: Value) -> Value:
 def _power_of_two(biased: Value) -> Value:
     """Only the low 12 bits of the biased exponent count."""
     return (biased << 52).convert("bitcast", "double")
+
+
+def _usually(quick: Unary, general: Unary, unusual: Value, x: Value) -> Value:
+    """`general(x)`, by a quicker way to the same bits if no lane is unusual."""
+    if x.type.lanes == 1:
+        return general(x)
+    some, result = unusual.any(), x.code.variable(x)
+    for condition, function in ((some, general), (~some, quick)):
+        with x.code.when(condition):
+            result.store(function(x))
+    return result.load(x.type)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -57,12 +70,32 @@ def _reduced(x: Value, rest: Value | None = None) -> Pair:
     k = shifted - ROUNDER
     r = k.times_plus(-LN2_HIGH, x)
     r = k.times_plus(-LN2_LOW, r) if rest is None else r + k.times_plus(-LN2_LOW, rest)
-    return _bits(shifted), (r * r).times_plus(_polynomial(r, _exp_series()), r)
+    return _bits(shifted), _small_expm1(r)
+
+
+def _small_expm1(r: Value) -> Value:
+    return (r * r).times_plus(_polynomial(r, _exp_series()), r)
+
+
+def _has_scale_instruction(x: Value) -> bool:
+    return x.type.lanes >= 8 and has_feature("avx512f")
+
+
+def _scaled(x: Value, power: Value) -> Value:
+    """x times 2**power, rounded once, by AVX-512."""
+    code, name = x.code, "llvm.x86.avx512.mask.scalef.pd.512"
+    all_lanes, usual_rounding = code.constant(BYTE, -1), code.constant(Type("i32"), 4)
+    pairs = zip(x.split(8), power.split(8), strict=True)
+    return joined(
+        [code.external(a.type, name, [a, b, a, all_lanes, usual_rounding]) for a, b in pairs]
+    )
 
 
 def exp(x: Value, rest: Value | None = None) -> Value:
     """e to the power x + rest, where `rest` holds the low bits of a double-double."""
     k, p = _reduced(x.at_most(710.0).at_least(-746.0), rest)
+    if _has_scale_instruction(x):
+        return _scaled(p + 1.0, k.convert("bitcast", "double") - ROUNDER)
     half = k.unsigned_shift(1)  # two factors, since 2**k itself may be out of range
     scale = _power_of_two(half)
     return p.times_plus(scale, scale) * _power_of_two(k - half)
@@ -70,6 +103,12 @@ def exp(x: Value, rest: Value | None = None) -> Value:
 
 def expm1(x: Value) -> Value:
     """exp(x) - 1, accurate near zero."""
+    # Most operands are too small for range reduction to change them.
+    unusual = x.intrinsic("fabs") > 0.34
+    return _usually(lambda x: _small_expm1(x).intrinsic("copysign", x), _any_expm1, unusual, x)
+
+
+def _any_expm1(x: Value) -> Value:
     k, p = _reduced(x.at_most(710.0).at_least(-40.0))
     half = _power_of_two(k - 1024)
     return (half.times_plus(p, half - 0.5) * 2.0).replaced(x.intrinsic("fabs") < 2.0**-54, x)
@@ -83,24 +122,36 @@ def tanh(x: Value) -> Value:
     return (grown / (grown + 2.0)).intrinsic("copysign", x)
 
 
+def _fields(x: Value) -> Pair:
+    """k and f such that a normal x = 2**k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+    k = (_bits(x) - ROOT_HALF) >> 52
+    f = (_bits(x) - (k << 52)).convert("bitcast", "double") - 1.0
+    return k.resize(32).convert("sitofp", "double"), f
+
+
 def _normalised(x: Value) -> Pair:
-    """k and f such that a positive x = 2**k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+    """The same for any positive x."""
     subnormal = x < 2.0**-1022
-    pattern = _bits(x.replaced(subnormal, x * 2.0**54))
-    k = (pattern - ROOT_HALF) >> 52
-    f = (pattern - (k << 52)).convert("bitcast", "double") - 1.0
-    whole = k.resize(32).convert("sitofp", "double")
+    whole, f = _fields(x.replaced(subnormal, x * 2.0**54))
     return whole.replaced(subnormal, whole - 54.0), f
 
 
 def log(x: Value) -> Value:
     """The natural logarithm."""
+    normal = (x >= 2.0**-1022) & (x < math.inf)
+    return _usually(lambda x: _log_of(*_fields(x)), _any_log, ~normal, x)
+
+
+def _log_of(k: Value, f: Value) -> Value:
     # ln(1 + f) = 2 atanh(s), and 2 s = f - s f, which leaves the exact f as the leading term.
-    k, f = _normalised(x)
     s = f / (f + 2.0)
     square = s * s
     series = square * _polynomial(square, [2 / n for n in range(3, 23, 2)])
-    result = k * LN2_HIGH + (f - (s * (f - series) - k * LN2_LOW))
+    return k * LN2_HIGH + (f - (s * (f - series) - k * LN2_LOW))
+
+
+def _any_log(x: Value) -> Value:
+    result = _log_of(*_normalised(x))
     result = result.replaced(x.equals(math.inf), x).replaced(x.equals(0.0), -math.inf)
     return (x >= 0.0).choose(result, math.nan)
 

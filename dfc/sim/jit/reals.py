@@ -8,7 +8,8 @@ and fills whole vectors even for one evaluation of the step.
 import ctypes
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from dfc.ir.operator_table import FUNCTIONS
 from dfc.ir.reals.evaluate import ancestors
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
+from dfc.sim.jit.float64 import FMA
+from dfc.sim.jit.guards import ALWAYS, Guard, any_lane, guards
 from dfc.sim.jit.machine import vector_bits
 from dfc.util.errors import ToolError
 
@@ -36,6 +39,7 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "or": operator.or_,
     "not": operator.invert,
     "select": Value.choose,
+    FMA: Value.times_plus,
 }
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "sin": "sin", "cos": "cos"}
 
@@ -72,8 +76,11 @@ class RealWriter:
         if not self._code.module.simd:
             yield from self._write_unbatched(graph, wanted)
             return
-        for nodes in _rounds(graph, wanted):
-            batches: dict[str, _CallBatch] = {}
+        in_registers = self._real.lanes >= vector_bits() // 64  # else a batch fills the lanes
+        guarded = _guards_of_calls(graph, wanted) if in_registers else {}
+        for nodes in _rounds(graph, wanted, guarded):
+            keys = {i: (graph[i].op, guarded.get(i, ALWAYS)) for i in nodes}
+            batches: dict[tuple[str, Guard], _CallBatch] = {}
             for index in nodes:
                 node = graph[index]
                 args = list(map(value, node.args))
@@ -82,12 +89,13 @@ class RealWriter:
                     if index in wanted:
                         yield index, values[index]
                     continue
-                if node.op not in batches:
-                    calls = sum(graph[other].op == node.op for other in nodes)
-                    batches[node.op] = _CallBatch(self._code, calls * self._real.lanes, len(args))
-                waiting[index] = batches[node.op].add(args)
-            for op, batch in batches.items():
-                batch.run(self._loop(op, batch))
+                if (key := keys[index]) not in batches:
+                    calls = sum(other == key for other in keys.values())
+                    batches[key] = _CallBatch(self._code, calls * self._real.lanes, len(args))
+                waiting[index] = batches[key].add(args)
+            for (op, guard), batch in batches.items():
+                with self._code.when(any_lane(guard, value)) if guard else nullcontext():
+                    batch.run(self._loop(op, batch))
             yield from ((i, value(i)) for i in nodes if i in wanted and _is_batched(graph[i]))
 
     def _write_unbatched(self, graph: Graph, wanted: set[int]) -> Iterator[tuple[int, Value]]:
@@ -178,16 +186,33 @@ class _CallBatch:
         self._code.call(loop, [self._code.constant(WORD, self._size), *self.arrays])
 
 
-def _rounds(graph: Graph, wanted: set[int]) -> list[list[int]]:
-    """The nodes to compute before each round of batches, and last those that follow all.
-
-    A function joins the first round that it can. Anything else waits until it is needed.
-    """
+def _earliest_rounds(graph: Graph) -> list[int]:
+    """For each node, how many batches must run before it, one after another."""
     earliest: list[int] = []
     for node in graph.nodes:
         after = (earliest[arg] + (_is_batched(graph[arg])) for arg in node.args)
         earliest.append(max(after, default=0))
-    due = dict.fromkeys(wanted, len(graph.nodes))
+    return earliest
+
+
+def _guards_of_calls(graph: Graph, wanted: set[int]) -> dict[int, Guard]:
+    """The guard of each call of a function, in conditions that are known by its round."""
+    earliest = _earliest_rounds(graph)
+    return {
+        index: frozenset(x for x in guard if earliest[x[0]] <= earliest[index])
+        for index, guard in guards(graph, wanted).items()
+        if _is_batched(graph[index])
+    }
+
+
+def _rounds(graph: Graph, wanted: set[int], guarded: Mapping[int, Guard]) -> list[list[int]]:
+    """The nodes to compute before each round of batches, and last those that follow all.
+
+    A function joins the first round that it can. Anything else waits until it is needed.
+    """
+    earliest, due = _earliest_rounds(graph), dict.fromkeys(wanted, len(graph.nodes))
+    for index, guard in guarded.items():
+        due.update((node, min(earliest[index], due.get(node, len(earliest)))) for node, _ in guard)
     rounds: dict[int, list[int]] = defaultdict(list)
     for index, node in reversed(list(enumerate(graph.nodes))):
         if index in due:

@@ -61,6 +61,14 @@ def test_special_operands(op):
         assert_same_kind(apply_real(op, x), getattr(np, op)(x))
 
 
+@pytest.mark.parametrize(("op", "usual"), [("expm1", (-60, -1.56)), ("log", (-1022, 1023))])
+def test_an_unusual_operand_in_another_lane_changes_no_bit(op, usual):
+    x = sizes(np.random.default_rng(4), *usual)
+    x = np.concatenate([x, -x, [0.0, -0.0, 5e-324, 0.34, -0.34]]) if op == "expm1" else x
+    among_unusual = apply_real(op, np.stack([x, np.full_like(x, math.inf)], axis=1).ravel())
+    assert apply_real(op, x).tobytes() == among_unusual[::2].tobytes()
+
+
 def test_special_operands_of_pow():
     x, y = np.array(list(itertools.product(SPECIAL, SPECIAL))).T
     with np.errstate(all="ignore"):

@@ -4,6 +4,7 @@ It shares no stencil code with the hardware's kernel, so that each checks the ot
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -17,12 +18,14 @@ from dfc.cardiac.tissue.grid import Grid
 from dfc.cardiac.tissue.laplacian import bands, sizes
 from dfc.ir import BOOL, Graph
 from dfc.sim.jit.code import Value
+from dfc.sim.jit.float64 import for_float64
 from dfc.sim.jit.machine import Stored, vector_bits
 from dfc.sim.jit.reals import RealWriter, cost
+from dfc.util.lazy_mapping import LazyMapping
 
 INSIDE = "inside"  # 1 for a cell in the mask
 INVERSE_VOLUME = "inverse volume"  # 1 for a whole cell, doubled for each boundary that it lies on
-SMALL_COST = 500  # so small a step works on four registers at once, to hide their latency
+SMALL_COST = 500  # so small a step works on several registers at once, to hide their latency
 
 
 def _boundary_label(axis: int) -> str:
@@ -39,10 +42,17 @@ def _conductance_label(shift: int) -> str:
 
 
 class Reference(CompiledEngine):
-    """The engine for a step on real numbers, which is a block of `STEP_OPS`."""
+    """The engine for a step on real numbers, which is a block of `STEP_OPS`.
 
-    def __init__(self, step_graph: Graph, grid: Grid, voltage: str | None) -> None:
-        self._graph, self._signature = step_graph, Signature.of(step_graph, voltage)
+    It rewrites the step for speed, unless it must do each operation `as_written`.
+    """
+
+    def __init__(
+        self, step_graph: Graph, grid: Grid, voltage: str | None, *, as_written: bool = False
+    ) -> None:
+        states = [port for port in Signature.of(step_graph).results if port.kind is Kind.NEXT]
+        self._graph = step_graph if as_written else for_float64(step_graph, states)
+        self._signature = Signature.of(self._graph, voltage)
         self.grid, self.formats = grid, self._signature.formats
         self.geometry, self._shifts = _geometry(grid)
         self.inside = INSIDE if grid.mask else None
@@ -53,7 +63,8 @@ class Reference(CompiledEngine):
         outputs = frozenset(port for port in job.record if port.kind is Kind.OUTPUT)
         if outputs not in self._programs:
             work = cost(self._graph)
-            widest = vector_bits() // 64 * (4 if work < SMALL_COST else 1)
+            registers = 2 if self.grid.medium else 4  # a medium's stencil needs many for itself
+            widest = vector_bits() // 64 * (registers if work < SMALL_COST else 1)
             lanes = min(widest, 1 << (self.grid.cells - 1).bit_length())
             write = partial(self.write_step, outputs)
             self._programs[outputs] = make_program(write, lanes, work, self.inside)
@@ -139,7 +150,7 @@ class Reference(CompiledEngine):
         return cells.load(INSIDE, "i8", shift).differs(0).choose(value, otherwise)
 
 
-def _geometry(grid: Grid) -> tuple[dict[str, Stored], list[int]]:
+def _geometry(grid: Grid) -> tuple[Mapping[str, Stored], list[int]]:
     """The columns that the stencil reads, and the shifts to a medium's later neighbours."""
     columns: dict[str, Stored] = {INSIDE: grid.mask.cells(grid).view(np.uint8)} if grid.mask else {}
     if not grid.medium:
@@ -147,7 +158,8 @@ def _geometry(grid: Grid) -> tuple[dict[str, Stored], list[int]]:
     ((_, unit),) = grid.weights
     columns[INVERSE_VOLUME] = (1 / sizes(grid)).astype(np.uint8)
     links = bands(grid)
-    return columns | {_conductance_label(shift): x / unit for shift, x in links.items()}, [*links]
+    shifts = {_conductance_label(shift): shift for shift in links}
+    return columns | LazyMapping(shifts, lambda label: links[shifts[label]] / unit), [*links]
 
 
 def _boundaries(grid: Grid, axis: int) -> Stored:

@@ -71,7 +71,7 @@ def with_numpy(grid, states, job):
 def check(grid, job):
     states = make_states(grid)
     before = {name: values.copy() for name, values in states.items()}
-    after, outcome = Reference(make_step(grid), grid, "v").run(states, job)
+    after, outcome = Reference(make_step(grid), grid, "v", as_written=True).run(states, job)
     history = with_numpy(grid, states, job)
     probes = slice(None) if job.probes is None else job.probes
     for label in job.record:
@@ -109,7 +109,7 @@ def test_a_job_of_no_steps_with_one_parameter_for_all_cells():
 def test_a_session_goes_on_from_its_last_job_with_what_was_loaded_since(grid):
     """The jobs have odd lengths, a sample at their end, and two programs between them."""
     states, job = make_states(grid), make_job(grid)
-    session = Reference(make_step(grid), grid, "v").open()
+    session = Reference(make_step(grid), grid, "v", as_written=True).open()
     session.load(states)
     for number, record in enumerate([RECORD, RECORD, (), RECORD]):
         if number % 2:
