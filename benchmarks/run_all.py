@@ -23,6 +23,7 @@ RUNS = {
     "recording": [""],
     "one_cell": [""],
     "maps": [""],
+    "bidomain": [""],
     "accuracy": ["docs/reference/pictures/accuracy.png"],
     "software": ["", "--threads 2"],
     "scheduling": [""],

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.action_potential import default_threshold
 from dfc.cardiac.analysis.traces import Array
+from dfc.cardiac.model.step import POTENTIAL
 from dfc.cardiac.sim.results.disk_arrays import blocks, release
 from dfc.cardiac.sim.results.result import Result
 from dfc.cardiac.tissue.grid import Grid
@@ -145,12 +146,19 @@ def numbers(values: Any, what: str) -> Array:
 def _recorded(result: Result, name: Any) -> SampledVariable:
     values = result.voltage if name is None else result[name]
     inside, periodic = geometry(result)
+    if fills_the_bath(result, name):
+        inside = np.ones_like(inside)
     if result.probes is not None:
         inside, periodic = inside.ravel()[result.probes], (False,)
     label = str(result.voltage_name if name is None else name)
     return SampledVariable(
         result.t, values, inside, periodic, result.dx, label, result.probes is not None
     )
+
+
+def fills_the_bath(result: Result, name: Any) -> bool:
+    """Whether a recorded variable has values outside the mask too."""
+    return name == POTENTIAL and "bath" in result.provenance.get("tissue", ())
 
 
 def geometry(result: Result) -> tuple[NDArray[np.bool_], tuple[bool, ...]]:

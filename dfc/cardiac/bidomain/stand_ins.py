@@ -1,4 +1,4 @@
-"""Stimuli that stand for a run's shocks in the trials of single cells, from which dt is chosen."""
+"""A bidomain run's options for the trials that choose dt, which have no extracellular space."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.bidomain.potential import Potential
+from dfc.cardiac.model.step import POTENTIAL
 from dfc.cardiac.model.stimulus import Shock, Stimulus, as_stimuli
 from dfc.cardiac.sim.running.resuming import continued
 from dfc.cardiac.tissue.tissue import Tissue
@@ -25,7 +26,10 @@ def without_shocks(tissue: Tissue, run: Options) -> Options:
 
 
 def with_stand_ins(tissue: Tissue, run: Options) -> Options:
-    """The run's options, with stimuli in place of its shocks."""
+    """The run's options, with stimuli in place of its shocks, and no recording of φ."""
+    if (record := run.get("record")) is not None:
+        listed = record if np.iterable(record) and not isinstance(record, str) else [record]
+        run = {**run, "record": [name for name in listed if name != POTENTIAL]}
     if not (shocks := shocks_of(tissue, run)):
         return run
     assert tissue.extracellular

@@ -1,5 +1,6 @@
 """The extracellular space of a bidomain tissue, with the bath round it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,15 +13,14 @@ from dfc.cardiac.model.stimulus import Shock
 from dfc.cardiac.tissue import diffusion_tensor, option_checks
 from dfc.cardiac.tissue.conduction import conducting, follows_fibres
 from dfc.cardiac.tissue.grid import Grid, Mask, PerCell
-from dfc.cardiac.tissue.laplacian import diffusion_matrix
+from dfc.cardiac.tissue.laplacian import diffusion_matrix, greatest_rates
 from dfc.cardiac.tissue.live_cells import LiveCells
 from dfc.cardiac.tissue.regions import place
 from dfc.util.checks import require_memory
 from dfc.util.errors import DfcError
 
-# The most memory that the solver takes for each cell that conducts, with oblique fibres.
-# benchmarks/bidomain.py measures it.
-SOLVER_BYTES = 1200
+# About the memory that a run takes for each cell that conducts. benchmarks/bidomain.py measures it.
+CELL_BYTES = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Extracellular:
             if bath is not None:
                 raise DfcError("A bath joins the extracellular space. Give extracellular= too.")
             return None
-        if not tissue.weights:
+        if not tissue.weights or not greatest_rates(tissue)[0]:
             raise DfcError(
                 "A bidomain tissue needs cells that are coupled. Give diffusion= too, which is the "
                 "intracellular one, and a shape of several cells."
@@ -47,7 +47,7 @@ class Extracellular:
         assert dx
         cells = tissue.live_cells if bath is None else tissue.cells
         what = f"A bidomain tissue of shape {tissue.shape}"
-        require_memory(SOLVER_BYTES * cells, what, "Use fewer cells.")
+        require_memory(CELL_BYTES * cells, what, "Use fewer cells.")
         plain = replace(tissue, weights=(), medium=None)
         rates = option_checks.diffusion_rates(
             given["extracellular"], plain, fibres, sheets, "extracellular"
@@ -74,7 +74,8 @@ class Extracellular:
         bath held at zero, which can only make the decay quicker.
         """
         live = LiveCells(self.tissue).numbers
-        return 2 / float(abs(diffusion_matrix(self.grid)[live][:, live]).sum(axis=1).max())
+        fastest = float(abs(diffusion_matrix(self.grid)[live][:, live]).sum(axis=1).max())
+        return 2 / fastest if fastest else math.inf
 
     def electrodes(self, shock: Shock) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The cells of a shock's anode and of its cathode. One that is left out has all others."""

@@ -21,6 +21,8 @@ class _Level(NamedTuple):
     """One level's operator, and the transfers to and from the next coarser one."""
 
     matrix: "csr_array"
+    lower: "csr_array"  # its lower triangle, with the diagonal
+    upper: "csr_array"  # the rest, negated
     restriction: "csr_array"
     prolongation: "csr_array"
 
@@ -35,21 +37,20 @@ class Multigrid:
         from scipy.sparse.linalg import splu
 
         self._levels, coarsest = ([], matrix) if direct else _hierarchy(matrix)
-        self._factors = splu(
-            coarsest.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
+        symmetric = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+        self._factors = splu(coarsest.tocsc(), "MMD_AT_PLUS_A", relax=1, **symmetric)
 
     def cycle(self, right: Array, depth: int = 0) -> Array:
         """One symmetric V-cycle from zero. pyamg's own also finds two residuals, for its report."""
         if depth == len(self._levels):
-            return np.asarray(self._factors.solve(right))
+            return np.asarray(self._factors.solve(right, "T"))  # the same, and quicker
         from pyamg.relaxation.relaxation import gauss_seidel
 
-        matrix, restriction, prolongation = self._levels[depth]
+        matrix, lower, upper, restriction, prolongation = self._levels[depth]
         solution = np.zeros_like(right)
-        gauss_seidel(matrix, solution, right, sweep="forward")
-        residual = matrix @ solution
-        np.subtract(right, residual, out=residual)
+        # A forward sweep from zero reads one triangle, and leaves the other's product as residual.
+        gauss_seidel(lower, solution, right, sweep="forward")
+        residual = upper @ solution
         solution += prolongation @ self.cycle(restriction @ residual, depth + 1)
         gauss_seidel(matrix, solution, right, sweep="backward")
         return solution
@@ -73,4 +74,11 @@ def _hierarchy(matrix: "csr_array") -> tuple[list[_Level], "csr_array"]:
     ).levels
     # A level with no couplings left, as of many separate cables, is followed by an empty one.
     *finer, last = (level for level in levels if level.A.diagonal().all())
-    return [_Level(x.A.tocsr(), x.R.tocsr(), x.P.tocsr()) for x in finer], last.A.tocsr()
+    return [_level(x.A.tocsr(), x.R.tocsr(), x.P.tocsr()) for x in finer], last.A.tocsr()
+
+
+def _level(matrix: "csr_array", restriction: "csr_array", prolongation: "csr_array") -> _Level:
+    from scipy.sparse import tril, triu
+
+    triangles = tril(matrix, format="csr"), -triu(matrix, 1, format="csr")
+    return _Level(matrix, *triangles, restriction, prolongation)

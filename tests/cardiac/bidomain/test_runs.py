@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dfc
+from dfc.cardiac.analysis.samples import SampledVariable
 from dfc.cardiac.bidomain import engine
 from dfc.cardiac.simulation import stepping_for
 from dfc.cardiac.tissue import multigrid, volume_conductor
@@ -143,9 +144,14 @@ def test_the_stability_limit_holds_beside_a_strong_bath(fibres):
 
 def test_the_chosen_step_is_the_monodomains_and_a_check_judges_a_shock():
     tissue = cable(stimuli=dfc.Stimulus(1, duration=1, region=np.s_[:5]))
-    assert stepping_for(tissue, duration=20) == stepping_for(tissue.monodomain(), duration=20)
+    result = dfc.simulate(tissue, duration=20, record=["phi_e"])
+    assert (result.dt, result.method) == stepping_for(tissue.monodomain(), duration=20)
     shock = dfc.Shock(10, duration=2, anode=-1, cathode=0)
-    assert dfc.check(tissue, duration=20, stimuli=shock).step["conduction velocity"].passed
+    assert (
+        dfc.check(tissue, duration=20, stimuli=shock, record="phi_e")
+        .step["conduction velocity"]
+        .passed
+    )
     coarse = dfc.check(tissue, duration=20, dt=0.2, stimuli=shock)
     assert not coarse.step["conduction velocity"].passed
 
@@ -187,6 +193,7 @@ def named(name):
     [
         ({"extracellular": None, "bath": 1, "mask": GAP}, "Give extracellular= too"),
         ({"diffusion": None}, "Give diffusion= too"),
+        ({"mask": np.arange(40) % 2}, "needs cells that are coupled"),
         ({"extracellular": 0}, "extracellular is zero"),
         ({"extracellular": -1}, "extracellular must"),
         ({"extracellular": (1, 2)}, "extracellular has 2 values"),
@@ -226,3 +233,31 @@ def test_options_that_it_cannot_honour_are_refused():
         dfc.simulate(cable(), duration=1, parameters={"diffusion": 0.1})
     with pytest.raises(dfc.DfcError, match="not a Shock"):
         dfc.analysis.restitution_s1_s2(cable(), [500], pulse=dfc.Shock(1, duration=1, anode=0))
+
+
+def test_a_gpu_is_refused():
+    with pytest.raises(dfc.DfcError, match=r"GPU cannot solve.*tissue.monodomain\(\)"):
+        dfc.simulate(cable(), duration=1, device="opencl")
+
+
+def test_a_plot_of_the_potential_shows_the_bath(bathed):
+    result = dfc.simulate(bathed, duration=1, **RUN)
+    assert np.array_equal(SampledVariable.of(result, "phi_e").frame(2), result["phi_e"][2])
+    assert np.array_equal(np.isfinite(SampledVariable.of(result, None).frame(2)), INSIDE)
+
+
+def test_sheets_tags_and_places_in_mm_serve_both_spaces():
+    """With fibres along y and sheets along z, the directions only permute the axes."""
+    inside = np.pad(np.ones((4, 5, 3), bool), 1)
+    shock = dfc.Shock(9, duration=1, anode="tip", cathode=dfc.Near((12.5, 3, 2)))
+    tip = np.arange(inside.size).reshape(inside.shape) == 41
+    common = {"dx": 0.5, "mask": inside, "bath": 0.5, "origin": (10, 0, 0), "tags": {"tip": tip}}
+    turned = {"fibres": (0, 1, 0), "sheets": (0, 0, 1), "stimuli": shock}
+    turned |= {"diffusion": (0.3, 0.2, 0.1), "extracellular": (0.6, 0.5, 0.4)}
+    plain = {"stimuli": dfc.Shock(9, duration=1, anode=(1, 1, 1), cathode=(-1, -1, -1))}
+    plain |= {"diffusion": (0.1, 0.3, 0.2), "extracellular": (0.4, 0.6, 0.5)}
+    found, expected = (
+        dfc.simulate(dfc.Tissue(bucket(), inside.shape, **common, **x), duration=1, dt=0.05).voltage
+        for x in (turned, plain)
+    )
+    assert found == pytest.approx(expected, abs=1e-9) and found.min() < -0.1
