@@ -1,6 +1,6 @@
 """`dfc.simulate`: runs a model or a tissue on the float64 reference."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -80,6 +80,8 @@ def _simulate(
     if team:
         tissue.require_monodomain("A run with comm= cannot solve for the extracellular potential")
     _check_device(tissue, device)
+    # The choice of dt would use up an iterator.
+    options |= {name: [*x] for name, x in options.items() if isinstance(x, Iterator)}
     options = continued(tissue, options)
     stepping = stepping_for(tissue, dt=dt, method=method, **options)
     chosen = left_to_dfc(dt, method, options["resume"])

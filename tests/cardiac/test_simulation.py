@@ -215,3 +215,10 @@ def test_only_the_same_model_shape_and_time_grid_resume():
     ]:
         with pytest.raises(dfc.DfcError, match=message):
             run(source, resume=earlier, dt=dt, duration=3)
+
+
+def test_stimuli_from_an_iterator_outlast_the_choice_of_dt():
+    model = dfc.Model("bucket")
+    model.ode(model.state("v", 0.0), 0)
+    result = dfc.simulate(model, duration=2, stimuli=iter([dfc.Stimulus(3, duration=1)]))
+    assert result.final["v"] == pytest.approx(3)

@@ -2,7 +2,7 @@
 
 from dfc.cardiac.model.integrators.methods import find_structure
 from dfc.cardiac.model.model import Model
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.cardiac.timestep.choose import choose_stepping
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.util.errors import DfcError
@@ -47,5 +47,6 @@ def _columns(table: dict[str, str], indent: str) -> str:
 def _pacing(stimulus: Stimulus) -> str:
     starts = ", ".join(f"{start:g}" for start in stimulus.start)
     text = f"{stimulus.amplitude:g} per ms for {stimulus.duration:g} ms at {starts} ms"
+    text = f"a shock of {text}" if isinstance(stimulus, Shock) else text
     every = f", every {stimulus.period:g} ms" if stimulus.period else ""
     return text + every + (f", {stimulus.count} times" if every and stimulus.count else "")

@@ -32,7 +32,19 @@ if TYPE_CHECKING:
 
 
 # The arguments of `Tissue` that options give, and those that only a script does.
-SHAPING = ("shape", "dx", "diffusion", "fibres", "mask", "periodic", "activation", "repolarisation")
+SHAPING = (
+    "shape",
+    "dx",
+    "diffusion",
+    "extracellular",
+    "bath",
+    "fibres",
+    "mask",
+    "periodic",
+    "activation",
+    "repolarisation",
+)
+CONDUCTION = ("diffusion", "extracellular", "bath", "fibres")  # each may name a file
 SCRIPTED = ("parameters", "cell_types")
 
 
@@ -201,7 +213,7 @@ def _only_finishes(call: Invocation, earlier: SavedRun, tissue: Tissue) -> bool:
         call.unchanged
         and call.unchanged["model"] == before["model"]
         and call.command["set"] == earlier.command.get("set", {})
-        and all(now[x] == before["tissue"].get(x) for x in ("dx", "diffusion", "fibres"))
+        and all(now.get(x) == before["tissue"].get(x) for x in ("dx", *CONDUCTION))
         and (
             now["paces_itself"]
             or now["stimuli"] in (before["tissue"]["stimuli"], earlier.options["stimuli"])
@@ -284,7 +296,7 @@ def _kept_shaping(
     """
     typed = {name for name in SHAPING if getattr(source_options, name) is not None}
     typed |= {"mask", "shape"} if source_options.mask or source_options.mesh else set()
-    for name in ("diffusion", "fibres"):
+    for name in CONDUCTION:
         if name in typed and names_array(text := getattr(source_options, name)):
             call.files[name] = NamedFile.of(text)
     names = set[str]()

@@ -29,6 +29,8 @@ SavedFolder = Annotated[Path | None, typer.Argument(metavar="DIR", help=_FOLDER 
 Shape = Annotated[str | None, option("Cells on each axis. Default: one cell.", "256x256")]
 Dx = Annotated[float | None, option("The distance between cells.", "MM")]
 Diffusion = Annotated[str | None, option("In mm²/ms: 0.1, 0.1x0.02, or a .npy or .csv file.", "D")]
+Extracellular = Annotated[str | None, option("As --diffusion. It makes a bidomain tissue.", "D")]
+Bath = Annotated[str | None, option("The same outside the mask: a number or a file.", "D")]
 Fibres = Annotated[str | None, option("A direction, as 1x0.5, or a .npy or .csv file.", "VECTOR")]
 Mask = Annotated[Path | None, option("Which cells are tissue: a .npy or .csv file.", "FILE")]
 Mesh = Annotated[Path | None, option("Tetrahedra, to voxelise at --dx as the mask.", "FILE")]
@@ -58,7 +60,7 @@ Stimuli = Annotated[
     list[str] | None,
     option(
         "amplitude=50,start=10+400,duration=2,region=:5x: (also period and count), or none. "
-        "Repeatable.",
+        "With anode= or cathode= in place of region=, it is a shock. Repeatable.",
         "FIELDS",
         "--stimulus",
     ),
@@ -98,6 +100,8 @@ class SourceOptions:
     shape: Shape = None
     dx: Dx = None
     diffusion: Diffusion = None
+    extracellular: Extracellular = None
+    bath: Bath = None
     fibres: Fibres = None
     mask: Mask = None
     mesh: Mesh = None

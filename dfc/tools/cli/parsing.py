@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dfc.cardiac.model.stimulus import Stimulus
+from dfc.cardiac.model.stimulus import Shock, Stimulus
 from dfc.ir.formats import dfeFloat
 from dfc.tools.cli.arrays import names_array, number, read_array
 from dfc.util.errors import DfcError, unknown_name
@@ -54,16 +54,16 @@ def names(texts: list[str]) -> list[str]:
     return [] if listed == ["none"] else listed
 
 
-def diffusion(text: str, cells: tuple[int, ...]) -> Any:
+def diffusion(text: str, cells: tuple[int, ...], option: str = "--diffusion") -> Any:
     """One rate, a rate for each direction, or a file's array for a tissue of shape `cells`."""
     if names_array(text):
         return read_array(text, cells, one_each=True)
     if re.fullmatch(r"\s*\d+,\d+\s*", text):
         raise DfcError(
-            f"--diffusion {text} may be one number or two. Write it as "
+            f"{option} {text} may be one number or two. Write it as "
             f"{text.replace(',', '.')} or as {text.replace(',', 'x')}."
         )
-    rates = _read(text, _floats, "--diffusion", "0.1, 0.1x0.02, rates.npy or rates.csv")
+    rates = _read(text, _floats, option, "0.1, 0.1x0.02, rates.npy or rates.csv")
     return rates[0] if len(rates) == 1 else rates
 
 
@@ -203,6 +203,8 @@ _STIMULUS_FIELDS: dict[str, Callable[[str], Any]] = {
     "period": float,
     "count": int,
     "region": _region,
+    "anode": _region,
+    "cathode": _region,
 }
 
 
@@ -223,7 +225,7 @@ def _stimulus(text: str) -> Stimulus:
     for name in ("amplitude", "duration"):
         if name not in fields:
             raise DfcError(f"--stimulus {text} has no {name}. Write it as in {_STIMULUS_EXAMPLE}.")
-    return Stimulus(**fields)
+    return Shock(**fields) if fields.keys() & {"anode", "cathode"} else Stimulus(**fields)
 
 
 def inputs(texts: list[str] | None) -> dict[str, Any]:

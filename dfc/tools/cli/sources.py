@@ -28,6 +28,8 @@ _SHAPING = (
     "shape",
     "dx",
     "diffusion",
+    "extracellular",
+    "bath",
     "fibres",
     "mask",
     "mesh",
@@ -210,15 +212,14 @@ def _geometry(base: Mapping[str, Any], options: SourceOptions) -> dict[str, Any]
     inside = read_array(mask, sizes) if mask else inside
     if shape is None and inside is not None:
         sizes = inside.shape
-    for name in (
-        () if sizes else given(dx=dx, diffusion=diffusion, fibres=fibres, periodic=periodic)
-    ):
+    rates = given(diffusion=diffusion, extracellular=options.extracellular, bath=options.bath)
+    for name in () if sizes else given(dx=dx, **rates, fibres=fibres, periodic=periodic):
         raise DfcError(f"--{name} needs more than one cell. Give --shape too.")
     return given(
         shape=sizes,
         dx=dx,
         mask=inside,
-        diffusion=None if diffusion is None else parsing.diffusion(diffusion, sizes),
+        **{name: parsing.diffusion(text, sizes, f"--{name}") for name, text in rates.items()},
         fibres=None if fibres is None else parsing.fibres(fibres, sizes),
         periodic=None if periodic is None else parsing.periodic(periodic, len(sizes)),
     )

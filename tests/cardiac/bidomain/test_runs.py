@@ -1,6 +1,8 @@
 """A bidomain tissue with each option of a run: it works, or it is refused."""
 
 import json
+from base64 import b64decode
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -240,10 +242,18 @@ def test_a_gpu_is_refused():
         dfc.simulate(cable(), duration=1, device="opencl")
 
 
-def test_a_plot_of_the_potential_shows_the_bath(bathed):
+def test_plots_and_exports_of_the_potential_show_the_bath(bathed, tmp_path):
     result = dfc.simulate(bathed, duration=1, **RUN)
     assert np.array_equal(SampledVariable.of(result, "phi_e").frame(2), result["phi_e"][2])
     assert np.array_equal(np.isfinite(SampledVariable.of(result, None).frame(2)), INSIDE)
+    dfc.analysis.export(result, tmp_path / "phi.csv", name="phi_e")
+    rows = np.loadtxt(tmp_path / "phi.csv", delimiter=",", skiprows=1)
+    assert rows[-1, 1:] == pytest.approx(result["phi_e"][-1].ravel())
+    dfc.analysis.export(result, tmp_path / "run.vti")
+    arrays = ElementTree.parse(tmp_path / "run.vti").iter("DataArray")
+    found = {x.get("Name"): np.frombuffer(b64decode(x.text)[8:], "<f4") for x in arrays}
+    assert found["phi_e"] == pytest.approx(result["phi_e"][-1].T.ravel())
+    assert np.isfinite(found["u"]).sum() == INSIDE.sum()
 
 
 def test_sheets_tags_and_places_in_mm_serve_both_spaces():
@@ -261,3 +271,17 @@ def test_sheets_tags_and_places_in_mm_serve_both_spaces():
         for x in (turned, plain)
     )
     assert found == pytest.approx(expected, abs=1e-9) and found.min() < -0.1
+
+
+def test_a_mesh_with_equal_ratios_gives_its_monodomain_and_takes_a_bath():
+    mesh = dfc.Mesh(np.r_[[[0, 0, 0]], 4 * np.eye(3)], [[0, 1, 2, 3]])
+    pulse = dfc.Stimulus(1, duration=1, region=dfc.Near((0, 0, 0), radius=1.5))
+    options = {"dx": 0.5, "margin": 1, "diffusion": 0.1, "extracellular": 0.3, "stimuli": pulse}
+    tissue = dfc.Tissue.from_mesh(bucket(), mesh, **options)
+    alone, plain, wet = (
+        dfc.simulate(x, duration=2, dt=0.1).final["v"]
+        for x in (tissue, tissue.monodomain(), tissue.changed(bath=5))
+    )
+    assert alone == pytest.approx(plain, abs=1e-10)
+    # A bath shunts the extracellular space, so the same charge spreads faster.
+    assert wet.sum() == pytest.approx(alone.sum()) and wet.std() < 0.99 * alone.std()

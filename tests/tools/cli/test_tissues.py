@@ -99,3 +99,24 @@ def test_a_mistake_in_a_plot(command, run, line, message):  # noqa: F811
     run("simulate cell.py --dt 1 --duration 2 --out run.npz")
     status, said = command(f"{line} --out a.png")
     assert status == 2 and message in said and not Path("a.png").exists()
+
+
+def test_a_bidomain_run_resumes_from_its_file_alone(run, command):  # noqa: F811
+    mask = np.pad(np.ones((6, 4), bool), 1)
+    np.save("mask.npy", mask)
+    np.save("bath.npy", np.linspace(0.5, 1, 48).reshape(8, 6))
+    tissue = "--mask mask.npy --diffusion 0.2x0.05 --extracellular 0.4x0.3"
+    shock = "--stimulus amplitude=9,duration=2,anode=0,cathode=-1"
+    run(f"{KARMA} {tissue} --bath bath.npy {shock} --record phi_e --duration 1 --out run.npz")
+    Path("run.npz").rename("first.npz")
+    actual = run("simulate --resume first.npz --duration 2 --out run.npz")
+    spaces = {"diffusion": (0.2, 0.05), "extracellular": (0.4, 0.3), "bath": np.load("bath.npy")}
+    sheet = dfc.Tissue(dfc.models.karma(), (8, 6), dx=0.5, mask=mask, **spaces)
+    pulse = dfc.Shock(9, duration=2, anode=0, cathode=-1)
+    expected = dfc.simulate(
+        sheet, duration=3, dt=0.1, method="euler", stimuli=pulse, record="phi_e"
+    )
+    assert np.array_equal(actual["phi_e"], expected["phi_e"][10:]) and actual["phi_e"][0].all()
+    run("plot run.npz --show frame --name phi_e --out phi.png")
+    status, said = command(f"compile karma --dx 0.5 {tissue} --out design")
+    assert status == 2 and "diffusion=(0.133333, 0.0428571)" in " ".join(said.split())

@@ -36,9 +36,9 @@ def write_igb(path: Path, volume: Volume) -> None:
     ]
     lines += [""] * (HEADER_BYTES // LINE_BYTES - len(lines))
     header = "".join(f"{line:{LINE_BYTES - 2}}\r\n" for line in lines)[:-3] + "\r\n\f"
-    samples = next(iter(volume.varying.values()))
+    name, samples = next(iter(volume.varying.items()))
     with replacing(path) as draft, draft.open("wb") as file:
         file.write(header.encode())
         for index, _ in volume.steps(path):
             if index < len(t):
-                file.write(volume.packed(samples[index]))
+                file.write(volume.packed(name, samples[index]))

@@ -1,6 +1,6 @@
 """Writes a run for ParaView, in VTK's XML formats and in XDMF, on its grid or on a mesh.
 
-Values are float32, and NaN outside the tissue.
+Values are float32, and NaN outside the tissue, but for the potential in a bath.
 """
 
 import base64
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from dfc.cardiac.analysis.maps import activation_times, apd, repolarisation_times
 from dfc.cardiac.analysis.mesh_points import PointSampler
-from dfc.cardiac.analysis.samples import geometry
+from dfc.cardiac.analysis.samples import fills_the_bath, geometry
 from dfc.cardiac.model.step import ACTIVATION_TIMER, REPOLARISATION_TIMER, TIMERS
 from dfc.cardiac.sim.results.disk_arrays import release
 from dfc.cardiac.sim.results.result import Result
@@ -63,6 +63,7 @@ class Volume:
     dx: float
     origin: list[float]
     sampler: PointSampler | None = None  # for files that hold a mesh's points
+    unmasked: tuple[str, ...] = ()  # the fields that have values outside the tissue
 
     @staticmethod
     def of(result: Result, name: str | None, maps: Any, origin: Any, mesh: Any = None) -> "Volume":
@@ -97,17 +98,19 @@ class Volume:
         if not inside.ndim <= len(given) <= 3:
             raise DfcError(f"origin must be x, y and z in mm, not {origin!r}.")
         place = [finite(x, "Each part of origin") for x in [*given, 0, 0][:3]]
-        return Volume(t, varying, fixed, inside, result.dx or 1.0, place, sampler)
+        unmasked = tuple(x for x in varying if fills_the_bath(result, x))
+        return Volume(t, varying, fixed, inside, result.dx or 1.0, place, sampler, unmasked)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (*self.inside.shape, 1, 1)[:3]
 
-    def packed(self, values: NDArray[Any]) -> bytes:
+    def packed(self, name: str, values: NDArray[Any]) -> bytes:
         """A field's bytes as little-endian float32, with x running fastest or by point."""
         if self.sampler:
             return self.sampler(values).astype("<f4").tobytes()
-        shown = values if values is self.inside else np.where(self.inside, values, np.nan)
+        whole = values is self.inside or name in self.unmasked
+        shown = values if whole else np.where(self.inside, values, np.nan)
         data = shown.astype("<f4").tobytes(order="F")
         release(values)
         return data
@@ -144,7 +147,7 @@ def _frame(volume: Volume, index: int) -> Element:
     fields = volume.frame(index) | volume.maps
     points = SubElement(piece, "PointData", Scalars=_text(next(iter(fields))))
     for name, values in fields.items():
-        _add_array(points, _text(name), "Float32", volume.packed(values))
+        _add_array(points, _text(name), "Float32", volume.packed(name, values))
     if volume.sampler and (tags := volume.sampler.mesh.tags) is not None and "tags" not in fields:
         _add_array(points, "tags", "Int32", tags.astype("<i4").tobytes())
     return root
@@ -200,7 +203,9 @@ def write_xdmf(path: Path, volume: Volume) -> None:
         numbers = _BinaryFiles(path, drafts)
 
         def stored(fields: Fields) -> dict[str, tuple[str, int]]:
-            return {name: numbers.add(volume.packed(values)) for name, values in fields.items()}
+            return {
+                name: numbers.add(volume.packed(name, values)) for name, values in fields.items()
+            }
 
         maps = stored(volume.maps)
         for index, time in volume.steps(path):

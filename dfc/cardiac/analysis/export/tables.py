@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfc.cardiac.analysis.plots import cell_names
-from dfc.cardiac.analysis.samples import geometry
+from dfc.cardiac.analysis.samples import fills_the_bath, geometry
 from dfc.cardiac.sim.results.disk_arrays import release
 from dfc.cardiac.sim.results.result import Result
 from dfc.util.errors import DfcError
@@ -32,7 +32,7 @@ def write_traces(path: Path, result: Result, name: str | None) -> None:
     if not len(result.t):
         raise DfcError("This run recorded no samples to write. Run it again with a sample=.")
     traces = result.traces if name is None else {str(name): result[name]}
-    inside = geometry(result)[0].ravel()
+    inside = geometry(result)[0].ravel() | any(fills_the_bath(result, x) for x in traces)
     cells = np.flatnonzero(inside if result.probes is None else inside[result.probes])
     if (width := 1 + len(cells) * len(traces)) > MOST_COLUMNS:
         raise DfcError(
