@@ -124,8 +124,8 @@ class CudaGpu(Gpu):
         folder = cached_build("cuda", key, "Compiling for the GPU", build)
         return _CudaKernel(self, (folder / "kernel.cubin").read_bytes(), name)
 
-    def zeros(self, size: int) -> GpuBuffer:
-        return _CudaBuffer(self, size)
+    def buffer(self, size: int, zeros: int) -> GpuBuffer:
+        return _CudaBuffer(self, size, zeros)
 
     def finish(self) -> None:
         self.call(driver.cuStreamSynchronize, self.stream)
@@ -134,11 +134,11 @@ class CudaGpu(Gpu):
 class _CudaBuffer(GpuBuffer):
     """Plain device memory."""
 
-    def __init__(self, gpu: CudaGpu, size: int) -> None:
+    def __init__(self, gpu: CudaGpu, size: int, zeros: int) -> None:
         self._gpu, self.size = gpu, size
         self.address = int(gpu.call(driver.cuMemAlloc, size))
         weakref.finalize(self, gpu.release, driver.cuMemFree, self.address).atexit = False
-        gpu.call(driver.cuMemsetD8Async, self.address, 0, size, gpu.stream)
+        gpu.call(driver.cuMemsetD8Async, self.address, 0, zeros, gpu.stream)
 
     def write(self, array: HostArray, offset: int = 0) -> None:
         # The driver has copied from pageable memory by the time that it returns.

@@ -32,7 +32,7 @@ class GpuProperties:
 
 
 class GpuBuffer(ABC):
-    """Bytes on the device, which are zero at first. They are freed with this object."""
+    """Bytes on the device. They are freed with this object."""
 
     size: int
 
@@ -71,28 +71,28 @@ class Gpu(ABC):
         """Compiles a kernel that is written in the dialect of `dialect.h`. `kernel` caches this."""
 
     @abstractmethod
-    def zeros(self, size: int) -> GpuBuffer:
-        """Allocates a positive number of bytes, or raises MemoryError."""
+    def buffer(self, size: int, zeros: int) -> GpuBuffer:
+        """Allocates some bytes and clears the first `zeros`, or raises MemoryError."""
 
     @abstractmethod
     def finish(self) -> None:
         """Waits for all queued work."""
 
-    def allocate(self, size: int, what: str, remedy: str) -> GpuBuffer:
-        """A buffer of zeros. If there is no room, the error says `what` it was for."""
+    def allocate(self, size: int, what: str, remedy: str, *, zeroed: bool = True) -> GpuBuffer:
+        """A buffer. If there is no room, the error says `what` it was for."""
         has = self.properties
         start = f"{_amount(size)} for {what} is more than {has.name}"
         if size > has.largest_buffer:
             limit = f"allows in one piece, {_amount(has.largest_buffer)}"
             raise DeviceError(f"{start} {limit}. {remedy}")
         try:
-            return self.zeros(max(size, 1))
+            return self.buffer(max(size, 1), max(size * zeroed, 1))
         except MemoryError:
             raise DeviceError(f"{start} has free, of {_amount(has.memory)}. {remedy}") from None
 
     def upload(self, array: HostArray, what: str, remedy: str) -> GpuBuffer:
         """A buffer that holds a copy of an array."""
-        buffer = self.allocate(array.nbytes, what, remedy)
+        buffer = self.allocate(array.nbytes, what, remedy, zeroed=False)
         if array.size:
             buffer.write(np.ascontiguousarray(array))
         return buffer

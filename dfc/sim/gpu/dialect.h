@@ -16,18 +16,20 @@ typedef int s32;
 #endif
 typedef ulong u64;
 typedef long s64;
+typedef long Index; /* with fewer bits, a processor's compiler cannot load vectors of entries */
 #define U64(digits) digits##UL
 #define KERNEL(threads, groups) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
 #define FUNCTION static
 #define GLOBAL __global
+#define CONSTANT __constant
 #define RESTRICT restrict
 #define SHARED_ARRAY __local __attribute__((aligned(16)))
 #define SHARED __local
 #define THREAD ((s32)get_local_id(0))
 #define GROUP ((s32)get_group_id(0))
 #define GROUPS ((s32)get_num_groups(0))
-#define GLOBAL_THREAD(threads) ((s32)get_global_id(0))
+#define GLOBAL_THREAD(threads) ((Index)get_global_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define ATOMIC_OR atomic_or
 #define ATOMIC_MAX atomic_max
@@ -47,11 +49,13 @@ typedef long s64;
 
 typedef unsigned long long u64;
 typedef long long s64;
+typedef int Index;
 #define U64(digits) digits##ULL
 #define KERNEL(threads, groups) extern "C" __global__ void __launch_bounds__(threads, groups)
 #define INLINE static __device__ __forceinline__
 #define FUNCTION static __device__ __noinline__
 #define GLOBAL
+#define CONSTANT __constant__
 #define RESTRICT __restrict__
 #define SHARED_ARRAY __shared__ __align__(16)
 #define SHARED

@@ -93,8 +93,8 @@ class OpenClGpu(Gpu):
             raise ToolError(f"{problem}:\n{str(error)[:2000]}") from error
         return _OpenClKernel(self, cl.Kernel(program, name))
 
-    def zeros(self, size: int) -> GpuBuffer:
-        return _OpenClBuffer(self, size)
+    def buffer(self, size: int, zeros: int) -> GpuBuffer:
+        return _OpenClBuffer(self, size, zeros)
 
     def finish(self) -> None:
         with _reported():
@@ -119,11 +119,11 @@ class OpenClGpu(Gpu):
 class _OpenClBuffer(GpuBuffer):
     """A memory object."""
 
-    def __init__(self, gpu: OpenClGpu, size: int) -> None:
+    def __init__(self, gpu: OpenClGpu, size: int, zeros: int) -> None:
         self._gpu, self.size = gpu, size
         with _reported():  # a driver may take the memory only on first use, so this waits for it
             self.memory = cl.Buffer(gpu.context, cl.mem_flags.READ_WRITE, size)
-            cl.enqueue_fill_buffer(gpu.queue, self.memory, np.uint8(0), 0, size).wait()
+            cl.enqueue_fill_buffer(gpu.queue, self.memory, np.uint8(0), 0, zeros).wait()
 
     def write(self, array: HostArray, offset: int = 0) -> None:
         with _reported():
@@ -140,13 +140,16 @@ class _OpenClKernel:
 
     def __init__(self, gpu: OpenClGpu, kernel: cl.Kernel) -> None:
         self._gpu, self._kernel, self._lock = gpu, kernel, threading.Lock()
+        self._is_typed = False
 
     def __call__(self, groups: int, threads: int, *arguments: GpuBuffer | int) -> None:
-        kernel = self._kernel
+        given = [x.memory if isinstance(x, _OpenClBuffer) else x for x in arguments]
         with self._lock, _reported():
-            for index, x in enumerate(arguments):
-                kernel.set_arg(index, x.memory if isinstance(x, _OpenClBuffer) else np.int64(x))
-            cl.enqueue_nd_range_kernel(self._gpu.queue, kernel, (groups * threads,), (threads,))
+            if not self._is_typed:  # with the types, pyopencl sets arguments ten times as fast
+                types = [None if isinstance(x, GpuBuffer) else np.int64 for x in arguments]
+                self._kernel.set_scalar_arg_dtypes(types)
+                self._is_typed = True
+            self._kernel(self._gpu.queue, (groups * threads,), (threads,), *given)
 
     def resident_groups(self, threads: int) -> int:
         return GROUPS_A_UNIT * self._gpu.properties.units

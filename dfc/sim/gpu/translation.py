@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from dfc.sim.jit.code import Function, Module, Type
 
 TABLE_ALIGNMENT = 16  # bytes, so that a compiler can join neighbouring loads
+MOST_CONSTANTS = 4096  # half of the constant memory that every GPU has
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
 _SIGNS |= {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/"}
@@ -98,7 +99,25 @@ def translate(module: Module, main: Function, elements: tuple[str, ...] = ()) ->
     widths = {int(bits) for bits in re.findall(r"\b(?:u|make)(\d{3,})\b", used)}
     wide = templates(__package__).get_template("wide_integers.h.j2")
     types = [wide.render(bits=bits, words=bits // 64) for bits in sorted(widths)]
-    return CSource("\n".join([*types, *functions]), body, bytes(tables), costs[main.name])
+    constants, (*functions, body) = _in_constant_memory([*functions, body])
+    definitions = "\n".join([constants, *types, *functions])
+    return CSource(definitions, body, bytes(tables), costs[main.name])
+
+
+def _in_constant_memory(texts: list[str]) -> tuple[str, list[str]]:
+    """An array of the float64 literals that fill all 64 bits, and the texts that read it instead.
+
+    An NVIDIA GPU loads one from there in one instruction, and a literal in two.
+    """
+    numbers: dict[str, int] = {}
+
+    def replaced(literal: re.Match[str]) -> str:
+        if literal[0] not in numbers and len(numbers) >= MOST_CONSTANTS:
+            return literal[0]
+        return f"constants[{numbers.setdefault(literal[0], len(numbers))}]"
+
+    texts = [re.sub(r"\(-?0x1\.\w{5}(?!0{8})\w{8}p[-+]\d+\)", replaced, text) for text in texts]
+    return f"CONSTANT double constants[] = {{{', '.join(numbers)}}};" * bool(numbers), texts
 
 
 def _definition(function: Function, statements: str) -> str:

@@ -5,9 +5,11 @@ import os
 import pytest
 
 from dfc.sim.gpu.choosing import find_gpu
+from dfc.sim.gpu.device import GpuProperties
 from dfc.util.errors import ToolError
 
 DEVICE = os.environ.get("DFC_TEST_DEVICE", "opencl:0")
+H100 = GpuProperties("H100", 80 << 30, 80 << 30, 48 << 10, units=132, group_threads=1024)
 
 
 def gpu():

@@ -174,6 +174,7 @@ def test_provenance_is_plain_and_has_every_option(passed_on):
         "dt": 1,
         "method": "euler",
         "engine": "reference",
+        "device": "cpu",
         "sample": 2,
         "chosen": [],
         "probes": [3],

@@ -49,7 +49,7 @@ class Gather:
         if rows != self._rows:
             columns, self._rows = self._columns.items(), rows
             sizes = {label: rows * self._count * x.dtype.itemsize for label, x in columns}
-            self.arena = Arena.of(sizes, 8)
+            self.arena = Arena.of(sizes)
             offsets = self.arena.offsets
             table = [(x.is_output, x.offset, x.dtype.itemsize, offsets[i]) for i, x in columns]
             self._table.write(np.array(table, np.int64))

@@ -12,7 +12,7 @@ from dfc.sim.jit.machine import Stored
 
 SEGMENT = 8  # consecutive cells, whose entries fill at least one 32-byte sector of memory
 PACKED_BELOW = 0.75  # the share of segments with a live cell, below which the rest are left out
-ALIGNMENT = 256  # bytes
+LINE = 128  # bytes of a cache line
 TOO_LARGE = "Use fewer cells, or divide the tissue among several GPUs."
 
 
@@ -24,10 +24,11 @@ class Slots:
     """
 
     def __init__(self, grid: Grid) -> None:
-        self.cells = self.count = grid.cells
+        self.cells = self.live_cells = self.count = grid.cells
         self.packed = False
         if grid.mask:
-            live = np.frombuffer(grid.mask.packed, np.uint8) != 0  # a byte is a segment
+            flags = np.frombuffer(grid.mask.packed, np.uint8)  # a byte is a segment
+            live, self.live_cells = flags != 0, int(np.bitwise_count(flags).sum())
             self.packed = bool(live.mean() < PACKED_BELOW)
         if self.packed:
             self.segment_slots = (SEGMENT * np.cumsum(live) * live).astype(np.int32)
@@ -59,9 +60,14 @@ class Arena:
     size: int
 
     @classmethod
-    def of(cls, sizes: Mapping[str, int], alignment: int = ALIGNMENT) -> Self:
-        """The arena for arrays of so many bytes."""
+    def of(cls, sizes: Mapping[str, int]) -> Self:
+        """The arena for arrays of so many bytes, each on a 64-bit word."""
         offsets, end = {}, 0
         for label, size in sizes.items():
-            offsets[label], end = end, end + size + -size % alignment
+            offsets[label], end = end, end + size + -size % 8
         return cls(offsets, end)
+
+    @classmethod
+    def of_columns(cls, sizes: Mapping[str, int]) -> Self:
+        """Gives each an odd number of cache lines, or they could all compete for the same sets."""
+        return cls.of({label: LINE * (-(-size // LINE) | 1) for label, size in sizes.items()})

@@ -19,7 +19,7 @@ from dfc.cardiac.sim.engines.gpu.states import DeviceStates, state_arena
 from dfc.cardiac.sim.engines.gpu.step_kernel import KERNEL_NAME, StepKernel
 from dfc.cardiac.sim.engines.gpu.thread_step import FLAG_BITS, thread_step
 from dfc.cardiac.sim.engines.gpu.tiling import Tiles, Tiling, Workload, choose_tiling
-from dfc.cardiac.sim.engines.gpu.traces import DeviceTraces
+from dfc.cardiac.sim.engines.gpu.traces import DeviceTraces, traces_all
 from dfc.sim.gpu.device import DeviceError, Gpu, GpuBuffer, GpuKernel, GpuProperties
 
 MOST_CELLS = 1 << 30  # so that a cell's number plus any shift fits in 32 bits
@@ -59,14 +59,17 @@ class GpuTissue(TissueEngine):
     def open(self) -> TissueSession:
         return _GpuSession(self)
 
-    def program(self, job: Job, traced: Port | None) -> GpuProgram:
-        """The kernel for a job's outputs and parameters, which can compress the `traced` state."""
+    def program(self, job: Job, traced: Port | None, in_all: bool) -> GpuProgram:
+        """The kernel for a job's outputs and parameters.
+
+        It can compress the `traced` state: `in_all` live cells, or else in only some.
+        """
         outputs = frozenset(port for port in job.record if port.kind is Kind.OUTPUT)
         parameters = Kind.PARAMETER.by_port(job.parameters).items()
         uniform = frozenset[str](port for port, x in parameters if len(x) == 1 < self.slots.cells)
-        if (key := (outputs, uniform, traced)) not in self._programs:
+        if (key := (outputs, uniform, traced, in_all)) not in self._programs:
             step, gpu = thread_step(self.source, outputs, traced), self.gpu
-            kernel = StepKernel(self.source, step, self.slots, self.states, uniform)
+            kernel = StepKernel(self.source, step, self.slots, self.states, uniform, in_all)
             tiles = Tiles(self._choose(kernel.workload, gpu.properties), kernel.workload)
             if not tiles.is_possible:
                 raise ValueError(f"{tiles.tiling} does not suit this tissue.")
@@ -128,7 +131,8 @@ class _Stepper:
         self._flags_are_clear = True
         self._program: GpuProgram | None = None
         self._sampler: Sampler | None = None
-        self._traced: Port | None = None  # kept, so that a replay needs no other kernel
+        # What the last compressor needed of the kernel, so that a replay needs no other.
+        self._traced: tuple[Port | None, bool] = None, False
         self.traces: DeviceTraces | None = None
 
     def advance(self, job: Job) -> Outcome:
@@ -200,8 +204,9 @@ class _Stepper:
 
     def _prepare(self, job: Job) -> GpuProgram:
         """Chooses the job's kernel, and gives it its buffers."""
-        self._traced = job.compressor.port if job.compressor else self._traced
-        program = self._engine.program(job, self._traced)
+        if job.compressor:
+            self._traced = job.compressor.port, traces_all(job.compressor, self._engine.slots)
+        program = self._engine.program(job, *self._traced)
         if program is not self._program:
             self._program = self._sampler = None
             self._outputs = self._allocate(program.kernel.outputs.size)

@@ -26,7 +26,9 @@ def stored_type(engine: CompiledEngine, port: Port) -> np.dtype[np.generic]:
 def state_arena(engine: CompiledEngine, slots: Slots) -> Arena:
     """The layout of either buffer."""
     ports = sorted(port for port in engine.formats if port.kind is Kind.STATE)
-    return Arena.of({port: stored_type(engine, port).itemsize * slots.count for port in ports})
+    return Arena.of_columns(
+        {port: stored_type(engine, port).itemsize * slots.count for port in ports}
+    )
 
 
 class DeviceStates:

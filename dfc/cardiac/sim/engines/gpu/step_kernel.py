@@ -41,6 +41,7 @@ class StepKernel:
     slots: Slots
     states: Arena  # in both `now` and `next`
     uniform: frozenset[str]  # the parameters that have one value for all cells
+    traces_all: bool  # whether every live cell's voltage is compressed
 
     @cached_property
     def _elements(self) -> dict[str, str]:
@@ -59,19 +60,19 @@ class StepKernel:
         if slots.packed:
             sizes[SEGMENT_SLOTS] = slots.segment_slots.nbytes
             sizes[SEGMENT_CELLS] = slots.segment_cells.nbytes
-        return Arena.of(sizes)
+        return Arena.of_columns(sizes)
 
     @cached_property
     def outputs(self) -> Arena:
         """The outputs of a step that is sampled."""
         written = (x.label for x in self.step.accesses if x.written)
         labels = [label for label in written if label not in self.states.offsets]
-        return Arena.of({label: self._bytes(label) * self.slots.count for label in labels})
+        return Arena.of_columns({label: self._bytes(label) * self.slots.count for label in labels})
 
     @cached_property
     def inputs(self) -> Arena:
         """One step's record of inputs."""
-        return Arena.of({label: self._bytes(label) for label in sorted(self.step.shared)}, 8)
+        return Arena.of({label: self._bytes(label) for label in sorted(self.step.shared)})
 
     @property
     def is_paced(self) -> bool:
@@ -112,7 +113,7 @@ class StepKernel:
             segment=SEGMENT,
             segment_slots=offsets.get(SEGMENT_SLOTS),
             segment_cells=offsets.get(SEGMENT_CELLS),
-            trace=trace_constants(self.slots),
+            trace=trace_constants(self.slots, self.traces_all),
         )
 
     def _macro(self, access: Access, states: Mapping[str, _State], tiles: Tiles) -> str:
@@ -120,7 +121,9 @@ class StepKernel:
         label, shift, type = access.label, access.shift, c_type(access.element)
         state = states.get(label)
         if access.written and state:
-            return f"(value) {state.name}_next = value"
+            kept = f"{state.name}_next = value"
+            column = f"WRITE({type}, next, {state.offset})"
+            return f"(value) {kept if tiles.tiling.steps > 1 else f'{column}[slot] = value'}"
         if access.written:
             column = f"WRITE({type}, outputs, {self.outputs.offsets[label]})"
             return f"(value) if (sampled && step == 0 && owned) {column}[slot] = value"

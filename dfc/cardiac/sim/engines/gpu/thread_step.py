@@ -79,6 +79,11 @@ class _ThreadCell:
             self.stored[label] = value
             access = Access(label, value.type.element, written=True)
             self.code.external(_VOID, self._macro(access), [value])
+            # A GPU never stores where it reads, so a value can leave its registers at once.
+            lines, start = self.code.lines, f"{value.name} = "
+            made = next((i for i, line in enumerate(lines) if line.startswith(start)), None)
+            if made is not None:
+                lines.insert(made + 1, lines.pop())
 
     def _macro(self, access: Access) -> str:
         return self.accesses.setdefault(access, f"access_{len(self.accesses)}")

@@ -21,8 +21,10 @@ LONGEST_SECONDS = 0.02  # of a launch, since a display's driver ends kernels tha
 GAIN = 1.1  # that temporal blocking must promise, as the model leaves out its barriers
 
 THREADS = 256  # in a group, without tiles
-LIGHT_COST = 1000  # a step of fewer instructions needs no more than 64 registers
-LIGHT_THREADS, HEAVY_THREADS = 1024, 512  # resident on a unit, which has 65,536 registers
+# The threads to keep resident on a unit, for a step of up to so many instructions. They share its
+# 65,536 registers, and ptxas finds that these counts spill few.
+RESIDENT_THREADS = {300: 2048, 2000: 1024}
+HEAVY_THREADS, TILED_THREADS = 512, 1024  # for any longer step; at most, for several steps
 MOST_STEPS = 1 << 12
 TILE_SHAPES = ((1, 256), (1, 1024), (16, 16), (16, 32), (32, 32))
 
@@ -84,11 +86,12 @@ class Tiles:
 
 def choose_tiling(work: Workload, gpu: GpuProperties) -> Tiling:
     """The tiling that the model finds quickest."""
-    resident = LIGHT_THREADS if work.cost < LIGHT_COST else HEAVY_THREADS
+    resident = next((n for cost, n in RESIDENT_THREADS.items() if work.cost <= cost), HEAVY_THREADS)
     # A processor's cache is its fast memory. Room is left for the tiles, and for several groups.
     shared = not gpu.is_cpu and 0 < work.table_bytes <= gpu.shared_memory * 2 // 3
     plain = Tiling(1, min(THREADS, gpu.group_threads), 1, resident, shared)
     best, least = plain, _step_seconds(Tiles(plain, work), work, gpu) / GAIN
+    resident = min(resident, TILED_THREADS)
     for rows, columns, steps in _candidates(work, plain, gpu):
         tiles = Tiles(Tiling(rows, columns, steps, resident, shared), work)
         fits = tiles.tiling.threads <= min(gpu.group_threads, resident)

@@ -19,6 +19,7 @@ from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
+from dfc.ir import Builder, Fix
 from dfc.ir.values import encode
 from tests.cardiac.sim.engines.jobs import GRIDS, UNPACED
 from tests.cardiac.sim.engines.test_native import V, W, listed, make_cell, make_job
@@ -242,3 +243,20 @@ def test_compressed_traces_wrap_round_as_on_the_cpu():
         found.append([x.tolist() for x in (kept.points, kept.counts, kept.tolerance)])
     assert kept.counts.max() > 4
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("tiling", [Tiling(1, 32), Tiling(8, 16, 2)], ids=["plain", "tiled"])
+def test_tables_in_shared_memory_give_the_same_bits(tiling):
+    b, grid, format = Builder("cell"), Grid((23, 37), ((0, 0.125), (1, 0.125))), Fix(9, 0)
+    v = b.add("arg", [], format, label="state:v")
+    total = b.add(
+        "add", [b.add("arg", [], Fix(11, 0), label=f"coupling:{i}") for i in (0, 1)], Fix(12, 0)
+    )
+    address = b.add("slice", [b.add("add", [total, v], Fix(13, 0))], Fix(8, 0, signed=False), low=0)
+    random = np.random.default_rng(3)
+    contents = tuple(random.integers(512, size=256).tolist())
+    b.ret("next:v", b.add("rom", [address], format, contents=contents))
+    cell, states = b.finish(), {"v": random.integers(512, size=grid.cells).astype(np.uint64)}
+    wanted = listed(tissue_engine(cell, grid, "v", "golden").run(states, Job(5, UNPACED)))
+    engine = on_gpu(tissue_engine(cell, grid, "v"), replace(tiling, shared_tables=True))
+    assert listed(engine.run(states, Job(5, UNPACED))) == wanted
