@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,21 @@ PREFIX = "dfc/compressed/"
 _NONE = ~np.uint64(0)  # no point; unlike zero, it sorts last
 
 
+class _PointsField:
+    """A field that may be given a function, which makes its value when that is first read."""
+
+    def __get__(self, traces: object, owner: type) -> Points:
+        if traces is None:
+            raise AttributeError("points")  # so that it has no default
+        if callable(make := vars(traces)["points"]):
+            vars(traces)["points"] = make()
+        points: Points = vars(traces)["points"]
+        return points
+
+    def __set__(self, traces: object, points: Points | Callable[[], Points]) -> None:
+        vars(traces)["points"] = points
+
+
 @dataclass(frozen=True, eq=False)
 class CompressedTraces:
     """For each cell, the steps between which its voltage is nearly linear, and its values there."""
@@ -32,12 +48,15 @@ class CompressedTraces:
     steps: int  # from there to the end
     rest: float  # the model's own initial voltage
     cells: NDArray[np.int64]  # ascending
-    points: Points  # (rows, cells), in no order
+    points: _PointsField = _PointsField()  # (rows, cells), in no order
     # A cell that ran out of room is whole up to one step, and again from a later one. For any other
     # they are the end and the start. They count from `first`.
     whole_until: NDArray[np.int64]
     whole_from: NDArray[np.int64]
     final: NDArray[np.float32]  # the voltage at the end
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "points": self.points}
 
     def ordered(self, columns: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """Some cells' steps and voltages, as (cells, points) and in order of time.
@@ -87,7 +106,7 @@ class CompressedTraces:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """The members that hold it in an archive."""
-        return {PREFIX + name: np.asarray(value) for name, value in vars(self).items()}
+        return {PREFIX + name: np.asarray(value) for name, value in self.__getstate__().items()}
 
     @staticmethod
     def from_archive(archive: Archive, shape: tuple[int, ...]) -> "CompressedTraces | None":
@@ -136,21 +155,21 @@ class TraceKeeper:
     def until(self, step: int, voltage: NDArray[np.float64]) -> CompressedTraces | None:
         """The traces up to a step at which the grid had that voltage, or None if none are kept."""
         own = self.compressor
-        if own and own.collect:
-            own.collect()
+        gathered = cache(own.collect()) if own and own.collect else None
         if own is None or not own.started or step <= self._first:
             return None
         points = own.points[: own.counts.max()]
-        if points.nbytes <= SMALL_BYTES:
+        if not gathered and points.nbytes <= SMALL_BYTES:
             points = points.copy()  # so that many small results do not each hold a large map
         steps, half = step - self._first, len(own.points) // 2
         until, since = np.full(len(own.cells), steps), np.zeros(len(own.cells), np.int64)
         full = np.flatnonzero(own.counts > len(own.points))
         for ends, rows in ((until, half - 1), (since, half + own.counts[full] % half)):
-            ends[full] = np.minimum((own.points[rows, full] >> np.uint64(32)) - 1, steps)
+            kept = gathered() if gathered and full.size else own.points
+            ends[full] = np.minimum((kept[rows, full] >> np.uint64(32)) - 1, steps)
         final = to_float32(voltage[own.cells])
         return CompressedTraces(
-            self._first, steps, self._rest, own.cells, points, until, since, final
+            self._first, steps, self._rest, own.cells, gathered or points, until, since, final
         )
 
 

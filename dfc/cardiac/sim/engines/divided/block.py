@@ -7,7 +7,6 @@ import numpy as np
 
 from dfc.cardiac.jobs.compressor import Compressor
 from dfc.cardiac.jobs.interface import Job, Outcome, PackingSession, States, TissueEngine, Values
-from dfc.cardiac.sim.engines.divided.patch import Patch
 from dfc.cardiac.sim.engines.divided.subdomain import Share, Subdomain
 from dfc.cardiac.tissue.grid import Grid, Region
 
@@ -26,7 +25,7 @@ class RankBlock:
         self.domain, self.session, self.live = domain, session, grid.inside.ravel()
         self.probes: Share | None = None
         self.compressor: Compressor | None = None
-        self.compressed: Patch | None = None  # its columns among the rank's
+        self.columns = NO_CELLS  # the places of the compressor's cells among the rank's
         self._own, self._parameters = own, dict(own)
         self._regions: tuple[Region, ...] = ()
 

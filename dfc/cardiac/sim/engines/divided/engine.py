@@ -15,18 +15,15 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from dfc.cardiac.jobs.compressor import Compressor
+from dfc.cardiac.jobs.compressor import Compressor, Points
 from dfc.cardiac.jobs.interface import Job, Outcome, States, TissueEngine, TissueSession, Values
 from dfc.cardiac.model.signature import Port, Signature
 from dfc.cardiac.sim.engines.divided.block_engines import BlockEngines
 from dfc.cardiac.sim.engines.divided.decomposition import Decomposition, RoundCosts
 from dfc.cardiac.sim.engines.divided.patch import Assembly, Indices, Patch
-from dfc.cardiac.sim.engines.divided.rank_session import (
-    CompressorSettings,
-    RankOutcome,
-    RankSession,
-)
+from dfc.cardiac.sim.engines.divided.rank_session import RankOutcome, RankSession
 from dfc.cardiac.sim.engines.divided.subdomain import Subdomain
+from dfc.cardiac.sim.engines.divided.traces import CompressorSettings, gather_points
 from dfc.cardiac.sim.results import disk_arrays
 from dfc.cardiac.tissue.grid import Grid
 from dfc.sim.gpu.choosing import CPU
@@ -35,7 +32,7 @@ from dfc.util.mpi.team import Rank, Team
 T = TypeVar("T")
 
 # In operations of a step on one cell. Those of a GPU are estimates.
-CPU_ROUND = RoundCosts(fixed=3e6, longest=3e9, overlap_share=0.1)
+CPU_ROUND = RoundCosts(fixed=1e7, longest=3e9, overlap_share=0.1)
 GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap_share=1.0)
 
 
@@ -169,29 +166,37 @@ class _DividedSession:
             self._compressor = compressor
 
     def _state(self, number: int, name: str) -> Values:
-        boxes = {rank: part.owned for rank, part in self._parts.items()}
-        values = self._gather(methodcaller("state", number, name), boxes)
+        whole = Assembly[np.generic]()
+
+        def take(rank: int, box: Values | None) -> None:
+            if box is not None:
+                whole.add(self._parts[rank].owned, box)
+
+        self._all(methodcaller("state", number, name), take)
+        values: Values = whole.values
         small = (
             values.nbytes * len(self._names) <= disk_arrays.IN_MEMORY_DIVIDED
             or values.dtype.hasobject
         )
         return values if small else disk_arrays.on_disk([values], values.shape, values.dtype)
 
-    def _collect(self, compressor: Compressor, places: Mapping[int, Patch]) -> None:
+    def _collect(self, compressor: Compressor, places: Mapping[int, Patch]) -> Callable[[], Points]:
         """Gathers the points that the ranks' compressors have kept."""
-        counts = self._gather(methodcaller("counts"), places)
-        room, cells = compressor.points.shape
-        used, height = (
-            min(int(counts.max()), room),
-            max(disk_arrays.IN_MEMORY_DIVIDED // (8 * cells), 1),
-        )
-        spans = [slice(row, min(row + height, used)) for row in range(0, used, height)]
-        parts = (self._gather(methodcaller("points", span), places) for span in spans)
-        if len(spans) > 1:
-            compressor.points = disk_arrays.on_disk(parts, (room, cells), np.uint64)
-        elif spans:
-            compressor.points[:used] = next(parts)
-        compressor.counts, compressor.started = counts, used > 0
+        blocks = [
+            (places[rank].axes[0][columns], counts)
+            for rank, some in enumerate(self._from_all(RankSession.counts))
+            for columns, counts in some
+        ]
+
+        def fetch(rows: range) -> Iterator[Points]:
+            return itertools.chain.from_iterable(self._from_all(methodcaller("points", rows)))
+
+        return gather_points(compressor, blocks, fetch)
+
+    def _from_all(self, call: Callable[[RankSession], T]) -> list[T]:
+        values: list[T] = []
+        self._all(call, lambda rank, value: values.append(value))
+        return values
 
     def _all(
         self, call: Callable[[RankSession], T], take: Callable[[int, T], object] = lambda *_: None
@@ -216,13 +221,6 @@ class _DividedSession:
         shares = {part: part.share(cells) for part in self._parts.values()}
         self._scatter(method, lambda part: (*more, shares[part].cells))
         return {rank: shares[part].places for rank, part in self._parts.items()}
-
-    def _gather(
-        self, call: Callable[[RankSession], Values | None], places: Mapping[int, Patch]
-    ) -> Values:
-        whole = Assembly[np.generic]()
-        self._all(call, lambda rank, part: None if part is None else whole.add(places[rank], part))
-        return whole.values
 
 
 def _one_state(name: str, values: Values, part: Subdomain) -> tuple[States]:

@@ -3,12 +3,10 @@
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dfc.cardiac.jobs.compressor import Compressor, Points, no_points
+from dfc.cardiac.jobs.compressor import Compressor, Points
 from dfc.cardiac.jobs.interface import Job, Outcome, States, Values
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.devices import device_of_rank, on_device
@@ -17,13 +15,12 @@ from dfc.cardiac.sim.engines.divided.block_engines import BlockEngines
 from dfc.cardiac.sim.engines.divided.decomposition import Decomposition
 from dfc.cardiac.sim.engines.divided.halos import Halos
 from dfc.cardiac.sim.engines.divided.patch import Indices, Patch, assembled
+from dfc.cardiac.sim.engines.divided.traces import CompressorSettings, Counts, points_in_use
 from dfc.cardiac.sim.memory import require_run_memory
 from dfc.cardiac.sim.running.checkpoints import some_steps
 from dfc.cardiac.sim.time_points import within
 from dfc.cardiac.tissue.grid import Grid, Region
 from dfc.util.mpi.team import Rank
-
-T = TypeVar("T", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -33,26 +30,6 @@ class RankOutcome:
     samples: Mapping[Port, Values]  # of the probes that it owns, or of its box
     overflows: frozenset[str]
     diverged: frozenset[str]
-
-
-@dataclass(frozen=True)
-class CompressorSettings:
-    """What a run's compressor was made with, but for its cells."""
-
-    port: Port
-    rows: int
-    scale: float
-    dt: float
-    wait: int
-
-    @staticmethod
-    def of(unused: Compressor) -> "CompressorSettings":
-        rows, scale = len(unused.points), float(unused.scale)
-        return CompressorSettings(unused.port, rows, scale, unused.dt, -unused.steps)
-
-    def compressor(self, cells: Indices) -> Compressor:
-        points = no_points(self.rows, len(cells))
-        return Compressor(self.port, cells, points, self.scale, self.dt, self.wait)
 
 
 class RankSession:
@@ -78,8 +55,7 @@ class RankSession:
         for block in decomposition.blocks(rank.comm.rank):
             assert grid and part
             domain = block.within(part)
-            own, owned = domain.grid(grid), np.zeros(domain.held.cells, bool)
-            domain.inner.put(owned, np.ones(domain.inner.cells, bool))
+            own, owned = domain.grid(grid), domain.is_owned()
             engine = on_device(engines.engine(own), device_of_rank(device, rank.on_node))
             self._blocks.append(RankBlock(domain, own, engine, engines.parameters(own, owned)))
             self._places.append(block.owned.within(part.owned))
@@ -99,7 +75,7 @@ class RankSession:
     def set_compressor(self, settings: CompressorSettings, cells: Indices) -> None:
         for block in self._blocks:
             share = block.domain.share(cells)
-            block.compressed = share.places
+            (block.columns,) = share.places.axes
             block.compressor = settings.compressor(share.cells) if share.cells.size else None
 
     def prepare(self, job: Job, *, compress: bool) -> None:
@@ -173,15 +149,13 @@ class RankSession:
         parts = [block.domain.inner.take(states[name]) for block, states in kept]
         return assembled(self._places, parts) if parts else None
 
-    def counts(self) -> NDArray[np.uint32] | None:
-        """How many points the compressor has kept of each cell that it owns."""
-        return self._compressed(
-            lambda x: x.counts if x.started else np.zeros(len(x.cells), np.uint32)
-        )
+    def counts(self) -> list[tuple[Indices, Counts]]:
+        """For each block that has compressed: its cells' places in the list, and their counts."""
+        return [(columns, compressor.counts) for columns, compressor in self._compressors()]
 
-    def points(self, rows: slice) -> Points | None:
-        """Some rows of those points."""
-        return self._compressed(lambda compressor: compressor.points[rows])
+    def points(self, rows: range) -> list[Points]:
+        """Those blocks' points in some rows."""
+        return [points_in_use(compressor, rows) for _, compressor in self._compressors()]
 
     def close(self) -> None:
         for block in self._blocks:
@@ -193,6 +167,6 @@ class RankSession:
         rows = ([x.samples[port] for x in given if len(x.samples[port])] for given in outcomes)
         return assembled(places, map(np.concatenate, rows))
 
-    def _compressed(self, of: Callable[[Compressor], NDArray[T]]) -> NDArray[T] | None:
-        own = [(x.compressed, x.compressor) for x in self._blocks if x.compressed and x.compressor]
-        return assembled([x for x, _ in own], [of(x) for _, x in own]) if own else None
+    def _compressors(self) -> list[tuple[Indices, Compressor]]:
+        pairs = ((block.columns, block.compressor) for block in self._blocks)
+        return [(columns, own) for columns, own in pairs if own and own.started]

@@ -35,14 +35,21 @@ class Subdomain:
         """The owned cells, as a patch of its own grid."""
         return self.owned.within(self.held)
 
+    def is_owned(self) -> NDArray[np.bool_]:
+        """Whether each cell of its grid is owned, flattened."""
+        flags = np.zeros(self.held.cells, bool)
+        self.inner.put(flags, np.ones(self.inner.cells, bool))
+        return flags
+
     def within(self, outer: "Subdomain") -> "Subdomain":
         """The same cells, as a subdomain of another's grid."""
         return Subdomain(self.owned.within(outer.held), self.held.within(outer.held))
 
     def share(self, cells: Indices) -> Share:
         """Those of the whole grid's `cells` that it owns."""
-        places = np.flatnonzero(self.owned.find(cells) >= 0)
-        return Share(self.held.find(cells[places]), Patch((len(cells),), (places,)))
+        numbers = self.held.find(cells)
+        places = np.flatnonzero(np.append(self.is_owned(), False)[numbers])
+        return Share(numbers[places], Patch((len(cells),), (places,)))
 
     def values(self, values: Values) -> Values:
         """Its part of a value for each cell. One value for all stays one."""

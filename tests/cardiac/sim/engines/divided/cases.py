@@ -57,6 +57,7 @@ class Case:
     run: dict = field(default_factory=dict)
     formats: tuple = (None, SMALL)  # None is the reference
     method: str = "euler"
+    points: int = 1024  # that each cell has room for
 
 
 def fibres(shape):
@@ -92,6 +93,7 @@ CASES = {
         (None,),
         "rush-larsen-2",
     ),
+    "traces that overflow": lambda: Case((45,), points=8, formats=(None,)),
     "over 64 bits": lambda: Case((13,), formats=(dfc.dfeFloat(12, 54),)),
     "overflow": lambda: Case((40,), run={"stimuli": [blast(np.s_[25])]}, formats=(SMALL,)),
     "overflow, flagged": lambda: Case(
@@ -175,12 +177,14 @@ def alone(name, format):
 
 def compare(found, exact, depth, overlap, team):
     from dfc.cardiac.sim.engines.divided import engine as divided
-    from dfc.cardiac.sim.results import disk_arrays
+    from dfc.cardiac.sim.results import compressed, disk_arrays
 
     # So that results go through files too.
     disk_arrays.IN_MEMORY_DIVIDED = 4096 if overlap else 1 << 23
     for name, make in CASES.items():
         for format in (x for x in make().formats if (x is not None) == exact):
+            compressed.USUAL_POINTS, compressed.ENOUGH_POINTS = 0, make().points
+            compressed.FEWEST_POINTS = 2
             setup, options, blocks, expected = alone(name, format)
             engine = divided.DividedTissue(team, blocks, setup.grid)
             engine.decomposition = cut = replace(

@@ -31,7 +31,7 @@ def sheet(shape=(40, 33), **more):
 def assert_same(actual, expected):
     assert bits(actual) == bits(expected) and np.array_equal(actual.voltage, expected.voltage)
     for name, values in vars(expected.compressed).items():
-        assert np.array_equal(vars(actual.compressed)[name], values), name
+        assert np.array_equal(getattr(actual.compressed, name), values), name
 
 
 def at_round(number, rank, action):
