@@ -51,6 +51,6 @@ class NativeEngine(Engine):
 
         setup, device = parts.setup, options.device or "cpu"
         if options.team:
-            blocks = NativeBlocks(parts.cell, setup.voltage)
+            blocks = NativeBlocks.of(parts.cell, setup.voltage)
             return DividedTissue(options.team, blocks, setup.grid, device)
         return on_device(NativeTissue(parts.sweep, setup.grid), device)

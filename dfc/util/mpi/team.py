@@ -75,6 +75,7 @@ class Team:
         self.size: int = own.size
         self.interrupts = Interrupts()
         self._rank, self._messages = Rank(own, self.interrupts), Intracomm(own)
+        self.has_network = self._rank.node_size < self.size  # or else one machine's memory
         self._warned: set[str] = set()
 
     def ask(

@@ -17,6 +17,7 @@ from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import BOOL, Format, Graph, Level, Origin, compiler_pass
 from dfc.ir.block_editor import BlockEditor
+from dfc.sim.jit.float64 import for_float64
 
 OWNED = Port.parameter("tissue.owned")  # 0 in the halo
 
@@ -32,7 +33,7 @@ class BlockEngines(ABC):
     def formats(self) -> Mapping[Port, Format]:
         """Those of its ports, but for the geometry's, which each block fills for itself."""
         formats = Signature.of(self.graph).formats
-        geometry = {INSIDE, *directions_in(formats)}
+        geometry = {INSIDE, OWNED, *directions_in(formats)}
         return {port: format for port, format in formats.items() if port not in geometry}
 
     @abstractmethod
@@ -47,15 +48,25 @@ class BlockEngines(ABC):
 class ReferenceBlocks(BlockEngines):
     """The float64 reference, for a step on real numbers."""
 
+    @staticmethod
+    def of(step: Graph, voltage: str | None) -> "ReferenceBlocks":
+        """Rewrites the step as the reference does, once for all blocks."""
+        states = [port for port in Signature.of(step).results if port.kind is Kind.NEXT]
+        return ReferenceBlocks(for_float64(step, states), voltage)
+
     def engine(self, grid: Grid) -> CompiledEngine:
-        return Reference(self.graph, grid, self.voltage)
+        return Reference(self.graph, grid, self.voltage, as_written=True)
 
 
 class NativeBlocks(BlockEngines):
     """A design's bits, for the cell block that its sweep calls."""
 
+    @staticmethod
+    def of(cell: Graph, voltage: str | None) -> "NativeBlocks":
+        return NativeBlocks(_flagging_owned(cell), voltage)
+
     def engine(self, grid: Grid) -> CompiledEngine:
-        return NativeTissue(sweep_calling(_flagging_owned(self.graph), grid, self.voltage), grid)
+        return NativeTissue(sweep_calling(self.graph, grid, self.voltage), grid)
 
     def parameters(self, grid: Grid, owned: NDArray[np.bool_]) -> Mapping[str, Values]:
         geometry = geometry_values(grid, Signature.of(self.graph).formats)

@@ -28,7 +28,7 @@ class RoundCosts:
 
     fixed: float  # to start a block's job and pass its messages
     longest: float  # of a round, since a run can stop only between two
-    overlap_share: float  # of a box's own work, that may be added to hide the messages
+    overlap: float  # the share by which a round may cost more if it hides its messages
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,31 @@ class Decomposition:
     boxes: tuple[Bounds | None, ...]  # by rank; None if there are too few cells to go round
     spare_layers: int  # beyond the depth; see `Subdomain.grid`
     depth: int = 1  # the steps between two exchanges
-    overlap_share: float = 0.0
+    overlapped: bool = False  # whether boxes are split into blocks, where they are thick enough
 
     @staticmethod
     def of(grid: Grid, ranks: int, costs: RoundCosts) -> "Decomposition":
-        """The decomposition whose halos make a step of the largest box cheapest."""
-        boxes = _bisected(grid.inside, tuple(map(range, grid.shape)), ranks, grid.axes)
+        """The decomposition whose halos make a step of the busiest rank cheapest."""
+        inside = grid.inside
+        boxes = _bisected(inside, tuple(map(range, grid.shape)), ranks, grid.axes)
         best = Decomposition(grid.shape, grid.axes, grid.periodic, boxes, int(bool(grid.medium)))
-        best = replace(best, overlap_share=costs.overlap_share)
-        sizes = [part.owned.cells if (part := best.part(rank)) else 0 for rank in range(ranks)]
-        largest, least = int(np.argmax(sizes)), np.inf
-        for depth in DEPTHS:
-            blocks = (tried := replace(best, depth=depth)).blocks(largest)
-            work = sum(block.held.cells for block in blocks)
-            too_deep = work > MOST_REDUNDANCY * sizes[largest] or work * depth > costs.longest
-            # Giving up the overlap saves work, but is no reason for a deeper halo.
-            if depth > 1 and (too_deep or len(blocks) < len(best.blocks(largest))):
-                break
-            if (cost := work + len(blocks) * costs.fixed / depth) < least:
-                best, least = tried, cost
+
+        def live(patch: Patch) -> int:
+            return int(np.count_nonzero(patch.take(inside.ravel()))) if grid.mask else patch.cells
+
+        sizes = [live(part.owned) if (part := best.part(rank)) else 0 for rank in range(ranks)]
+        busiest, least = int(np.argmax(sizes)), np.inf
+        for overlapped in (False, True):
+            for depth in DEPTHS:
+                tried = replace(best, depth=depth, overlapped=overlapped)
+                work = sum(live(block.held) for block in tried.blocks(busiest))
+                blocks = len(tried.blocks(busiest))
+                too_deep = work > MOST_REDUNDANCY * sizes[busiest] or work * depth > costs.longest
+                if depth > 1 and too_deep:
+                    break
+                cost = (work + blocks * costs.fixed / depth) / (1 + costs.overlap * (blocks > 1))
+                if cost < least:
+                    best, least = tried, cost
         return best
 
     def part(self, rank: int) -> Subdomain | None:
@@ -73,7 +79,7 @@ class Decomposition:
             return []
         left = [*map(_positions, box)]
         whole, blocks = self._with_halo(left), []
-        for axis in self.coupled:
+        for axis in self.coupled if self.overlapped else ():
             core = self._core(axis, box[axis])
             if not core:
                 return [whole]
@@ -81,9 +87,7 @@ class Decomposition:
                 edges = np.setdiff1d(left[axis], _positions(core), assume_unique=True)
                 blocks.append(self._with_halo([*left[:axis], edges, *left[axis + 1 :]]))
                 left[axis] = _positions(core)
-        blocks.append(self._with_halo(left))
-        added = sum(block.held.cells for block in blocks) - whole.held.cells
-        return blocks if added <= self.overlap_share * whole.owned.cells else [whole]
+        return [*blocks, self._with_halo(left)]
 
     def neighbours(self, rank: int) -> list[int]:
         """The ranks that own some of a rank's halo, and so hold some of its box."""

@@ -31,9 +31,11 @@ from dfc.util.mpi.team import Rank, Team
 
 T = TypeVar("T")
 
-# In operations of a step on one cell. Those of a GPU are estimates.
-CPU_ROUND = RoundCosts(fixed=1e7, longest=3e9, overlap_share=0.1)
-GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap_share=1.0)
+# In operations of a step on one cell. Those of a network and of a GPU are estimates. Within one
+# machine the processor itself copies the messages, so overlap hides only uneven steps.
+CPU_ROUND = RoundCosts(fixed=1e7, longest=3e9, overlap=0.05)
+NETWORK_ROUND = replace(CPU_ROUND, overlap=0.25)
+GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap=0.5)
 
 
 class DividedTissue(TissueEngine):
@@ -44,7 +46,8 @@ class DividedTissue(TissueEngine):
     def __init__(self, team: Team, engines: BlockEngines, grid: Grid, device: str = CPU) -> None:
         self.team, self.engines, self.grid, self.device = team, engines, grid, device
         self.formats = engines.formats
-        costs, work = CPU_ROUND if device == CPU else GPU_ROUND, len(engines.graph.nodes)
+        costs = GPU_ROUND if device != CPU else NETWORK_ROUND if team.has_network else CPU_ROUND
+        work = len(engines.graph.nodes)
         costs = replace(costs, fixed=costs.fixed / work, longest=costs.longest / work)
         self.decomposition = Decomposition.of(grid, team.size, costs)
 

@@ -149,10 +149,10 @@ def prepared(case, format):
     options |= {"inputs": {"drive": noise(40, 4) / 16}} | case.run
     if format is None:
         setup, graph = timed(setup, step.graph, tissue)
-        return setup, options, Reference(graph, grid, "v"), ReferenceBlocks(graph, "v")
+        return setup, options, Reference(graph, grid, "v"), ReferenceBlocks.of(graph, "v")
     setup, block = timed(setup, expand_functions(uniform_cell(step.graph, format)), tissue)
     sweep = make_sweep(block, grid, "v")
-    return setup, options, NativeTissue(sweep, grid), NativeBlocks(cell_of(sweep), "v")
+    return setup, options, NativeTissue(sweep, grid), NativeBlocks.of(cell_of(sweep), "v")
 
 
 def outcome(setup, engine, options):
@@ -188,7 +188,7 @@ def compare(found, exact, depth, overlap, team):
             setup, options, blocks, expected = alone(name, format)
             engine = divided.DividedTissue(team, blocks, setup.grid)
             engine.decomposition = cut = replace(
-                engine.decomposition, depth=depth, overlap_share=99 * overlap
+                engine.decomposition, depth=depth, overlapped=overlap
             )
             actual = outcome(setup, engine, options)
             found.setdefault(name, []).append(

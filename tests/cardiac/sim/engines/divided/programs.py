@@ -106,7 +106,7 @@ def on_a_device():
     tissue = sheet(shape, mask=ball(shape), periodic=(False, True), **fibres(shape), dx=1)
     run = {"duration": 3, "sample": 0.35, **STEP}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engine, "GPU_ROUND", engine.RoundCosts(1e5, 1e9, 1.0))
+        patch.setattr(engine, "GPU_ROUND", engine.RoundCosts(1e4, 1e9, 99))
         divided = dfc.simulate(tissue, **run, device=sys.argv[2], comm=comm)
     if comm.rank == 0:
         assert divided.provenance["options"]["device"] == sys.argv[2]

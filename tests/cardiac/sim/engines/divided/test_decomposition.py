@@ -11,7 +11,7 @@ from scipy import ndimage
 from dfc.cardiac.sim.engines.divided.decomposition import Decomposition, RoundCosts
 from dfc.cardiac.tissue.grid import Grid, Mask
 
-COSTS = RoundCosts(fixed=30_000, longest=1e8, overlap_share=0.1)
+COSTS = RoundCosts(fixed=30_000, longest=1e8, overlap=0.05)
 
 
 def coupled(shape, **more):
@@ -32,7 +32,7 @@ def flags(patch):
 def test_blocks_own_each_cell_once_and_hold_all_within_reach(axes, ranks, depth):
     shape = tuple(size for size, _ in axes)
     grid = coupled(shape, periodic=tuple(n for n, (_, joined) in enumerate(axes) if joined))
-    cut = replace(Decomposition.of(grid, ranks, COSTS), depth=depth, overlap_share=99)
+    cut = replace(Decomposition.of(grid, ranks, COSTS), depth=depth, overlapped=True)
     owners, modes = np.zeros(shape, int), ["wrap" if x else "constant" for _, x in axes]
     for rank in range(ranks):
         blocks = cut.blocks(rank)
@@ -73,6 +73,10 @@ def test_the_halo_is_deep_and_overlapped_on_a_large_sheet():
     blocks = cut.blocks(0)
     assert cut.depth >= 4 and len(blocks) == 2
     assert sum(block.held.cells for block in blocks) < 1.05 * 1024 * 512
+
+
+def test_a_small_box_is_not_split_since_that_would_double_its_work():
+    assert len(Decomposition.of(coupled((32, 32, 32)), 8, COSTS).blocks(0)) == 1
 
 
 def test_dearer_messages_deepen_the_halo():
