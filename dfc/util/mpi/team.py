@@ -72,6 +72,7 @@ class Team:
         own, request = comm.Idup()
         with quietly(comm.rank > 0), progress(f"Waiting for all {comm.size} ranks") as advance:
             wait_until(lambda: advance(0) or request.Test())
+        own.Set_errhandler(mpi().ERRORS_ARE_FATAL)  # after a lost message, no rank can go on
         self.size: int = own.size
         self.interrupts = Interrupts()
         self._rank, self._messages = Rank(own, self.interrupts), Intracomm(own)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -94,10 +95,32 @@ def stops():
         assert np.array_equal(part.voltage, same.voltage[: len(part.t)])
 
 
+def memory():
+    """Rank 0 takes little more than the others, to run, save, load and resume many states."""
+    model, shape = dfc.Model("many"), (400, 400)
+    for number in range(24):
+        state = model.state(f"x{number}" if number else "v", 1.0)
+        model.ode(state, -state / (number + 1))
+    mask = np.ones(shape, bool)
+    mask[0, 0] = False
+    tissue = dfc.Tissue(model, shape, dx=1, diffusion=1, mask=mask)
+    run, whole = {"duration": 0.1, "probes": [(1, 1)], **STEP, "comm": comm}, 8 * 24 * mask.size
+    dfc.simulate(tissue, **run).save("warm.npz")  # so that no import or compiling is counted
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dfc.cardiac.sim.results.result.LARGE_STATES", whole // 2)
+        tracemalloc.start()
+        earlier = dfc.load_result("warm.npz") if comm.rank == 0 else None
+        dfc.simulate(tissue, **run, resume=earlier).save("resumed.npz")
+        first, *others = comm.allgather(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert first - max(others) < whole / 4, (first, others, whole)
+
+
 def everyday():
     whole_runs()
     refusals()
     stops()
+    memory()
 
 
 def on_a_device():
