@@ -10,8 +10,8 @@ from functools import cache, reduce
 
 import mpmath
 
-from dfc.sim.jit.code import BYTE, Type, Value, joined
-from dfc.sim.jit.machine import has_feature
+from dfc.sim.jit import avx512
+from dfc.sim.jit.code import Value
 
 Pair = tuple[Value, Value]  # a double-double: the large part, and the rest
 Unary = Callable[[Value], Value]
@@ -77,28 +77,41 @@ def _small_expm1(r: Value) -> Value:
     return (r * r).times_plus(_polynomial(r, _exp_series()), r)
 
 
-def _has_scale_instruction(x: Value) -> bool:
-    return x.type.lanes >= 8 and has_feature("avx512f")
-
-
-def _scaled(x: Value, power: Value) -> Value:
-    """x times 2**power, rounded once, by AVX-512."""
-    code, name = x.code, "llvm.x86.avx512.mask.scalef.pd.512"
-    all_lanes, usual_rounding = code.constant(BYTE, -1), code.constant(Type("i32"), 4)
-    pairs = zip(x.split(8), power.split(8), strict=True)
-    return joined(
-        [code.external(a.type, name, [a, b, a, all_lanes, usual_rounding]) for a, b in pairs]
-    )
-
-
 def exp(x: Value, rest: Value | None = None) -> Value:
     """e to the power x + rest, where `rest` holds the low bits of a double-double."""
     k, p = _reduced(x.at_most(710.0).at_least(-746.0), rest)
-    if _has_scale_instruction(x):
-        return _scaled(p + 1.0, k.convert("bitcast", "double") - ROUNDER)
-    half = k.unsigned_shift(1)  # two factors, since 2**k itself may be out of range
-    scale = _power_of_two(half)
-    return p.times_plus(scale, scale) * _power_of_two(k - half)
+    if avx512.serves(x):
+        return avx512.scaled(p + 1.0, k.convert("bitcast", "double") - ROUNDER)
+    return _scaled(p + 1.0, k)
+
+
+def _scaled(x: Value, k: Value) -> Value:
+    """x times the power of two that `_reduced` gives."""
+    half = k.unsigned_shift(1)  # two factors, since the power itself may be out of range
+    return x * _power_of_two(half) * _power_of_two(k - half)
+
+
+@cache
+def _exp2_series() -> list[float]:
+    """Of (2**r - 1) / r, for r within 1/2 of zero."""
+    with mpmath.workprec(120):
+        nodes = [mpmath.cospi(mpmath.mpf(2 * i + 1) / 22) / 2 for i in range(11)]
+        powers = [[r**power for power in range(11)] for r in nodes]
+        slopes = [mpmath.powm1(2, r) / r if r else +mpmath.ln2 for r in nodes]
+        return list(map(float, mpmath.lu_solve(powers, slopes)))
+
+
+def exp2(x: Value) -> Value:
+    """2 to the power x. Its range reduction is exact, and so quicker than that of `exp`."""
+
+    def near_one(r: Value) -> Value:
+        return r.times_plus(_polynomial(r, _exp2_series()), 1.0)
+
+    if avx512.serves(x):
+        return avx512.scaled(near_one(avx512.remainder(x)), x.intrinsic("roundeven"))
+    x = x.at_most(1025.0).at_least(-1080.0)
+    shifted = x + ROUNDER
+    return _scaled(near_one(x - (shifted - ROUNDER)), _bits(shifted))
 
 
 def expm1(x: Value) -> Value:
@@ -212,6 +225,7 @@ def power(x: Value, y: Value) -> Value:
 # The reference engine calls the C library for any other elementary function.
 ELEMENTARY: dict[str, Callable[..., Value]] = {
     "exp": exp,
+    "exp2": exp2,
     "expm1": expm1,
     "log": log,
     "tanh": tanh,

@@ -3,8 +3,10 @@
 Every choice is made here, on the graph, so each processor and each GPU computes the same bits.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection
+from fractions import Fraction
 
 from dfc.ir import REAL, Builder, Graph, Level, compiler_pass
 from dfc.ir.operator_table import COMPARISONS
@@ -12,8 +14,11 @@ from dfc.ir.reals.evaluate import ancestors
 from dfc.ir.reals.fewer_divisions import DivisionCutter
 from dfc.ir.reals.shared_exponentials import raised, shared_powers
 
-FMA = "fma"  # a × b + c with one rounding. It is the one operator here that is not in the table
+# Two operators that only this pass makes, and that the operator table does not have.
+FMA = "fma"  # a × b + c with one rounding
+EXP2 = "exp2"
 
+_LOG2_E = Fraction("1.44269504088896340735992468100189")
 _JUMPS = (*COMPARISONS, "floor", "rom")
 
 
@@ -24,7 +29,7 @@ def for_float64(block: Graph, carried: Collection[str] = ()) -> Graph:
     decide. The `carried` results, which become arguments of the next call, are exempt: whether
     something watches them must not change them.
     """
-    for rewrite in (_share_exponentials, _cut_divisions, _fuse):
+    for rewrite in (_share_exponentials, _cut_divisions, _in_base_two, _fuse):
         ends = {node.args[0] for _, node in block.find("ret") if node["label"] in carried}
         deciding = (arg for _, node in block.find(*_JUMPS) for arg in node.args)
         block = rewrite(block, set(ancestors(block.nodes, deciding, ends)) - ends)
@@ -51,6 +56,29 @@ def _cut_divisions(block: Graph, kept: set[int]) -> Graph:
     b, moved = Builder(block.name), dict[int, int]()
     cutter = DivisionCutter(block, b, moved)
     return _rewritten(block, b, moved, lambda i: None if i in kept else cutter.rebuilt(i))
+
+
+def _in_base_two(block: Graph, kept: set[int]) -> Graph:
+    """Turns exp(a x + b) into a power of two, whose factor costs nothing more in a and b."""
+    b, moved = Builder(block.name), dict[int, int]()
+
+    def over_ln2(index: int) -> int | None:
+        node = block[index]
+        if node.op not in ("add", "mul") or block[node.args[1]].op != "const":
+            return None
+        x = moved[node.args[0]] if node.op == "mul" else over_ln2(node.args[0])
+        constant = Fraction(block[node.args[1]]["value"]) * _LOG2_E
+        if x is None or abs(constant) > sys.float_info.max:
+            return None
+        return b.add(node.op, [x, b.constant(constant, REAL)], REAL)
+
+    def rebuilt(index: int) -> int | None:
+        if block[index].op != "exp" or index in kept:
+            return None
+        power = over_ln2(block[index].args[0])
+        return None if power is None else b.add(EXP2, [power], REAL)
+
+    return _rewritten(block, b, moved, rebuilt)
 
 
 def _fuse(block: Graph, kept: set[int]) -> Graph:

@@ -1,14 +1,13 @@
 """Writes LLVM IR for a block on real numbers, as operations on float64.
 
 An elementary function is a long series of dependent operations. So the calls that can be made at
-once form a batch, and one loop does them all. That keeps the processor busy, builds quickly,
-and fills whole vectors even for one evaluation of the step.
+once are written side by side, or form a batch that one loop does. A batch fills whole vectors
+even for one evaluation of the block.
 """
 
 import ctypes
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 
 import numpy as np
@@ -18,9 +17,10 @@ from dfc.ir.operator_table import FUNCTIONS
 from dfc.ir.reals.evaluate import ancestors
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
-from dfc.sim.jit.float64 import FMA
-from dfc.sim.jit.guards import ALWAYS, Guard, any_lane, guards
-from dfc.sim.jit.machine import vector_bits
+from dfc.sim.jit.float64 import EXP2, FMA
+from dfc.sim.jit.guards import any_lane
+from dfc.sim.jit.machine import register_lanes, vector_bits
+from dfc.sim.jit.rounds import rounds
 from dfc.util.errors import ToolError
 
 FUNCTION_COST = 30  # in plain operations
@@ -45,7 +45,7 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "sin": "sin", "c
 
 
 def _is_batched(node: Node) -> bool:
-    return node.op in FUNCTIONS and node.op not in _INTRINSICS
+    return node.op == EXP2 or (node.op in FUNCTIONS and node.op not in _INTRINSICS)
 
 
 def cost(graph: Graph) -> int:
@@ -76,27 +76,34 @@ class RealWriter:
         if not self._code.module.simd:
             yield from self._write_unbatched(graph, wanted)
             return
-        in_registers = self._real.lanes >= vector_bits() // 64  # else a batch fills the lanes
-        guarded = _guards_of_calls(graph, wanted) if in_registers else {}
-        for nodes in _rounds(graph, wanted, guarded):
-            keys = {i: (graph[i].op, guarded.get(i, ALWAYS)) for i in nodes}
-            batches: dict[tuple[str, Guard], _CallBatch] = {}
-            for index in nodes:
-                node = graph[index]
-                args = list(map(value, node.args))
-                if not _is_batched(node):
-                    values[index] = self._apply(node, args)
-                    if index in wanted:
-                        yield index, values[index]
-                    continue
-                if (key := keys[index]) not in batches:
-                    calls = sum(other == key for other in keys.values())
-                    batches[key] = _CallBatch(self._code, calls * self._real.lanes, len(args))
-                waiting[index] = batches[key].add(args)
-            for (op, guard), batch in batches.items():
-                with self._code.when(any_lane(guard, value)) if guard else nullcontext():
-                    batch.run(self._loop(op, batch))
-            yield from ((i, value(i)) for i in nodes if i in wanted and _is_batched(graph[i]))
+        in_registers = self._real.lanes >= register_lanes(64)
+        unrolled = in_registers and vector_bits() == 512  # with fewer registers, a loop is quicker
+        for round in rounds(graph, wanted, _is_batched, interleaved=in_registers):
+            for index in round.plain:
+                values[index] = self._apply(graph[index], list(map(value, graph[index].args)))
+            for (op, guard), calls in round.calls.items():
+                rows = [list(map(value, graph[index].args)) for index in calls]
+                needed = any_lane(guard, value) if guard else None
+                call = self._call_in_turn if unrolled and op in ELEMENTARY else self._call_together
+                waiting.update(zip(calls, call(op, rows, needed), strict=True))
+            done = (*round.plain, *(index for calls in round.calls.values() for index in calls))
+            yield from ((index, value(index)) for index in done if index in wanted)
+
+    def _call_in_turn(self, op: str, rows: list[list[Value]], needed: Value | None) -> list[Value]:
+        """Writes each call out, and gives the results' addresses. Unneeded ones hold anything."""
+        results = [self._code.variable(operands[0]) for operands in rows]
+        with nullcontext() if needed is None else self._code.when(needed):
+            for result, operands in zip(results, rows, strict=True):
+                result.store(ELEMENTARY[op](*operands))
+        return results
+
+    def _call_together(self, op: str, rows: list[list[Value]], needed: Value | None) -> list[Value]:
+        """Does the same with one loop over all the calls."""
+        batch = _CallBatch(self._code, len(rows) * self._real.lanes, len(rows[0]))
+        results = list(map(batch.add, rows))
+        with nullcontext() if needed is None else self._code.when(needed):
+            batch.run(self._loop(op, batch))
+        return results
 
     def _write_unbatched(self, graph: Graph, wanted: set[int]) -> Iterator[tuple[int, Value]]:
         """Computes each function where it stands, so that a GPU's thread needs few registers."""
@@ -184,39 +191,3 @@ class _CallBatch:
         if padding := self._size - self._filled:  # leftovers could be subnormal, and slow
             self.add([self._code.constant(Type("double", padding), 1.0)] * len(self.arrays))
         self._code.call(loop, [self._code.constant(WORD, self._size), *self.arrays])
-
-
-def _earliest_rounds(graph: Graph) -> list[int]:
-    """For each node, how many batches must run before it, one after another."""
-    earliest: list[int] = []
-    for node in graph.nodes:
-        after = (earliest[arg] + (_is_batched(graph[arg])) for arg in node.args)
-        earliest.append(max(after, default=0))
-    return earliest
-
-
-def _guards_of_calls(graph: Graph, wanted: set[int]) -> dict[int, Guard]:
-    """The guard of each call of a function, in conditions that are known by its round."""
-    earliest = _earliest_rounds(graph)
-    return {
-        index: frozenset(x for x in guard if earliest[x[0]] <= earliest[index])
-        for index, guard in guards(graph, wanted).items()
-        if _is_batched(graph[index])
-    }
-
-
-def _rounds(graph: Graph, wanted: set[int], guarded: Mapping[int, Guard]) -> list[list[int]]:
-    """The nodes to compute before each round of batches, and last those that follow all.
-
-    A function joins the first round that it can. Anything else waits until it is needed.
-    """
-    earliest, due = _earliest_rounds(graph), dict.fromkeys(wanted, len(graph.nodes))
-    for index, guard in guarded.items():
-        due.update((node, min(earliest[index], due.get(node, len(earliest)))) for node, _ in guard)
-    rounds: dict[int, list[int]] = defaultdict(list)
-    for index, node in reversed(list(enumerate(graph.nodes))):
-        if index in due:
-            round = earliest[index] if _is_batched(node) else due[index]
-            rounds[round].append(index)
-            due.update((arg, min(round, due.get(arg, round))) for arg in node.args)
-    return [rounds[round][::-1] for round in sorted(rounds)]

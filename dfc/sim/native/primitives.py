@@ -18,7 +18,7 @@ from dfc.sim.native.integers import (
     within,
     wrap,
 )
-from dfc.sim.native.wide import Terms, partial_products, shifted_down, sum_of, terms_of
+from dfc.sim.native.wide import WideSum, partial_products, shifted_down, sum_of, terms_of
 
 
 def _modular(
@@ -32,7 +32,7 @@ def _modular(
 
 
 def _is_wide(format: Format, span: Span, x: Integer) -> bool:
-    """Whether a result is better as `Terms`. A processor's scalars can be as wide as they like."""
+    """Whether a result is better as `WideSum`. A processor's scalars can be as wide as they like."""
     in_lanes = x.value.type.lanes > 1 or not x.value.code.module.simd
     return in_lanes and lane_bits(span) > 64 and within(span, span_of(format))
 
@@ -125,13 +125,13 @@ def shift_right(format: Format, x: Integer, count: Integer) -> Integer:
 
 def take_slice(format: Format, x: Integer, low: int) -> Integer:
     """The bits from `low` up. A negative `low` shifts zeros in."""
-    if low == 0 and (isinstance(x, Terms) or within(x.span, span_of(format))):
+    if low == 0 and (isinstance(x, WideSum) or within(x.span, span_of(format))):
         return x.wrapped(format)
     if low < 0:
         if _is_wide(format, span := (x.low << -low, x.high << -low), x):
             return sum_of(terms_of(x, -low), span)
         return shift_left(format, x, Integer.constant(x.value.code, x.value.type.lanes, -low))
-    if isinstance(x, Terms):
+    if isinstance(x, WideSum):
         return x.shifted_right(low).wrapped(format)
     sliced = _slice_of_lanes(format, x, low)
     long = isinstance(x, Narrowed) or (x.value.type.bits == 64 and not isinstance(x, Product))

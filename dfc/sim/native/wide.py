@@ -20,7 +20,7 @@ Term = tuple[Integer, int]  # a number, and the power of two that it is multipli
 
 
 @dataclass(frozen=True)
-class Terms(Integer):
+class WideSum(Integer):
     """A sum of terms. LLVM drops the wide `value` if only the terms are read."""
 
     terms: tuple[Term, ...]
@@ -45,14 +45,14 @@ class Terms(Integer):
 
 def terms_of(x: Integer, shift: int = 0) -> list[Term]:
     """The terms of x times 2**shift."""
-    return [(term, at + shift) for term, at in (x.terms if isinstance(x, Terms) else [(x, 0)])]
+    return [(term, at + shift) for term, at in (x.terms if isinstance(x, WideSum) else [(x, 0)])]
 
 
 def sum_of(terms: Sequence[Term], span: Span) -> Integer:
     """The sum of some terms, which is known to lie in that range."""
     if lane_bits(span) <= 64:
         return Integer(_total(terms, 64), *span)
-    return Terms(_total(terms, lane_bits(span)), *span, tuple(terms))
+    return WideSum(_total(terms, lane_bits(span)), *span, tuple(terms))
 
 
 def partial_products(a: Integer, b: Integer) -> list[Term]:

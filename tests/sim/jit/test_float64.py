@@ -16,14 +16,15 @@ from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir.reals.algebra import Algebra
 from dfc.ir.reals.evaluate import evaluate, evaluate_precisely
-from dfc.sim.jit.float64 import FMA, for_float64
+from dfc.sim.jit.float64 import EXP2, FMA, for_float64
 from tests.cardiac.sim.engines.jobs import UNPACED
 
 X, Y = "parameter:x", "output:y"
+EXTREME = [2126, 2127, -2130, -2200, -2236, -2245, 1e300, -1e300, np.inf, -np.inf, np.nan]
 
 
 def counts(block):
-    return Counter(node.op for node in block.nodes)
+    return Counter("exp" if node.op == EXP2 else node.op for node in block.nodes)
 
 
 def block_of(formula):
@@ -80,9 +81,26 @@ def quotients(a, x):
 def test_rewrites_save_work_and_keep_values_zeros_and_infinities(formula, op, before, after):
     block = block_of(formula)
     assert (counts(block)[op], counts(for_float64(block))[op]) == (before, after)
-    x = np.array([*np.linspace(-200, 200, 401), 1e-200, -0.0, 2000, -2000, 1e5, -1e5, np.nan])
-    x = x[~np.signbit(x) | (x != 0)]
+    x = np.array([*np.linspace(-200, 200, 401), 1e-200, 2000, -2000, 1e5, -1e5, np.nan])
     np.testing.assert_allclose(run(block, x), as_written(block, x), rtol=1e-13, atol=1e-15)
+
+
+def test_exponentials_in_base_two_are_as_accurate_as_their_rounded_arguments():
+    block = block_of(lambda a, x: [exp(a, x, "1/3", 1)])
+    assert [*for_float64(block).find(EXP2)]
+    x = np.random.default_rng(0).uniform(-9, 3, 500)
+    with mpmath.workprec(120):
+        wanted = (mpmath.exp(mpmath.mpf(each) / 3 + 1) for each in x)
+        errors = [abs(got / want - 1) for got, want in zip(run(block, x)[0], wanted, strict=True)]
+    assert max(errors) <= 3 * 2.0**-52
+    assert np.array_equal(run(block, EXTREME) > 0, as_written(block, EXTREME) > 0)
+    np.testing.assert_allclose(run(block, EXTREME), as_written(block, EXTREME), 1e-12, 1e-323)
+
+
+@pytest.mark.parametrize("formula", [logistics, quotients])
+def test_one_cell_gives_the_bits_of_a_whole_vector(formula):
+    block, x = block_of(formula), [*EXTREME, *np.linspace(-60, 60, 9)]
+    np.testing.assert_array_equal(np.hstack([run(block, [each]) for each in x]), run(block, x))
 
 
 def test_an_exponential_that_cancels_is_computed_afresh():

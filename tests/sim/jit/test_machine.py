@@ -11,6 +11,8 @@ from dfc.ir import Float
 from dfc.sim.jit import machine
 from tests.arith.cases import block_of, float_case
 from tests.cardiac.sim.engines.jobs import apply_real
+from tests.sim.jit.test_float64 import block_of as block_of_reals
+from tests.sim.jit.test_float64 import logistics, quotients, run
 from tests.sim.native.test_primitives import check_blocks, tables
 
 OLDER = [("x86-64", ""), ("x86-64-v3", "+avx2,+fma")]
@@ -23,6 +25,7 @@ def exercise():
     x = np.random.default_rng(0).uniform(0, 20, 100)
     found = [apply_real(op, x) for op in ("exp", "expm1", "log", "tanh", "floor")]
     found += [apply_real("exp", 700 + x), apply_real("exp", -705 - 2.2 * x)]
+    found += [*run(block_of_reals(logistics), 900 * (x - 10)), *run(block_of_reals(quotients), x)]
     return np.array([*found, apply_real("pow", x, x), apply_real("rom", x, contents=(1.0, 2.0))])
 
 
