@@ -69,8 +69,8 @@ def _power(base: int, u: Form, argument: Form) -> Power | None:
     terms = u.keys() - {ONE}
     if not terms or terms != argument.keys() - {ONE}:
         return None
-    k, *others = {argument[term] / u[term] for term in terms}
-    offset = argument.get(ONE, Fraction(0)) - k * u.get(ONE, 0)
-    if others or k.denominator > 1 or abs(k) > MOST_POWER or abs(offset) > MOST_OFFSET:
+    k, *others = [argument[term] / u[term] for term in terms]
+    if k.denominator > 1 or abs(k) > MOST_POWER or any(other != k for other in others):
         return None
-    return Power(base, int(k), offset)
+    offset = argument.get(ONE, Fraction(0)) - k * u.get(ONE, 0)
+    return Power(base, int(k), offset) if abs(offset) <= MOST_OFFSET else None

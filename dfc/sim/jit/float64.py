@@ -5,8 +5,9 @@ Every choice is made here, on the graph, so each processor and each GPU computes
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 
 from dfc.ir import REAL, Builder, Graph, Level, compiler_pass
 from dfc.ir.operator_table import COMPARISONS
@@ -22,7 +23,8 @@ _LOG2_E = Fraction("1.44269504088896340735992468100189")
 _JUMPS = (*COMPARISONS, "floor", "rom")
 
 
-def for_float64(block: Graph, carried: Collection[str] = ()) -> Graph:
+@lru_cache(maxsize=8)  # a model keeps its step from one run to the next
+def for_float64(block: Graph, carried: tuple[str, ...] = ()) -> Graph:
     """The block with shared exponentials, fewer divisions and fused multiply-adds.
 
     What leads to a comparison, a `floor` or a table stays as written, since there a last bit can

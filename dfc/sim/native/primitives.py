@@ -32,7 +32,7 @@ def _modular(
 
 
 def _is_wide(format: Format, span: Span, x: Integer) -> bool:
-    """Whether a result is better as `WideSum`. A processor's scalars can be as wide as they like."""
+    """Whether a result is better as a `WideSum`. A processor's scalars can have any width."""
     in_lanes = x.value.type.lanes > 1 or not x.value.code.module.simd
     return in_lanes and lane_bits(span) > 64 and within(span, span_of(format))
 

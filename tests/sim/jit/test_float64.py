@@ -11,7 +11,7 @@ import dfc
 from dfc.cardiac.jobs.interface import Job
 from dfc.cardiac.model.equations import sample_points
 from dfc.cardiac.model.integrators.methods import make_step
-from dfc.cardiac.model.signature import Kind, Port
+from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir.reals.algebra import Algebra
@@ -176,7 +176,7 @@ def check_step(model, dt=0.01):
 
     before, after = error(stepped(near, as_written=True)), error(stepped(near))
     assert after <= max(2 * before, 1), (before, after)
-    return counts(graph), counts(for_float64(graph, Kind.NEXT.by_port(model.initial)))
+    return counts(graph), counts(for_float64(graph, tuple(wanted)))
 
 
 def test_tp06_is_as_accurate_with_two_thirds_of_its_exponentials():

@@ -50,7 +50,7 @@ class Reference(CompiledEngine):
     def __init__(
         self, step_graph: Graph, grid: Grid, voltage: str | None, *, as_written: bool = False
     ) -> None:
-        states = [port for port in Signature.of(step_graph).results if port.kind is Kind.NEXT]
+        states = tuple(port for port in Signature.of(step_graph).results if port.kind is Kind.NEXT)
         self._graph = step_graph if as_written else for_float64(step_graph, states)
         self._signature = Signature.of(self._graph, voltage)
         self.grid, self.formats = grid, self._signature.formats
