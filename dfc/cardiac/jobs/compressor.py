@@ -60,17 +60,24 @@ class Compressor:
         self.steps += skipped
         return skipped
 
-    def start(self, voltage: NDArray[np.float64]) -> None:
-        """Begins with the voltage of every cell of the grid."""
-        size = len(self.cells)
+    def start(self, voltage: NDArray[np.float64], entries: NDArray[np.int64] | None = None) -> None:
+        """Begins with the voltage of every cell of the grid.
+
+        An engine that does not call `step` may give each cell's entry in the arrays of the
+        predictor. The entries between them never keep a point.
+        """
+        own = slice(None) if entries is None else entries
+        size = len(self.cells) if entries is None else int(entries[-1]) + 1
         # Each array starts on a cache line, and at another place in a page than the others.
         width = size + -size % PAGE_WORDS + STAGGER_WORDS
         words = np.zeros(6 * width + LINE_WORDS, np.uint32)
         rows = words[-words.ctypes.data // 4 % LINE_WORDS :][: 6 * width].reshape(6, -1)[:, :size]
-        self.latest, self.counts = rows[:2]  # the step of the last point, and how many were kept
+        # The step of the last point, and how many each column holds.
+        self.latest, self.counts = rows[0], rows[1, : len(self.cells)]
         self.previous, self.predicted, self.slope, self.tolerance = rows[2:].view(np.float32)
-        self.previous[:] = self.predicted[:] = to_float32(voltage[self.cells])
-        self.tolerance[:] = -1  # so that the first step keeps a point
+        self.previous[own] = self.predicted[own] = to_float32(voltage[self.cells])
+        self.tolerance[:] = np.inf
+        self.tolerance[own] = -1  # so that the first step keeps a point
         self.started = True
 
     def step(self, voltage: NDArray[np.float64]) -> None:

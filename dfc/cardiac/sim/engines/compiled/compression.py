@@ -18,6 +18,7 @@ from dfc.sim.jit.machine import Compiled, Stored, compile_module, stored_dtype
 
 LANES = (64, 8, 1)  # each takes the cells that the one before left
 BATCH = 512  # cells
+LONGEST_GAP = 16  # cells, within a span
 LISTED = 4  # cells of a vector are listed without a branch
 FLOAT, COUNT = Type("float"), Type("i32")
 
@@ -30,10 +31,11 @@ class CompressionArguments(NamedTuple, Generic[T]):
     even_voltage: T  # as an even step leaves it
     odd_voltage: T
     first_step: T  # the job's step 0, counted from the compressor's start
-    # Spans of consecutive cells: the first of each, the one past its last, and its first column.
+    # Of each span: its first cell, the one past its last, and its first entry in the predictor.
     span_starts: T
     span_ends: T
-    span_columns: T
+    span_entries: T
+    entry_columns: T
     span_count: T
     columns: T
     half_capacity: T
@@ -49,14 +51,24 @@ class CompressionArguments(NamedTuple, Generic[T]):
     counts: T
 
 
-def spans_of(cells: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The three arrays of spans, from the places of the compressor's cells in the voltages."""
-    columns = np.flatnonzero(np.diff(cells, prepend=-2) > 1)
-    return np.array([cells[columns], np.append(cells[columns[1:] - 1], cells[-1]) + 1, columns])
+class CompressedSpans:
+    """Where a compressor's cells are in the voltages, as spans that bridge the short gaps.
+
+    So vectors stay full on a packed grid. The predictor has an entry for each place in a span.
+    """
+
+    def __init__(self, places: NDArray[np.int64]) -> None:
+        steps = np.diff(places, prepend=places[0] - LONGEST_GAP - 2)
+        is_first = steps > LONGEST_GAP + 1
+        self.entries = np.cumsum(np.where(is_first, 1, steps)) - 1  # of each cell
+        ends = places[np.roll(is_first, -1)] + 1
+        self.bounds = np.array([places[is_first], ends, self.entries[is_first]])
+        self.columns = np.zeros(self.entries[-1] + 1, np.int32)  # of each entry
+        self.columns[self.entries] = np.arange(len(places))
 
 
 def arguments(
-    compressor: Compressor, spans: NDArray[np.int64], voltages: list[Stored], step: int
+    compressor: Compressor, spans: CompressedSpans, voltages: list[Stored], step: int
 ) -> NDArray[np.int64]:
     """The arguments for a job at that step. They point into `spans`."""
     own: tuple[Stored, ...] = (
@@ -69,8 +81,8 @@ def arguments(
     words = [
         *(array.ctypes.data for array in voltages),
         compressor.steps - step,
-        *(array.ctypes.data for array in spans),
-        spans.shape[1],
+        *(array.ctypes.data for array in (*spans.bounds, spans.columns)),
+        spans.bounds.shape[1],
         len(compressor.cells),
         len(compressor.points) // 2,
         compressor.longest,
@@ -101,7 +113,7 @@ def compression(format: Format, element: str) -> Compiled:
         go_on_if(index < stop)
         start = starts.at(index).load()
         go_on_if(start < high)
-        shift = given.span_columns.pointer().at(index).load() - start
+        shift = given.span_entries.pointer().at(index).load() - start
         end = ends.at(index).load().at_most(high)
         with code.count(start.at_least(low), end, BATCH) as cell:
             stored = voltages.at(cell, stored_dtype(element).itemsize)
@@ -113,18 +125,18 @@ def compression(format: Format, element: str) -> Compiled:
     return compile_module(str(module))
 
 
-def _at(array: Value, column: Value) -> Value:
-    return array.pointer().at(column, 4)
+def _at(array: Value, entry: Value) -> Value:
+    return array.pointer().at(entry, 4)
 
 
 class _CellBatch:
-    """Writes the code for consecutive cells, whose first has that column of the compressor."""
+    """Writes the code for consecutive cells, whose first has that entry in the predictor."""
 
-    def __init__(self, given: CompressionArguments[Value], column: Value) -> None:
-        code = column.code
-        self._code, self._given, self._column = code, given, column
+    def __init__(self, given: CompressionArguments[Value], entry: Value) -> None:
+        code = entry.code
+        self._code, self._given, self._entry = code, given, entry
         self._before = code.reserve(4 * BATCH)
-        self._far, self._count = code.reserve(4 * (BATCH + LISTED)), code.variable(column.like(0))
+        self._far, self._count = code.reserve(4 * (BATCH + LISTED)), code.variable(entry.like(0))
 
     def test(self, voltages: Value, size: Value, format: Format, element: str) -> None:
         """Writes the test of each cell's tolerance, which lists the cells that fail it."""
@@ -143,15 +155,15 @@ class _CellBatch:
         """Writes the loop in which each listed cell keeps a point."""
         with self._code.count(step.like(0), self._count.load()) as index:
             cell = self._far.at(index, 4).load(COUNT).resize(64)
-            _keep(self._given, step, self._column + cell, self._before.at(cell, 4).load(FLOAT))
+            _keep(self._given, step, self._entry + cell, self._before.at(cell, 4).load(FLOAT))
 
     def _leaves_tangent(self, first: Value, now: Value) -> Value:
-        given, column, type = self._given, self._column + first, now.type
-        self._before.at(first, 4).store(_at(given.previous, column).load(type))
-        _at(given.previous, column).store(now)
-        predicted = _at(given.predicted, column).load(type) + _at(given.slope, column).load(type)
-        _at(given.predicted, column).store(predicted)
-        return (now - predicted).intrinsic("fabs") > _at(given.tolerance, column).load(type)
+        given, entry, type = self._given, self._entry + first, now.type
+        self._before.at(first, 4).store(_at(given.previous, entry).load(type))
+        _at(given.previous, entry).store(now)
+        predicted = _at(given.predicted, entry).load(type) + _at(given.slope, entry).load(type)
+        _at(given.predicted, entry).store(predicted)
+        return (now - predicted).intrinsic("fabs") > _at(given.tolerance, entry).load(type)
 
     def _list(self, first: Value, far: Value) -> None:
         """Writes a few entries whether or not they are needed, to spare a mispredicted branch."""
@@ -174,16 +186,17 @@ class _CellBatch:
         self._count.store(count + bits.intrinsic("ctpop"))
 
 
-def _keep(given: CompressionArguments[Value], step: Value, column: Value, before: Value) -> None:
+def _keep(given: CompressionArguments[Value], step: Value, entry: Value, before: Value) -> None:
     code, half = step.code, given.half_capacity
+    column = _at(given.entry_columns, entry).load(COUNT).resize(64)
     count = _at(given.counts, column).load(COUNT).resize(64)
-    now = _at(given.previous, column).load(FLOAT)
+    now = _at(given.previous, entry).load(FLOAT)
     row = code.variable(count)
     with code.when(count >= half + half):
         row.store(half + count % half)
     point = (step + 1) << 32 | before.convert("bitcast", "i32").resize(64)
     given.points.pointer().at(row.load() * given.columns + column).store(point)
-    since = (step - _at(given.latest, column).load(COUNT).resize(64)).at_most(given.longest)
+    since = (step - _at(given.latest, entry).load(COUNT).resize(64)).at_most(given.longest)
     scale = given.scale.resize(32).convert("bitcast", "float")
     covered = (
         (now - before).intrinsic("fabs") * since.convert("sitofp", "float") * float(TANGENT_SHARE)
@@ -191,10 +204,10 @@ def _keep(given: CompressionArguments[Value], step: Value, column: Value, before
     share = (now > before).choose(now.like(float(LOOSEST_RISING)), float(LOOSEST))
     loosest = _larger(now.intrinsic("fabs"), scale) * share
     tolerance = _larger(covered, scale * float(TIGHTEST))
-    _at(given.tolerance, column).store((tolerance < loosest).choose(tolerance, loosest))
-    _at(given.predicted, column).store(now)
-    _at(given.slope, column).store(now - before)
-    _at(given.latest, column).store(step.resize(32))
+    _at(given.tolerance, entry).store((tolerance < loosest).choose(tolerance, loosest))
+    _at(given.predicted, entry).store(now)
+    _at(given.slope, entry).store(now - before)
+    _at(given.latest, entry).store(step.resize(32))
     _at(given.counts, column).store((count + 1).resize(32))
 
 

@@ -145,13 +145,16 @@ class PackedVector(CellVector):
         live = self.code.emit(self.type("i1"), f"bitcast {bits} to {self.type('i1')}")
         if label == self._inside:
             return live.resize(self.type(element).bits)
-        positions = (
-            entry.at(x, 4).load(TABLE_WORD).resize(64, signed=True) for x in range(segments)
-        )
         access = Access(label, element, shift)
-        parts = [
-            self._address(access, position).load(Type(element, size)) for position in positions
-        ]
+        # Cells side by side share their cache lines, so one prefetch serves a row of neighbours.
+        is_new_row = all(abs(x.shift - shift) > 2 for x in self.accesses if x.label == label)
+        parts = []
+        for segment in range(segments):
+            position = entry.at(segment, 4).load(TABLE_WORD).resize(64, signed=True)
+            address = self._address(access, position)
+            if is_new_row and is_state(label):
+                address.at(FETCH_AHEAD, 1).prefetch()
+            parts.append(address.load(Type(element, size)))
         while len(parts) > 1:
             order = range(2 * parts[0].type.lanes)
             parts = [a.shuffle(b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]

@@ -12,7 +12,7 @@ from dfc.cardiac.jobs.compressor import Compressor
 from dfc.cardiac.jobs.interface import Job, Pacing
 from dfc.cardiac.model.signature import Kind, Port
 from dfc.cardiac.sim.engines.compiled.columns import Columns
-from dfc.cardiac.sim.engines.compiled.compression import arguments, compression, spans_of
+from dfc.cardiac.sim.engines.compiled.compression import CompressedSpans, arguments, compression
 from dfc.cardiac.sim.engines.compiled.packing import SpanPacking
 from dfc.cardiac.sim.engines.compiled.program import CACHE_LINE
 from dfc.cardiac.sim.engines.compiled.step_loop import COUNTER_WORDS, LoopArguments, step_loop
@@ -50,7 +50,7 @@ class Reused:
     regions: tuple[Region, ...] | None = None
     kinds: tuple[NDArray[np.int64], tuple[Mask, ...], int] | None = None  # and how many they are
     stimulus: bytes | None = None  # each kind's level in the stimulus's column, if that is known
-    spans: tuple[Compressor, NDArray[np.int64]] | None = None
+    spans: tuple[Compressor, CompressedSpans] | None = None
 
 
 class JobRunner:
@@ -90,15 +90,19 @@ class JobRunner:
             **self._sampling(grid, job),
         }
 
+    def spans(self, compressor: Compressor) -> CompressedSpans:
+        """Where a compressor's cells are in the columns."""
+        if not (known := self._reused.spans) or known[0] is not compressor:
+            places = self._columns.packing.positions_of(compressor.cells)
+            known = self._reused.spans = compressor, CompressedSpans(places)
+        return known[1]
+
     def advance_compressing(self, first: int, compressor: Compressor, format: Format) -> set[str]:
         """Takes the steps from `first` on, and passes the voltage to the compressor after each."""
         port = compressor.port
         element = next(x.element for x in self._program.accesses if x.label == port)
         voltages = [self._columns.at(port, step) for step in (1, 2)]
-        if not (known := self._reused.spans) or known[0] is not compressor:
-            places = self._columns.packing.positions_of(compressor.cells)
-            known = self._reused.spans = compressor, spans_of(places)
-        given = arguments(compressor, known[1], voltages, first)
+        given = arguments(compressor, self.spans(compressor), voltages, first)
         raised = self.advance(
             first,
             self._steps,

@@ -103,9 +103,8 @@ class _ColumnSession:
         if job.compressor and plain < job.steps:
             port = job.compressor.port
             if not job.compressor.started:
-                job.compressor.start(
-                    self._real(port, self._restored(port, columns.at(port, plain)).whole())
-                )
+                voltage = self._real(port, self._restored(port, columns.at(port, plain)).whole())
+                job.compressor.start(voltage, runner.spans(job.compressor).entries)
             raised |= runner.advance_compressing(plain, job.compressor, engine.formats[port])
         if job.steps in job.samples:
             runner.sample_end()

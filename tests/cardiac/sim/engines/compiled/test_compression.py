@@ -9,14 +9,14 @@ from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.encoding import from_engine, to_engine
 from dfc.cardiac.sim.engines.compiled import temporal_blocking
 from dfc.cardiac.sim.engines.reference import Reference
-from dfc.cardiac.tissue.grid import Grid
+from dfc.cardiac.tissue.grid import Grid, Mask
 from dfc.ir import REAL, Builder, Fix, Float
 from tests.cardiac.sim.engines.jobs import UNPACED
 from tests.cardiac.sim.small import tissue_engine
 
 STEPS = 40
 V = Port.state("v")
-SOME = np.r_[0, 3:80, 82:91, 99]  # spans for each width of vector
+SOME = np.r_[0, 3:73, 75, 93:98, 99]  # spans for each width of vector, with short and long gaps
 
 
 def accumulator(format, coupled=False):
@@ -75,12 +75,15 @@ def test_native_and_golden_keep_the_same_points(format):
     assert np.array_equal(golden.points, by_definition(voltage, compressor()).points)
 
 
-def test_threads_and_tiles_change_no_point(monkeypatch):
+@pytest.mark.parametrize("masked", [False, True])
+def test_threads_and_tiles_change_no_point(masked, monkeypatch):
     monkeypatch.setenv("DFC_THREADS", "3")
     monkeypatch.setattr(temporal_blocking, "THREAD_WORK", 1)
     monkeypatch.setattr(temporal_blocking, "START_WORK", 1)
-    cells = np.flatnonzero(np.arange(3001) % 700 != 5)
-    engine = Reference(accumulator(REAL, coupled=True), Grid((3001,), ((0, 0.125),)), "v")
+    inside = np.arange(3001) % 70 < (43 if masked else 70)
+    cells = np.flatnonzero(inside & (np.arange(3001) % 700 != 5))
+    grid = Grid((3001,), ((0, 0.125),), mask=Mask.of(inside) if masked else None)
+    engine = Reference(accumulator(REAL, coupled=True), grid, "v")
     kept = compressor(cells, STEPS)
     expected = by_definition(run(engine, REAL, 3001, kept), compressor(cells, STEPS))
     assert np.array_equal(kept.points, expected.points) and kept.steps == STEPS - 3
