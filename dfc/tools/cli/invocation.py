@@ -19,6 +19,7 @@ from dfc.cardiac.tissue.tissue import Tissue, as_tissue
 from dfc.sim.gpu.choosing import CPU, checked_device
 from dfc.tools.cli import parsing
 from dfc.tools.cli.arrays import names_array
+from dfc.tools.cli.meshes import BUILT_IN
 from dfc.tools.cli.options import SourceOptions, given
 from dfc.tools.cli.saved_run import NamedFile, SavedRun, note, time_left
 from dfc.tools.cli.sources import SourceKind, find_cardiac, make_tissue, split_source
@@ -39,12 +40,14 @@ SHAPING = (
     "extracellular",
     "bath",
     "fibres",
+    "sheets",
     "mask",
     "periodic",
     "activation",
     "repolarisation",
 )
-CONDUCTION = ("diffusion", "extracellular", "bath", "fibres")  # each may name a file
+CONDUCTION = ("diffusion", "extracellular", "bath", "fibres", "sheets")  # each may name a file
+FROM_MESH = ("shape", "mask", "origin", "tags", "fibres", "sheets")
 SCRIPTED = ("parameters", "cell_types")
 
 
@@ -295,15 +298,26 @@ def _kept_shaping(
     changed.
     """
     typed = {name for name in SHAPING if getattr(source_options, name) is not None}
-    typed |= {"mask", "shape"} if source_options.mask or source_options.mesh else set()
     for name in CONDUCTION:
         if name in typed and names_array(text := getattr(source_options, name)):
             call.files[name] = NamedFile.of(text)
-    names = set[str]()
-    if earlier := call.earlier:
-        names = {*SHAPING} if whole else {*SHAPING} & {*earlier.command.get("tissue", ())}
-        names -= typed
+    typed |= {"mask", "shape"} if source_options.mask else set()
+    typed |= {"sheets"} if source_options.fibres else set()  # they belong to the fibres
+    earlier, names, meshed = call.earlier, set[str](), set[str]()
+    if source_options.mesh:
+        call.files["mesh"], meshed = NamedFile.of(source_options.mesh), {*FROM_MESH}
+        call.command["mesh"] = {"scale": source_options.scale, "helix": source_options.helix}
+        call.command["mesh"]["built_in"] = source_options.mesh == BUILT_IN
+        typed |= meshed - {x for x in ("fibres", "sheets") if earlier and earlier.was_typed(x)}
+    if earlier:
+        known = {*SHAPING, *FROM_MESH}
+        names = (known if whole else known & {*earlier.command.get("tissue", ())}) - typed
         call.files |= {name: file for name, file in earlier.files.items() if name in names}
+        if "mesh" in earlier.files and "fibres" in names - meshed:
+            call.files["mesh"], call.command["mesh"] = (
+                earlier.files["mesh"],
+                earlier.command["mesh"],
+            )
     call.command["tissue"] = sorted(typed | names)
     return earlier.tissue([*sorted(names), *(SCRIPTED if whole else ())]) if earlier else {}
 

@@ -32,9 +32,11 @@ Diffusion = Annotated[str | None, option("In mm²/ms: 0.1, 0.1x0.02, or a .npy o
 Extracellular = Annotated[str | None, option("As --diffusion. It makes a bidomain tissue.", "D")]
 Bath = Annotated[str | None, option("The same outside the mask: a number or a file.", "D")]
 Fibres = Annotated[str | None, option("A direction, as 1x0.5, or a .npy or .csv file.", "VECTOR")]
+Sheets = Annotated[str | None, option("Their sheets, in the same forms.", "VECTOR")]
 Mask = Annotated[Path | None, option("Which cells are tissue: a .npy or .csv file.", "FILE")]
-Mesh = Annotated[Path | None, option("Tetrahedra, to voxelise at --dx as the mask.", "FILE")]
+Mesh = Annotated[Path | None, option("Tetrahedra to fill at --dx, or ventricles.", "FILE")]
 Scale = Annotated[float | None, option("Multiplies the mesh: 10 for one in cm.", "BY")]
+Helix = Annotated[str | None, option("Gives the mesh fibres by rule, as 60x-60.", "ENDOxEPI")]
 Periodic = Annotated[str | None, option("The axes whose ends are joined, as x or xy.", "AXES")]
 Activation = Annotated[float | None, option("Keep when each cell first passes this.", "VOLTAGE")]
 Repolarisation = Annotated[float | None, option("Keep when it then falls to this.", "VOLTAGE")]
@@ -78,7 +80,7 @@ Ticks = Annotated[int | None, option("How long to run a kernel.", "N")]
 Sample = Annotated[str | None, option("Between samples, none, or auto: about 0.1.", "MS")]
 Probes = Annotated[
     list[str] | None,
-    option("Record this cell, as 80 or 10x20, or all. Repeatable.", "CELL", "--probe"),
+    option("Record this cell, as 80, 10x20 or near:PLACE, or all. Repeatable.", "CELL", "--probe"),
 ]
 Record = Annotated[list[str] | None, option("Variables to record too, as u,n.", "NAMES")]
 RecordFrom = Annotated[float | None, option("Record from this time on.", "MS")]
@@ -103,9 +105,11 @@ class SourceOptions:
     extracellular: Extracellular = None
     bath: Bath = None
     fibres: Fibres = None
+    sheets: Sheets = None
     mask: Mask = None
     mesh: Mesh = None
     scale: Scale = None
+    helix: Helix = None
     periodic: Periodic = None
     activation: Activation = None
     repolarisation: Repolarisation = None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dfc.cardiac.model.stimulus import Shock, Stimulus
+from dfc.cardiac.model.stimulus import Near, Shock, Stimulus
 from dfc.ir.formats import dfeFloat
 from dfc.tools.cli.arrays import names_array, number, read_array
 from dfc.util.errors import DfcError, unknown_name
@@ -37,12 +37,15 @@ def shape(text: str, option: str = "--shape") -> tuple[int, ...]:
     return _read(text, lambda x: tuple(map(int, _axes(x))), option, "256, 128x128 or 128,128")
 
 
-def probes(texts: list[str], axes: int | None) -> list[tuple[int, ...]] | None:
-    """The indices of the probed cells, or None for all. On a cable, 10,20 is two cells."""
+def probes(texts: list[str], axes: int | None) -> list[Any] | None:
+    """The probes, or None for all. On a cable, 10,20 is two cells."""
     if [text.strip().lower() for text in texts] == ["all"]:
         return None
-    cells = []
+    cells: list[Any] = []
     for text in texts:
+        if named := _read(text, _named_region, "--probe", "10x20, tag:septum or near:0x0x-80"):
+            cells.append(named)
+            continue
         several = re.search("[xX×]", text) or axes == 1
         cells += [shape(x, "--probe") for x in (re.split("[,;]", text) if several else [text])]
     return cells
@@ -67,11 +70,21 @@ def diffusion(text: str, cells: tuple[int, ...], option: str = "--diffusion") ->
     return rates[0] if len(rates) == 1 else rates
 
 
-def fibres(text: str, cells: tuple[int, ...]) -> Any:
+def fibres(text: str, cells: tuple[int, ...], option: str = "--fibres") -> Any:
     """One direction, or a file's array of them for a tissue of shape `cells`."""
     if names_array(text):
         return read_array(text, cells)
-    return _read(text, _floats, "--fibres", "1x0.5, f.npy or f.csv")
+    return _read(text, _floats, option, "1x0.5, f.npy or f.csv")
+
+
+def helix(text: str) -> tuple[float, float]:
+    """The helix angles at the endocardium and at the epicardium."""
+
+    def pair(text: str) -> tuple[float, float]:
+        endo, epi = _floats(text)
+        return endo, epi
+
+    return _read(text, pair, "--helix", "60x-60")
 
 
 def place(text: str) -> list[float]:
@@ -181,12 +194,24 @@ def _series(text: str) -> Any:
     return [number(item) for item in text.strip("()[]").split(",")]
 
 
-def _region(text: str) -> tuple[int | slice, ...]:
+def _named_region(text: str) -> str | Near | None:
+    """A region written as tag:NAME, near:PLACE or near:PLACE:RADIUS. None for any other text."""
+    kind, _, rest = (part.strip() for part in text.partition(":"))
+    if kind.lower() == "near":
+        where, _, radius = rest.partition(":")
+        return Near(_floats(where), radius=float(radius or 0))
+    return rest if kind.lower() == "tag" else None
+
+
+def _region(text: str) -> Any:
     def axis(part: str) -> int | slice:
         ends = [int(end) if end.strip() else None for end in part.split(":", 2)]
         return slice(*ends) if len(ends) > 1 else int(part)
 
-    return tuple(map(axis, _axes(text)))
+    if named := _named_region(text):
+        return named
+    box = tuple(map(axis, _axes(text)))
+    return (*box, ...) if len(box) == 1 and isinstance(box[0], int) else box  # a plane, not a tag
 
 
 def _starts(text: str) -> list[float]:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from dfc.cardiac.sim.provenance import as_text
 from dfc.cardiac.sim.results.result import Result, load_result
 from dfc.cardiac.sim.time_points import times, whole_steps
 from dfc.tools.cli.arrays import read_array
+from dfc.tools.cli.meshes import BUILT_IN, mesh_arguments
 from dfc.util.errors import DfcError
 
 
@@ -111,6 +113,11 @@ class SavedRun:
             return {}
         return {name: self._argument(name) for name in names}
 
+    def was_typed(self, name: str) -> bool:
+        """Whether its fibres or sheets came from an option of that name, and not from a mesh."""
+        value = self.provenance.get("tissue", {}).get(name)
+        return name in self.files or (value is not None and not _is_hashed(value))
+
     def _argument(self, name: str) -> Any:
         grid, saved = self.result.grid, self.provenance["tissue"]
         assert grid
@@ -118,6 +125,9 @@ class SavedRun:
             return grid.mask and grid.inside
         if name == "periodic":
             return [axis in grid.periodic for axis in range(len(grid.shape))]
+        if name == "tags":
+            tags = grid.anatomy.tags if grid.anatomy else ()
+            return {tag: mask.cells(grid).reshape(grid.shape) for tag, mask in tags} or None
         value = saved.get(name)
         if name in ("cell_types", "parameters"):
             if value and (name == "cell_types" or _is_hashed(value)):
@@ -128,9 +138,18 @@ class SavedRun:
             return value or None
         if _is_hashed(value) and name in self.files:
             return read_array(self.files[name].checked(f"--{name}"), grid.shape)
+        if _is_hashed(value) and name in ("fibres", "sheets") and "mesh" in self.files:
+            return self._mesh_arguments.get(name)
         if _is_hashed(value) or (name == "diffusion" and name not in saved and grid.weights):
             raise DfcError(f"{self.path} does not hold its tissue's {name}. Give --{name} again.")
         return value
+
+    @cached_property
+    def _mesh_arguments(self) -> dict[str, Any]:
+        """What its mesh gives a `Tissue`. The file is read again, and only for its fibres."""
+        file, options = self.files["mesh"], self.command["mesh"]
+        path = BUILT_IN if options["built_in"] else file.checked("--mesh")
+        return mesh_arguments(path, options["scale"], options["helix"], self.result.dx)
 
     def note_changes(self, model: Mapping[str, Any], unless: Collection[str]) -> None:
         """Tells the user which of a model's parameters differ from this run's."""

@@ -9,8 +9,6 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dfc import models
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
@@ -18,8 +16,9 @@ from dfc.lang.manager.manager import Manager
 from dfc.lang.stream.kernel import Kernel
 from dfc.tools.cli import parsing
 from dfc.tools.cli.arrays import read_array
+from dfc.tools.cli.meshes import mesh_arguments
 from dfc.tools.cli.options import SourceOptions, given, refuse
-from dfc.util.checks import finite, positive
+from dfc.util.checks import finite
 from dfc.util.errors import DfcError, unknown_name
 from dfc.util.names import by_full_name
 
@@ -31,9 +30,11 @@ _SHAPING = (
     "extracellular",
     "bath",
     "fibres",
+    "sheets",
     "mask",
     "mesh",
     "scale",
+    "helix",
     "periodic",
     "activation",
     "repolarisation",
@@ -200,35 +201,31 @@ def _with_settings(model: Model, texts: list[str] | None) -> Model:
 
 def _geometry(base: Mapping[str, Any], options: SourceOptions) -> dict[str, Any]:
     """The arguments of `Tissue` that the options change. `base` has its shape and dx so far."""
-    shape, dx = options.shape, options.dx
-    mask, mesh, scale = options.mask, options.mesh, options.scale
-    diffusion, fibres, periodic = options.diffusion, options.fibres, options.periodic
+    shape, dx, mask, mesh = options.shape, options.dx, options.mask, options.mesh
+    rates = given(
+        diffusion=options.diffusion, extracellular=options.extracellular, bath=options.bath
+    )
+    periodic = options.periodic
+    directions = given(fibres=options.fibres, sheets=options.sheets)
     if mask and mesh:
         raise DfcError("--mask and --mesh both say which cells are tissue. Keep one.")
-    if scale is not None and not mesh:
-        raise DfcError("--scale multiplies the coordinates of a --mesh. Leave it out.")
+    for name in () if mesh else given(scale=options.scale, helix=options.helix):
+        raise DfcError(f"--{name} applies to a --mesh. Leave it out.")
+    if options.helix and directions:
+        raise DfcError("--helix gives the fibres and the sheets. Leave out --fibres and --sheets.")
     sizes = tuple(base["shape"]) if shape is None else parsing.shape(shape)
-    inside = _voxels(mesh, scale, dx or base["dx"]) if mesh else None
-    inside = read_array(mask, sizes) if mask else inside
-    if shape is None and inside is not None:
-        sizes = inside.shape
-    rates = given(diffusion=diffusion, extracellular=options.extracellular, bath=options.bath)
-    for name in () if sizes else given(dx=dx, **rates, fibres=fibres, periodic=periodic):
+    own = mesh_arguments(mesh, options.scale, options.helix, dx or base["dx"]) if mesh else {}
+    if "fibres" in directions:
+        own.pop("sheets", None)
+    own |= {"mask": read_array(mask, sizes)} if mask else {}
+    if shape is None and "mask" in own:
+        sizes = own["mask"].shape
+    for name in () if sizes else given(dx=dx, **rates, periodic=periodic, **directions):
         raise DfcError(f"--{name} needs more than one cell. Give --shape too.")
-    return given(
+    return own | given(
         shape=sizes,
         dx=dx,
-        mask=inside,
         **{name: parsing.diffusion(text, sizes, f"--{name}") for name, text in rates.items()},
-        fibres=None if fibres is None else parsing.fibres(fibres, sizes),
         periodic=None if periodic is None else parsing.periodic(periodic, len(sizes)),
+        **{name: parsing.fibres(text, sizes, f"--{name}") for name, text in directions.items()},
     )
-
-
-def _voxels(path: Path, scale: float | None, dx: float | None) -> np.ndarray:
-    from dfc.cardiac.tissue.meshes.mesh import Mesh
-
-    if dx is None:
-        raise DfcError("--mesh needs --dx, the distance between cells in mm.")
-    mesh = Mesh.read(path)
-    return (mesh if scale is None else mesh.scaled(positive(scale, "--scale"))).voxelise(dx)

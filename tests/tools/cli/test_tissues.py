@@ -47,6 +47,38 @@ def test_a_mesh_becomes_the_mask(run):
     assert Path("map.png").exists() and 'Name="activation"' in Path("run.vti").read_text()
 
 
+def test_a_mesh_brings_its_fibres_and_tags_to_a_run_and_to_its_resumption(run, command):  # noqa: F811
+    mesh = dfc.Mesh.ventricles(spacing=8)
+    mesh.save("heart.vtu")
+    pulses = [
+        dfc.Stimulus(3, duration=9, region=x) for x in ("base", 2, dfc.Near((0, 0, -80), radius=9))
+    ]
+    options = {
+        "dx": 5,
+        "diffusion": (9, 5, 2),
+        "stimuli": [*pulses, dfc.Stimulus(3, duration=9, region=np.s_[2, ...])],
+    }
+    heart = dfc.Tissue.from_mesh(dfc.models.karma(), mesh.with_fibres(endo=50, epi=-70), **options)
+    probes = [dfc.Near((30, 0, -20)), "3"]
+    expected = dfc.simulate(heart, duration=2, dt=0.1, method="euler", probes=probes)
+    line = "simulate karma --dt 0.1 --method euler --dx 5 --mesh heart.vtu --helix 50x-70"
+    line += " --diffusion 9x5x2 --probe near:30x0x-20 --probe tag:3 --duration 1"
+    for region in ("tag:Base", "tag:2", "near:0x0x-80:9", "2"):
+        line += f" --stimulus amplitude=3,duration=9,region={region}"
+    run(f"{line} --out run.npz")
+    for _ in range(2):
+        Path("run.npz").rename("earlier.npz")
+        later = run("simulate --resume earlier.npz --duration 0.5 --out run.npz")
+    assert later.grid.medium == heart.grid.medium and later.grid.anatomy.origin == heart.origin
+    assert np.array_equal(later.voltage, expected.voltage[15:])
+    run("export run.npz --mesh heart.vtu --out run.vtu")
+    assert np.array_equal(dfc.Mesh.read("run.vtu").points, mesh.points)
+    Path("heart.vtu").rename("moved.vtu")
+    assert "Give --mesh again" in command("simulate --resume run.npz --out a.npz")[1]
+    again = "simulate --resume earlier.npz --mesh moved.vtu --helix 50x-70 --out run.npz"
+    assert np.array_equal(run(again).voltage, later.voltage)
+
+
 @pytest.mark.slow
 def test_a_spiral_and_every_plot_of_it(run):
     line = f"{KARMA} --shape 64x64 --diffusion 0.11 --spiral --duration 400 --sample 5"
@@ -75,6 +107,8 @@ def test_a_spiral_and_every_plot_of_it(run):
         (f"{KARMA} --shape 4 --sample often", "0.5 or none"),
         (f"{KARMA} --shape 4 --resume three.npy", "not an .npz file"),
         ("simulate karma --mesh a.vtu", "needs --dx"),
+        (f"{KARMA} --shape 4x4 --helix 60x-60", "applies to a --mesh"),
+        (f"{KARMA} --shape 4x4 --probe near:here", "near:0x0x-80"),
         ("simulate karma --fibres 1x0", "--shape"),
     ],
 )

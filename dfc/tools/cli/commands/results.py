@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dfc.tools.cli.options import given, option
+from dfc.tools.cli.options import Scale, given, option
 from dfc.util.errors import DfcError
 
 
@@ -102,12 +102,19 @@ def _plot_map(result: Any, show: Show, name: str | None, out: Path, options: Any
 
 def export(
     run: SavedRunPath,
-    out: Annotated[Path, option("A .csv, .gif, .xdmf, .pvd or .vti file.", "FILE")],
+    out: Annotated[Path, option("A .csv, .gif, .xdmf, .pvd, .vti, .vtu or .igb file.", "FILE")],
     name: Name = None,
+    mesh: Annotated[Path | None, option("Write the values at this mesh's points.", "FILE")] = None,
+    scale: Scale = None,
 ) -> None:
-    """Write a saved run as a table, as an animation, or for ParaView."""
+    """Write a saved run as a table, as an animation, for ParaView or for openCARP."""
     from dfc import analysis
     from dfc.cardiac.sim.results.result import load_result
+    from dfc.tools.cli.meshes import named_mesh
 
-    analysis.export(load_result(run), out, name=name)
+    if scale is not None and not mesh:
+        raise DfcError("--scale applies to a --mesh. Leave it out.")
+    analysis.export(
+        load_result(run), out, name=name, mesh=named_mesh(mesh, scale) if mesh else None
+    )
     print(f"Wrote {out}")
