@@ -10,6 +10,8 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	# The tests read .igb with one file of pyCEPS, whose other parts need NumPy 1.
+	$(BIN)/python -m pip install --quiet --no-deps pyceps==1.1.3
 	touch $@
 
 CABLE := minimal --shape 256 --dx 0.25 --diffusion 0.1171 --dt 0.0125 --method euler \

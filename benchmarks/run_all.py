@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 RUNS = {
     "stencils": [""],
     "growth": [""],
+    "anatomy": ["", "--engine native --models Minimal --sizes"],
     "ethernet": [""],
     "recording": [""],
     "one_cell": [""],

@@ -9,6 +9,8 @@ from dfc.cardiac.tissue.meshes.geometry import Array, unit
 from dfc.cardiac.tissue.meshes.laplace import LaplaceProblem
 from dfc.cardiac.tissue.meshes.ventricle_surfaces import BASE, ENDOCARDIUM, EPICARDIUM, LEFT, RIGHT
 
+TIP = 0.15  # of the distance from the base to the apex
+
 
 def wall_frame(
     points: Array, tetrahedra: Array, surfaces: dict[str, Array]
@@ -30,8 +32,14 @@ def wall_frame(
         share = steep[1] / (steep[0] + steep[1] + 1e-300)
         depth = share * left + (1 - share) * depth
         outward = share[:, None] * from_left + (1 - share[:, None]) * outward
-    rim = points[base] - (middle := points[base].mean(axis=0))
-    axis = np.linalg.eigh(rim.T @ rim)[1][:, 0]
-    apex = outer[[np.abs((points[outer] - middle) @ axis).argmax()]]
-    upward = problem.gradient(problem.solve(zero=apex, one=base))
+    upward = problem.gradient(problem.solve(zero=_apex(points, outer, base), one=base))
     return depth.clip(0, 1), unit(outward), unit(upward)
+
+
+def _apex(points: Array, outer: Array, base: Array) -> Array:
+    """The point in the middle of the epicardium's tip. On a blunt tip the furthest is arbitrary."""
+    rim = points[base] - (middle := points[base].mean(axis=0))
+    heights = np.abs((points[outer] - middle) @ np.linalg.eigh(rim.T @ rim)[1][:, 0])
+    weights = (heights - (1 - TIP) * heights.max()).clip(0) + 1e-30
+    tip = np.average(points[outer], axis=0, weights=weights)
+    return outer[[np.linalg.norm(points[outer] - tip, axis=1).argmin()]]
