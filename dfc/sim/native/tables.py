@@ -12,6 +12,7 @@ from dfc.ir.values import to_int
 from dfc.sim.jit.code import POINTER, WORD, Function, Module, Type, Value, joined
 from dfc.sim.jit.machine import has_feature, register_lanes
 from dfc.sim.native.integers import Integer, Span, lane_bits
+from dfc.sim.native.packed_rows import PackedRow
 
 QUAD = Type("i32", 4)  # the words of a row that are read at once
 
@@ -54,7 +55,9 @@ class Lookup:
         rows, index = np.array(columns, np.uint32).T, index.resize(32)
         self._column: Callable[[int], Value]
         size = register_lanes(32)
-        if has_feature("avx2") and index.type.lanes >= size:
+        if not index.code.module.simd:
+            self._column = PackedRow(rows, index).column
+        elif has_feature("avx2") and index.type.lanes >= size:
             windows = [_Window(rows, part) for part in index.split(size)]
             self._column = lambda column: joined([window.column(column) for window in windows])
         else:
