@@ -1,4 +1,4 @@
-"""Tables for a GPU's thread. Narrow entries share a word, so a row takes few loads and little room."""
+"""Tables for a GPU's thread. Narrow entries share a word, so a row takes few loads."""
 
 import numpy as np
 from numpy.typing import NDArray
