@@ -19,7 +19,7 @@ Bounds = tuple[range, ...]  # of a box
 
 CUT_LAYERS = 4  # a cut costs about as much as so many more layers of its live cells
 DEPTHS = sorted({round(2 ** (power / 2)) for power in range(33)})
-MOST_REDUNDANCY = 2  # cells computed for each one owned, unless a single layer is more
+MOST_REDUNDANCY = 1.75  # cells computed for each one owned, unless a single layer is more
 
 
 @dataclass(frozen=True)
