@@ -165,7 +165,7 @@ def _runner(
         bidomain = Bidomain(graph, tissue.extracellular, step.voltage, dt)
         return partial(run, setup, bidomain, parameters=given)
     if team:
-        divided = DividedTissue(team, ReferenceBlocks.of(graph, step.voltage), tissue.grid, device)
+        divided = DividedTissue(team, ReferenceBlocks(graph, step.voltage), tissue.grid, device)
         return partial(run, setup, divided, parameters=given)
     engine = on_device(Reference(graph, tissue.grid, step.voltage), device)
     return partial(run, setup, engine, parameters=given, origin={**REFERENCE, "device": device})

@@ -51,8 +51,9 @@ class Compressor:
         self.steps = -wait  # since its start
         self.started = False
         self.dt = dt
-        # An engine that compresses elsewhere sets this, to fill in `points` and `counts`.
-        self.collect: Callable[[], None] | None = None
+        # An engine that compresses elsewhere sets this. It fills in `counts` and `started`, and
+        # gives a function that makes the rows of `points` that are in use.
+        self.collect: Callable[[], Callable[[], Points]] | None = None
 
     def skip(self, steps: int) -> int:
         """Passes over those of the next steps that precede its start, and gives their number."""

@@ -32,6 +32,8 @@ class Columns:
         self.program, self.packing, self._cells = program, packing, packing.positions
         self._buffers: dict[str, list[Stored]] = {}
         self._discarded: dict[str, Stored] = {}  # by element
+        self._tables: dict[tuple[bool, bool], list[int]] = {}  # of addresses, while they hold
+        self._swapped = False  # whether the double buffers have changed places
         reach = {shift: abs(shift) for shift in program.state_shifts}
         if packing.grid.mask:
             table, reach = packing.neighbours(program.table_shifts, program.lanes)
@@ -58,6 +60,7 @@ class Columns:
 
     def set_input(self, port: Port, values: Stored) -> None:
         self._buffers[port] = [np.ascontiguousarray(values)]
+        self._tables.clear()
 
     def at(self, label: str, step: int = 0) -> Stored:
         """The array that a step of the job reads."""
@@ -67,12 +70,15 @@ class Columns:
     def finish_job(self, steps: int) -> None:
         """Makes the arrays that a job has left the states in those that the next reads first."""
         if steps % 2:
+            self._swapped = not self._swapped
             for buffers in self._buffers.values():
                 buffers.reverse()
 
     def addresses(self, step: int, *, keep_states: bool = False) -> list[int]:
         """The program's address table. With `keep_states`, the next states are discarded."""
-        return [self._address(access, step, keep_states) for access in self.program.accesses]
+        if (key := (step % 2 != self._swapped, keep_states)) not in self._tables:
+            self._tables[key] = [self._address(x, step, keep_states) for x in self.program.accesses]
+        return self._tables[key]
 
     def _address(self, access: Access, step: int, keep_states: bool) -> int:
         column, dtype = self.at(access.label, step + access.written), stored_dtype(access.element)

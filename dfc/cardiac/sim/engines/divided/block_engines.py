@@ -17,7 +17,6 @@ from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.tissue.grid import Grid
 from dfc.ir import BOOL, Format, Graph, Level, Origin, compiler_pass
 from dfc.ir.block_editor import BlockEditor
-from dfc.sim.jit.float64 import for_float64
 
 OWNED = Port.parameter("tissue.owned")  # 0 in the halo
 
@@ -48,14 +47,8 @@ class BlockEngines(ABC):
 class ReferenceBlocks(BlockEngines):
     """The float64 reference, for a step on real numbers."""
 
-    @staticmethod
-    def of(step: Graph, voltage: str | None) -> "ReferenceBlocks":
-        """Rewrites the step as the reference does, once for all blocks."""
-        states = [port for port in Signature.of(step).results if port.kind is Kind.NEXT]
-        return ReferenceBlocks(for_float64(step, states), voltage)
-
     def engine(self, grid: Grid) -> CompiledEngine:
-        return Reference(self.graph, grid, self.voltage, as_written=True)
+        return Reference(self.graph, grid, self.voltage)
 
 
 class NativeBlocks(BlockEngines):

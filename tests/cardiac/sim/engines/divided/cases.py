@@ -149,7 +149,7 @@ def prepared(case, format):
     options |= {"inputs": {"drive": noise(40, 4) / 16}} | case.run
     if format is None:
         setup, graph = timed(setup, step.graph, tissue)
-        return setup, options, Reference(graph, grid, "v"), ReferenceBlocks.of(graph, "v")
+        return setup, options, Reference(graph, grid, "v"), ReferenceBlocks(graph, "v")
     setup, block = timed(setup, expand_functions(uniform_cell(step.graph, format)), tissue)
     sweep = make_sweep(block, grid, "v")
     return setup, options, NativeTissue(sweep, grid), NativeBlocks.of(cell_of(sweep), "v")
