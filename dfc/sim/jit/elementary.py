@@ -5,15 +5,16 @@ same bits. Fused multiply-add is one; a processor without it gets the C library'
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import cache
 
 import mpmath
 
 from dfc.sim.jit import avx512
 from dfc.sim.jit.code import Value
+from dfc.sim.jit.double_double import Pair, exact_sum, plus, polynomial, times
+from dfc.sim.jit.trigonometry import cos, sin
 
-Pair = tuple[Value, Value]  # a double-double: the large part, and the rest
 Unary = Callable[[Value], Value]
 
 # ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact.
@@ -44,14 +45,6 @@ def _usually(quick: Unary, general: Unary, unusual: Value, x: Value) -> Value:
     return result.load(x.type)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """By second-order Horner: even and odd powers side by side. The constant term is first."""
-    square, halves = x * x, []
-    for *lower, highest in (coefficients[::2], coefficients[1::2]):
-        halves.append(reduce(square.times_plus, reversed(lower), x.like(highest)))
-    return x.times_plus(halves[1], halves[0])
-
-
 @cache
 def _exp_series() -> list[float]:
     """Of (exp(r) - 1 - r) / r**2, for r within ln 2 / 2 of zero."""
@@ -74,7 +67,7 @@ def _reduced(x: Value, rest: Value | None = None) -> Pair:
 
 
 def _small_expm1(r: Value) -> Value:
-    return (r * r).times_plus(_polynomial(r, _exp_series()), r)
+    return (r * r).times_plus(polynomial(r, _exp_series()), r)
 
 
 def exp(x: Value, rest: Value | None = None) -> Value:
@@ -105,7 +98,7 @@ def exp2(x: Value) -> Value:
     """2 to the power x. Its range reduction is exact, and so quicker than that of `exp`."""
 
     def near_one(r: Value) -> Value:
-        return r.times_plus(_polynomial(r, _exp2_series()), 1.0)
+        return r.times_plus(polynomial(r, _exp2_series()), 1.0)
 
     if avx512.serves(x):
         return avx512.scaled(near_one(avx512.remainder(x)), x.intrinsic("roundeven"))
@@ -159,7 +152,7 @@ def _log_of(k: Value, f: Value) -> Value:
     # ln(1 + f) = 2 atanh(s), and 2 s = f - s f, which leaves the exact f as the leading term.
     s = f / (f + 2.0)
     square = s * s
-    series = square * _polynomial(square, [2 / n for n in range(3, 23, 2)])
+    series = square * polynomial(square, [2 / n for n in range(3, 23, 2)])
     return k * LN2_HIGH + (f - (s * (f - series) - k * LN2_LOW))
 
 
@@ -169,48 +162,25 @@ def _any_log(x: Value) -> Value:
     return (x >= 0.0).choose(result, math.nan)
 
 
-def _exact_sum(a: Value, b: Value) -> Pair:
-    """Knuth's two-sum: the rounded sum and its error."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
-
-
-def _exact_product(a: Value, b: Value) -> Pair:
-    """The rounded product and its error, by a fused multiply-add."""
-    product = a * b
-    return product, a.times_plus(b, -product)
-
-
-def _times(a: Pair, b: Pair) -> Pair:
-    high, low = _exact_product(a[0], b[0])
-    return high, low + (a[0] * b[1] + a[1] * b[0])
-
-
-def _plus(a: Pair, b: Pair) -> Pair:
-    high, low = _exact_sum(a[0], b[0])
-    return _exact_sum(high, low + (a[1] + b[1]))
-
-
 def _long_log(x: Value) -> Pair:
     """The logarithm of a positive, finite x to about 64 bits."""
     k, f = _normalised(x)
-    divisor = _exact_sum(f, f.like(2.0))
+    divisor = exact_sum(f, f.like(2.0))
     quotient = f / divisor[0]
-    back = _times((quotient, f.like(0.0)), divisor)
+    back = times((quotient, f.like(0.0)), divisor)
     s = quotient, (f - back[0] - back[1]) / divisor[0]
-    square = _times(s, s)
-    tail = square[0] * _polynomial(square[0], [2 / n for n in range(5, 27, 2)])
-    series = _plus((f.like(2 / 3), f.like(2.0**-53 / 3)), (tail, f.like(0.0)))
-    small = _plus((s[0] * 2.0, s[1] * 2.0), _times(_times(s, square), series))
-    return _plus((k * LN2_HIGH, k * LN2_LOW), small)
+    square = times(s, s)
+    tail = square[0] * polynomial(square[0], [2 / n for n in range(5, 27, 2)])
+    series = plus((f.like(2 / 3), f.like(2.0**-53 / 3)), (tail, f.like(0.0)))
+    small = plus((s[0] * 2.0, s[1] * 2.0), times(times(s, square), series))
+    return plus((k * LN2_HIGH, k * LN2_LOW), small)
 
 
 def power(x: Value, y: Value) -> Value:
     """x to the power y, through a double-double logarithm, with the special cases of C's pow."""
     size = x.intrinsic("fabs")
     y = y.at_most(2.0**70).at_least(-(2.0**70))  # even, and large enough to act as infinity
-    high, low = _times(_long_log(size), (y, y.like(0.0)))
+    high, low = times(_long_log(size), (y, y.like(0.0)))
     result = exp(high, (high.intrinsic("fabs") < 1000.0).choose(low, 0.0))
     extreme = size.equals(0.0) | size.equals(math.inf)
     limit = (size.equals(0.0) ^ (y > 0.0)).choose(x.like(math.inf), 0.0)
@@ -230,4 +200,6 @@ ELEMENTARY: dict[str, Callable[..., Value]] = {
     "log": log,
     "tanh": tanh,
     "pow": power,
+    "sin": sin,
+    "cos": cos,
 }

@@ -26,7 +26,11 @@ def guards(graph: Graph, wanted: Iterable[int]) -> dict[int, Guard]:
     return found
 
 
-def any_lane(guard: Guard, condition: Callable[[int], Value]) -> Value:
-    """Whether a guard, which must not be empty, holds in some lane."""
+def holds(guard: Guard, condition: Callable[[int], Value]) -> Value:
+    """Whether a guard, which must not be empty, holds in each lane."""
     parts = (condition(node) if truth else ~condition(node) for node, truth in sorted(guard))
-    return reduce(operator.and_, parts).any()
+    return reduce(operator.and_, parts)
+
+
+def any_lane(guard: Guard, condition: Callable[[int], Value]) -> Value:
+    return holds(guard, condition).any()

@@ -14,11 +14,10 @@ import numpy as np
 
 from dfc.ir import BOOL, Graph, Node
 from dfc.ir.operator_table import FUNCTIONS
-from dfc.ir.reals.evaluate import ancestors
 from dfc.sim.jit.code import POINTER, WORD, Function, Type, Value
 from dfc.sim.jit.elementary import ELEMENTARY
 from dfc.sim.jit.float64 import EXP2, FMA
-from dfc.sim.jit.guards import any_lane
+from dfc.sim.jit.guards import any_lane, guards, holds
 from dfc.sim.jit.machine import register_lanes, vector_bits
 from dfc.sim.jit.rounds import rounds
 from dfc.util.errors import ToolError
@@ -41,7 +40,7 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "select": Value.choose,
     FMA: Value.times_plus,
 }
-_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor", "sin": "sin", "cos": "cos"}
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "floor": "floor"}
 
 
 def _is_batched(node: Node) -> bool:
@@ -106,13 +105,16 @@ class RealWriter:
         return results
 
     def _write_unbatched(self, graph: Graph, wanted: set[int]) -> Iterator[tuple[int, Value]]:
-        """Computes each function where it stands, so that a GPU's thread needs few registers."""
+        """Writes for a GPU's thread, which skips a function in a branch that it does not take."""
         values: dict[int, Value] = {}
-        for index in ancestors(graph.nodes, wanted):
+        guard_of = guards(graph, wanted)
+        for index in _depth_first(graph, wanted):
             node = graph[index]
             args = [values[arg] for arg in node.args]
             if node.op in ELEMENTARY:
-                values[index] = ELEMENTARY[node.op](*args)
+                known = frozenset(part for part in guard_of[index] if part[0] in values)
+                needed = holds(known, values.__getitem__) if known else None
+                values[index] = self._call_in_turn(node.op, [args], needed)[0].load(self._real)
             elif _is_batched(node):
                 raise ToolError(
                     f"The reference computes {node.op} with the C library, whose bits a GPU cannot "
@@ -153,6 +155,18 @@ class RealWriter:
                 arrays[0].at(first).store(result)
             self._loops[op, batch.type.lanes] = code.finish()
         return self._loops[op, batch.type.lanes]
+
+
+def _depth_first(graph: Graph, wanted: set[int]) -> list[int]:
+    """The needed nodes, with one result finished before the next, so that few values are live."""
+    order: dict[int, None] = {}
+    stack = sorted(wanted, reverse=True)
+    while stack:
+        if missing := [arg for arg in graph[stack[-1]].args if arg not in order]:
+            stack.append(missing[0])
+        else:
+            order[stack.pop()] = None
+    return list(order)
 
 
 def _call_c(op: str, operands: list[Value]) -> Value:

@@ -16,7 +16,9 @@ class HeartScene(Scene):
     solid: Tetrahedra
     step_ms = 1.0
 
-    def __init__(self, automaton: Automaton, title: str, engine: str | None = None) -> None:
+    def __init__(
+        self, automaton: Automaton, title: str, engine: str | None = None, device: str = "cpu"
+    ) -> None:
         mesh, span, delay = automaton.mesh, automaton.span, automaton.delay_per_mm
         self.solid = Tetrahedra(mesh)
         sizes = np.ptp(self.solid.bounds, axis=1)
@@ -38,7 +40,7 @@ class HeartScene(Scene):
             self._regions = [mesh.tag_names.get(tag, f"{tag}") for tag in tags.tolist()], numbers
         used = self.solid.used
         self.start = int(used[np.argmin(mesh.points[used, 2])])
-        self.live = automaton.open(engine)
+        self.live = automaton.open(engine, device=device)
         self._history = RecentValues()
         self.restart()
 

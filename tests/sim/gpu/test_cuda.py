@@ -54,10 +54,10 @@ def spilled_bytes(report):
 
 
 @pytest.mark.parametrize(
-    ("name", "method", "spills"),
-    [("minimal", "euler", 0), pytest.param("tp06", "rush-larsen", 128, marks=pytest.mark.ci)],
+    ("name", "method"),
+    [("minimal", "euler"), pytest.param("tp06", "rush-larsen", marks=pytest.mark.ci)],
 )
-def test_the_reference_assembles_with_every_rounding_its_own(name, method, spills, tmp_path):
+def test_the_reference_assembles_with_every_rounding_its_own(name, method, tmp_path):
     tissue = dfc.Tissue(getattr(dfc.models, name)(), (2074, 2074), dx=0.25, diffusion=0.1)
     step = make_step(tissue.model, dt=0.02, method=method, weights=tissue.grid.weights)
     source = sheet_source(Reference(step.graph, tissue.grid, step.voltage), step.voltage)
@@ -67,7 +67,7 @@ def test_the_reference_assembles_with_every_rounding_its_own(name, method, spill
     assert {"add.rn.f64", "mul.rn.f64", "add.rn.f32"} <= operations
     assert {x for x in operations if not re.fullmatch(r"\w+\.rn\.f\d\d", x)} == set()
     assert ".ftz" not in ptx
-    assert spilled_bytes(report) <= spills
+    assert spilled_bytes(report) == 0
 
 
 @pytest.mark.ci

@@ -40,6 +40,14 @@ def test_log_is_accurate():
     assert worst_error("log", x) <= 1.5
 
 
+@pytest.mark.parametrize("op", ["sin", "cos"])
+def test_sines_are_accurate_at_any_size_and_beside_every_zero(op):
+    random = np.random.default_rng(4)
+    nearest = math.ldexp(6381956970095103, 797)  # of all float64, to a multiple of pi / 2
+    x = [*sizes(random, -60, 4), *-sizes(random, 0, 1024), *random.uniform(-7, 7, 900), nearest]
+    assert worst_error(op, [*x, *np.arange(1, 400) * (math.pi / 4)]) <= 1.5
+
+
 def test_pow_is_accurate_even_where_it_magnifies_the_error_of_its_logarithm():
     random = np.random.default_rng(3)
     x = np.concatenate([sizes(random, *span) for span in [(-1070, 1020), (-1, 1), (-1e-9, 1e-9)]])

@@ -36,6 +36,7 @@ def view(
         str | None, option("Runs a design, or a mesh's kernel: {engines}.", "NAME")
     ] = None,
     port: o.Port = None,
+    device: o.Device = None,
     stimuli: o.Stimuli = None,
     settings: Annotated[
         list[str] | None,
@@ -59,18 +60,18 @@ def view(
     of_mesh |= {"span": span, "delay_per_mm": delay_per_mm}
     of_design: dict[str, Any] = {"port": port, "on_overflow": on_overflow}
     of_design |= {"stimulus": stimuli, "set": settings}
-    engine = engine and parsing.engine(engine)
+    engine, device = engine and parsing.engine(engine), device and device.lower()
     if what is not None and not what.exists():
         raise DfcError(f"There is no {what}. Name a mesh file, a design's folder or an .npz run.")
     if what is not None and (what.is_dir() or what.name == "design.json"):
         refuse("design", **of_mesh)
-        scene = _design(what, engine or "native", of_design)
+        scene = _design(what, engine or "native", of_design | {"device": device})
     elif what is not None and what.suffix.lower() == ".npz":
-        refuse("saved run", engine=engine, **of_mesh, **of_design)
+        refuse("saved run", engine=engine, device=device, **of_mesh, **of_design)
         scene = _saved_run(what)
     else:
         refuse("mesh", **of_design)
-        scene = _heart(what, engine, **of_mesh)
+        scene = _heart(what, engine, device or "cpu", **of_mesh)
 
     with Server(scene, http_port) as server, suppress(KeyboardInterrupt):
         print(f"Showing {scene.title} at {server.url} until you press Ctrl-C.", flush=True)
@@ -83,6 +84,7 @@ def view(
 def _heart(
     path: Path | None,
     engine: str | None,
+    device: str,
     spacing: float | None,
     scale: float | None,
     refine: int | None,
@@ -106,7 +108,7 @@ def _heart(
         for _ in range(int(not_negative(refine or 0, "--refine"))):
             mesh = mesh.refined()
         automaton = Automaton(mesh, **given(**rules))
-        return HeartScene(automaton, path.name if path else "Ventricles", engine)
+        return HeartScene(automaton, path.name if path else "Ventricles", engine, device)
 
 
 def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
@@ -125,7 +127,7 @@ def _design(folder: Path, engine: str, options: dict[str, Any]) -> "Scene":
         settings=settings,
         initial=initial,
         stimuli=parsing.stimuli(options["stimulus"]),
-        **given(port=options["port"], on_overflow=options["on_overflow"]),
+        **given(**{name: options[name] for name in ("port", "on_overflow", "device")}),
     )
 
 

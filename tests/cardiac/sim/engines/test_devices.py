@@ -170,7 +170,7 @@ def test_every_function_of_the_reference_has_the_same_bits():
     model = dfc.Model("functions", voltage=None)
     x = model.parameter("x", 0.0)
     model.ode(model.state("y", 0.0), 0)
-    functions = [sp.exp, sp.log, sp.tanh, sp.sqrt, sp.floor, abs]
+    functions = [sp.exp, sp.log, sp.tanh, sp.sqrt, sp.sin, sp.cos, sp.floor, abs]
     for number, value in enumerate([*(f(x) for f in functions), sp.exp(x) - 1, abs(x) ** (x / 64)]):
         model.output(f"f{number}", value)
     random = np.random.default_rng(0)
@@ -183,3 +183,10 @@ def test_every_function_of_the_reference_has_the_same_bits():
         numbers = ~np.isnan(values)
         assert np.array_equal(~np.isnan(found[name]), numbers)
         assert found[name][numbers].tobytes() == values[numbers].tobytes()
+
+
+def test_the_viewer_passes_the_device_on(tmp_path, capsys):
+    small_design().save(tmp_path)
+    for what in ([str(tmp_path)], ["--spacing", "8"]):
+        assert main(["view", *what, "--engine", "golden", "--device", "cuda", "--no-browser"]) == 2
+        assert "a GPU" in capsys.readouterr().err

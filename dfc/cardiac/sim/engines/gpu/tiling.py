@@ -89,7 +89,9 @@ def choose_tiling(work: Workload, gpu: GpuProperties) -> Tiling:
     resident = next((n for cost, n in RESIDENT_THREADS.items() if work.cost <= cost), HEAVY_THREADS)
     # A processor's cache is its fast memory. Room is left for the tiles, and for several groups.
     shared = not gpu.is_cpu and 0 < work.table_bytes <= gpu.shared_memory * 2 // 3
-    plain = Tiling(1, min(THREADS, gpu.group_threads), 1, resident, shared)
+    # Smaller groups fill the registers better, but each has its own copy of the tables.
+    threads = THREADS // 2 if resident == HEAVY_THREADS and not shared else THREADS
+    plain = Tiling(1, min(threads, gpu.group_threads), 1, resident, shared)
     best, least = plain, _step_seconds(Tiles(plain, work), work, gpu) / GAIN
     resident = min(resident, TILED_THREADS)
     for rows, columns, steps in _candidates(work, plain, gpu):
