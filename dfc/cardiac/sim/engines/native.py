@@ -49,6 +49,7 @@ class NativeTissue(CompiledEngine):
         work = cost(self._bits)
         calls = (node for part in self._bits.blocks() for _, node in part.find("call"))
         registers = 4 if any("function" in call.attrs for call in calls) else 2
+        registers //= 2 if self.grid.medium else 1  # a medium's stencil needs many for itself
         widest = vector_bits() // 32 * (registers if work < SMALL_COST else 1)
         lanes = min(widest, 1 << (self.grid.cells - 1).bit_length())
         return make_program(partial(self.write_step, frozenset()), lanes, work, self.inside)

@@ -190,10 +190,10 @@ class _About(TypedDict):
 
 def _write(result: Result, path: str | os.PathLike[str]) -> None:
     held = result.snapshot
-    own = {
-        f"{STATES}{number}": _to_words(values, held.formats[name])
-        for number, (name, values) in enumerate(held.values.items())
-    }
+    names = {f"{STATES}{number}": name for number, name in enumerate(held.values)}
+    # One at a time, since those of a masked grid are far larger when they are spread over it.
+    states = LazyMapping(names, lambda x: _to_words(held.values[names[x]], held.formats[names[x]]))
+    own: dict[str, NDArray[Any]] = {}
     if result.probes is not None:
         own[PROBES] = result.probes
     if result.compressed:
@@ -230,7 +230,7 @@ def _write(result: Result, path: str | os.PathLike[str]) -> None:
         for prefix, values in ((PARAMETERS, kept.parameters), (INPUTS, kept.inputs)):
             own |= {f"{prefix}{number}": x for number, x in enumerate(values.values())}
     text = json.dumps(to_data(about, _About))
-    write_archive(path, arrays | {ABOUT: np.array(text.encode())} | own)
+    write_archive(path, arrays | {ABOUT: np.array(text.encode())} | states | own)
 
 
 @suggests_keywords

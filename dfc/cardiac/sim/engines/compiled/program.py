@@ -145,13 +145,13 @@ class PackedVector(CellVector):
         live = self.code.emit(self.type("i1"), f"bitcast {bits} to {self.type('i1')}")
         if label == self._inside:
             return live.resize(self.type(element).bits)
-        access = Access(label, element, shift)
         # Cells side by side share their cache lines, so one prefetch serves a row of neighbours.
         is_new_row = all(abs(x.shift - shift) > 2 for x in self.accesses if x.label == label)
+        self.accesses.setdefault(Access(label, element, shift), len(self.accesses))
         parts = []
         for segment in range(segments):
             position = entry.at(segment, 4).load(TABLE_WORD).resize(64, signed=True)
-            address = self._address(access, position)
+            address = self._address(Access(label, element), position)
             if is_new_row and is_state(label):
                 address.at(FETCH_AHEAD, 1).prefetch()
             parts.append(address.load(Type(element, size)))
