@@ -1,5 +1,6 @@
 """Computes exponentials of related arguments from one another: e^(k u + c) is e^c (e^u)^k."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from fractions import Fraction
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import mpmath
 from dfc.ir import REAL, Builder, Graph
 from dfc.ir.reals.algebra import Algebra
 from dfc.ir.reals.calculus import ONE, Form, Forms
-from dfc.ir.reals.evaluate import ancestors, to_mpf
+from dfc.ir.reals.evaluate import to_mpf
 
 MOST_POWER = 5  # of k, which multiplies the error of e^u
 MOST_OFFSET = 40  # of c. The two forms overflow or underflow apart only beyond e^(709 - c)
@@ -32,10 +33,22 @@ def shared_powers(graph: Graph, kept: Collection[int]) -> dict[int, Power]:
     for index, _ in graph.find("add", "sub"):
         for cancelling in _cancelling(forms[index], graph):
             left.pop(cancelling, None)
-    relatives: dict[int, dict[int, Power]] = {}
-    for base, u in left.items():
-        others = sorted(left.keys() - ancestors(graph.nodes, [base]))
-        relatives[base] = {i: power for i in others if (power := _power(base, u, left[i]))}
+    depth: list[int] = []  # of exponentials within exponentials; at one depth, none needs another
+    for node in graph.nodes:
+        depth.append((node.op == "exp") + max((depth[arg] for arg in node.args), default=0))
+    families: dict[object, dict[int, Form]] = defaultdict(dict)
+    for index, form in left.items():
+        if terms := frozenset(form.keys() - {ONE}):
+            families[depth[index], terms][index] = form
+    return {i: power for family in families.values() for i, power in _cover(family).items()}
+
+
+def _cover(family: dict[int, Form]) -> dict[int, Power]:
+    """Picks bases greedily among exponentials whose arguments have the same terms."""
+    relatives = {
+        base: {i: power for i, x in family.items() if i != base and (power := _power(base, u, x))}
+        for base, u in family.items()
+    }
     found: dict[int, Power] = {}
     while relatives:
         base = max(relatives, key=lambda base: len(relatives[base].keys() & relatives.keys()))
@@ -66,10 +79,7 @@ def _cancelling(form: Form, graph: Graph) -> list[int]:
 
 
 def _power(base: int, u: Form, argument: Form) -> Power | None:
-    terms = u.keys() - {ONE}
-    if not terms or terms != argument.keys() - {ONE}:
-        return None
-    k, *others = [argument[term] / u[term] for term in terms]
+    k, *others = [argument[term] / u[term] for term in u.keys() - {ONE}]
     if k.denominator > 1 or abs(k) > MOST_POWER or any(other != k for other in others):
         return None
     offset = argument.get(ONE, Fraction(0)) - k * u.get(ONE, 0)

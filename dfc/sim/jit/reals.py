@@ -23,6 +23,7 @@ from dfc.sim.jit.rounds import rounds
 from dfc.util.errors import ToolError
 
 FUNCTION_COST = 30  # in plain operations
+UNROLLED_COST = 4500
 REGISTERS_AT_ONCE = 4  # in a batch's loop
 
 _OPERATORS: dict[str, Callable[..., Value]] = {
@@ -76,7 +77,8 @@ class RealWriter:
             yield from self._write_unbatched(graph, wanted)
             return
         in_registers = self._real.lanes >= register_lanes(64)
-        unrolled = in_registers and vector_bits() == 512  # with fewer registers, a loop is quicker
+        # With fewer registers, or more code than the processor keeps decoded, a loop is quicker.
+        unrolled = in_registers and vector_bits() == 512 and cost(graph) < UNROLLED_COST
         for round in rounds(graph, wanted, _is_batched, interleaved=in_registers):
             for index in round.plain:
                 values[index] = self._apply(graph[index], list(map(value, graph[index].args)))
