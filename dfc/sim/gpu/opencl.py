@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -87,7 +88,9 @@ class OpenClGpu(Gpu):
         quiet = warnings.catch_warnings(action="ignore", category=cl.CompilerWarning)
         try:
             with progress("Compiling for OpenCL"), quiet:
-                program = cl.Program(self.context, in_dialect(source)).build(cache_dir=False)
+                program = cl.Program(self.context, in_dialect(source))
+                # A GPU's driver has a cache of its own.
+                program.build(cache_dir=False)  # type: ignore[arg-type]
         except cl.Error as error:
             problem = f"The OpenCL driver of {self.properties.name} cannot compile a kernel"
             raise ToolError(f"{problem}:\n{str(error)[:2000]}") from error
@@ -123,7 +126,7 @@ class _OpenClBuffer(GpuBuffer):
         self._gpu, self.size = gpu, size
         with _reported():  # a driver may take the memory only on first use, so this waits for it
             self.memory = cl.Buffer(gpu.context, cl.mem_flags.READ_WRITE, size)
-            cl.enqueue_fill_buffer(gpu.queue, self.memory, np.uint8(0), 0, zeros).wait()
+            cl.enqueue_fill_buffer(gpu.queue, self.memory, np.zeros(1, np.uint8), 0, zeros).wait()
 
     def write(self, array: HostArray, offset: int = 0) -> None:
         with _reported():
@@ -143,7 +146,7 @@ class _OpenClKernel:
         self._is_typed = False
 
     def __call__(self, groups: int, threads: int, *arguments: GpuBuffer | int) -> None:
-        given = [x.memory if isinstance(x, _OpenClBuffer) else x for x in arguments]
+        given: list[Any] = [x.memory if isinstance(x, _OpenClBuffer) else x for x in arguments]
         with self._lock, _reported():
             if not self._is_typed:  # with the types, pyopencl sets arguments ten times as fast
                 types = [None if isinstance(x, GpuBuffer) else np.int64 for x in arguments]

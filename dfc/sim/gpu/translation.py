@@ -21,8 +21,8 @@ _SIGNS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
 _SIGNS |= {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/"}
 _SHIFTS = ("shl", "lshr", "ashr")
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_CONVERSIONS = ("trunc", "zext", "sext", "bitcast", "fptrunc", "fpext")
-_CONVERSIONS += ("sitofp", "uitofp", "fptosi", "fptoui")
+_CONVERSIONS = {"trunc", "zext", "sext", "bitcast", "fptrunc", "fpext"}
+_CONVERSIONS |= {"sitofp", "uitofp", "fptosi", "fptoui"}
 # The C library's functions that IEEE 754 defines exactly.
 _EXACT = {name: name for name in ("fma", "fabs", "sqrt", "floor", "ceil", "trunc", "copysign")}
 _EXACT |= {"rint": "rint", "roundeven": "rint"}
