@@ -51,7 +51,9 @@ def test_the_kernel_and_the_engines_agree_with_the_reference(monkeypatch):
 
 @pytest.mark.slow
 def test_a_tuned_and_saved_design_matches_golden_in_verilator(tmp_path):
-    design = dfc.compile(varied(), dt=0.125, method="euler", target="generic").save(tmp_path)
+    runs = [{"duration": 2, "initial": media.start((2, 3, 4))}]
+    options = {"dt": 0.125, "method": "euler", "target": "generic", "calibrate": runs}
+    design = dfc.compile(varied(), **options).save(tmp_path)
     check(varied(), dfc.load_design(design), 3e-3, lambda x, **o: x.run(engine="verilator", **o))
 
 
