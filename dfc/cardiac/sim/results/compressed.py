@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class _PointsField:
 
     def __get__(self, traces: object, owner: type) -> Points:
         if traces is None:
-            raise AttributeError("points")  # so that it has no default
+            raise AttributeError("points")  # the class has no value of its own
         if callable(make := vars(traces)["points"]):
             vars(traces)["points"] = make()
         points: Points = vars(traces)["points"]
@@ -48,7 +48,7 @@ class CompressedTraces:
     steps: int  # from there to the end
     rest: float  # the model's own initial voltage
     cells: NDArray[np.int64]  # ascending
-    points: _PointsField = _PointsField()  # (rows, cells), in no order
+    points: Points  # (rows, cells), in no order
     # A cell that ran out of room is whole up to one step, and again from a later one. For any other
     # they are the end and the start. They count from `first`.
     whole_until: NDArray[np.int64]
@@ -130,6 +130,10 @@ class CompressedTraces:
         )
 
 
+# In the class it would count as the field's default.
+CompressedTraces.points = cast(Points, _PointsField())
+
+
 class TraceKeeper:
     """The compressor of one run, if it needs one, and what that has kept so far."""
 
@@ -169,7 +173,14 @@ class TraceKeeper:
             ends[full] = np.minimum((kept[rows, full] >> np.uint64(32)) - 1, steps)
         final = to_float32(voltage[own.cells])
         return CompressedTraces(
-            self._first, steps, self._rest, own.cells, gathered or points, until, since, final
+            self._first,
+            steps,
+            self._rest,
+            own.cells,
+            cast(Points, gathered or points),
+            until,
+            since,
+            final,
         )
 
 

@@ -35,6 +35,11 @@ class BlockEngines(ABC):
         geometry = {INSIDE, OWNED, *directions_in(formats)}
         return {port: format for port, format in formats.items() if port not in geometry}
 
+    @property
+    def work(self) -> float:
+        """Roughly, the operations for one cell. Those of up to 32 bits count half."""
+        return sum(1 if node.format.width > 32 else 0.5 for node in self.graph.nodes)
+
     @abstractmethod
     def engine(self, grid: Grid) -> CompiledEngine:
         """The engine for a block's grid."""

@@ -47,7 +47,7 @@ class DividedTissue(TissueEngine):
         self.team, self.engines, self.grid, self.device = team, engines, grid, device
         self.formats = engines.formats
         costs = GPU_ROUND if device != CPU else NETWORK_ROUND if team.has_network else CPU_ROUND
-        work = len(engines.graph.nodes)
+        work = engines.work
         costs = replace(costs, fixed=costs.fixed / work, longest=costs.longest / work)
         self.decomposition = Decomposition.of(grid, team.size, costs)
 
