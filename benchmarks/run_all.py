@@ -25,6 +25,7 @@ RUNS = {
     "one_cell": [""],
     "maps": [""],
     "bidomain": [""],
+    "mpi": [""],
     "accuracy": ["docs/reference/pictures/accuracy.png"],
     "software": ["", "--threads 2"],
     "scheduling": [""],
