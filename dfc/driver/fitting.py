@@ -10,9 +10,7 @@ from dfc.ir.resources import Resources
 from dfc.util.checks import positive
 from dfc.util.errors import DfcError, unknown_name
 
-# Shares of the logic and the flip-flops. A fuller device than the first may not route at all, and
-# beyond the second routing takes far longer, and another pipe costs much of the clock.
-ROUTABLE, WORTH_FILLING = 0.85, 0.52
+ROUTABLE = 0.85  # a share of the logic and the flip-flops: a fuller device may not route at all
 
 
 def room_in(device: Device, budget: object = None, share: float = ROUTABLE) -> Resources:

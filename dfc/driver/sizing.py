@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from dfc.driver.engines.engine import TissueParts
-from dfc.driver.fitting import WORTH_FILLING, room_in, shortage
+from dfc.driver.fitting import room_in, shortage
 from dfc.ir.device import Device
 from dfc.ir.resources import Resources
 from dfc.util.checks import count
@@ -94,7 +94,7 @@ def fill_device(make: Maker, device: Device, budget: object = None) -> TissuePar
         )
     if one.hardware.interval > 1:
         return one
-    room, layout = room_in(device, budget, WORTH_FILLING), one.layout
+    room, layout = room_in(device, budget, device.worth_filling), one.layout
     if layout.cascade:
         return make(_most_pipes(make, room, MOST_CASCADED), 1)
     # More pipes than this would wait for the pipeline.

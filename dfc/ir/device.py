@@ -23,6 +23,7 @@ class Delays:
     route_to_hard_block_ns: Annotated[float, key("reach")] = 0
     # From the output register of a DSP or block RAM to the logic, if builds use those registers.
     route_from_hard_block_ns: Annotated[float, key("homeward")] = 0
+    broadcast_ns: float = 0  # what a wire to all of the device adds, from its middle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,9 @@ class Device:
     lutram: tuple[int, int, int] | None
     shift_register: int = 0  # how many stages of a delay line one look-up table can be, if any
     external_bytes: int = 0  # of the memory that an AXI4 port can reach, if any
+    # The share of its logic and flip-flops that is worth filling with pipes. Beyond it routing
+    # takes far longer, and another pipe costs much of the clock.
+    worth_filling: float = 0.52
     delays: Delays
     areas: Areas = Areas()
 

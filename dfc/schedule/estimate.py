@@ -159,7 +159,7 @@ def _ports(pipeline: Pipeline) -> Resources:
     total = Resources(ff=pipeline.latency)
     for _, node in graph.find("input"):
         width = sum(format.width for format in node["formats"])
-        total += _PORT + Resources(ff=width if "lean" in node.attrs else 2 * width)
+        total += _PORT + Resources(ff=0 if "lean" in node.attrs else 2 * width)
     for _, node in graph.find("send"):
         width = sum(format.width for format in graph.operand_formats(node)[2:])
         spare = Resources() if "lean" in node.attrs else Resources(logic=width, ff=width)

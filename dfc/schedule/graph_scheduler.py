@@ -14,7 +14,7 @@ from dfc.schedule.pipeline import Pipeline
 from dfc.schedule.resource_sharing import PRODUCT_STAGES, bind_units, sharing_classes
 from dfc.schedule.sdc import SdcProblem
 from dfc.schedule.storage import delays_in_ram, tables_in_ram
-from dfc.schedule.timing import NodeTiming, TimingModel, node_timing
+from dfc.schedule.timing import NodeTiming, TimingModel, broadcast_delays, node_timing
 from dfc.util.difference_constraints import Conflict
 
 
@@ -113,7 +113,8 @@ class GraphScheduler:
             alone = timings[index] if index in self.callees else product
             tail = alone.head if alone.through else alone.tail
             timings[index] = NodeTiming(multiplexer, tail, span=1 + alone.span + wait)
-        return SdcProblem(graph, timings, self.clock.budget, self.static, delays, self.interval)
+        budget, broadcasts = self.clock.budget, broadcast_delays(graph, self.clock)
+        return SdcProblem(graph, timings, budget, self.static, delays, self.interval, broadcasts)
 
     def _timing(self, graph: Graph, index: int, in_ram: bool) -> NodeTiming:
         """A node's timing, scaled by its pipelining factor and capped at one clock."""

@@ -18,7 +18,8 @@ Between a node's `start` and `ready`:
 * `call` takes all operands at `start`, and its `pick`s are ready `latency` stages later. No call or
   delay spans an input stage.
 * `input` starts at an input stage. It and its `pick`s are ready one stage later, in the register
-  that holds the last token. `alive` and `final` are ready one stage after the last input stage.
+  that holds the last token. Those of a `lean` input are ready at once, on its port. `alive` and
+  `final` are ready one stage after the last input stage.
 * `counter` is a register: `ready == start`, and it does not depend on this tick's operands.
 * `delay` and `delay_by` are *line buffers*, which count valid ticks and not clocks. They take a
   token in at `start` and give one out at `ready`, which may be *earlier*. That is retiming: the

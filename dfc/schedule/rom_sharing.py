@@ -9,7 +9,7 @@ from dfc.schedule.pipeline import Pipeline, SharedRomPair
 
 # The share of the device's block RAMs above which ROMs are shared. Sharing ties two pipes to one
 # place on the chip, which is bad for routing.
-BRAM_PRESSURE = 0.75
+BRAM_PRESSURE = 0.9
 
 
 def with_shared_roms(pipeline: Pipeline, device: Device) -> Pipeline:

@@ -83,6 +83,7 @@ class SdcProblem:
 
     Every timing must be within `budget`, the picoseconds of logic that a stage may hold. `in_ram`
     has the delays in block RAM, each with the most stages from its start to its ready.
+    `broadcasts` has the delay that some values take to reach each reader.
     """
 
     def __init__(
@@ -92,10 +93,11 @@ class SdcProblem:
         budget: int,
         static: Collection[int],
         in_ram: Mapping[int, int],
-        interval: int = 1,
+        interval: int,
+        broadcasts: Mapping[int, int],
     ) -> None:
         self.graph, self.timings, self.budget, self.in_ram = graph, timings, budget, in_ram
-        self.interval = interval
+        self.interval, self._broadcasts = interval, broadcasts
         self.system = DifferenceSystem()
         self.dynamic = [index for index in range(len(graph.nodes)) if index not in static]
         self.input_order = order_inputs(graph)
@@ -198,7 +200,8 @@ class SdcProblem:
                 order(self.input_stages[level - 1], start, 1)
         elif op in ("send", "status", "write") or self._must_follow_inputs(index, op):
             order(self.input_stages[-1], start, 1)
-            order(self.input_stages[-1], ready, 1)
+            # A RAM that is read wholly before the stall boundary can use its own output register.
+            order(self.input_stages[-1], ready, 0 if op == "delay" and self.interval == 1 else 1)
 
     def _must_follow_inputs(self, index: int, op: str) -> bool:
         """Whether a node must come after the last input stage.
@@ -218,16 +221,19 @@ class SdcProblem:
         """
         start, timing = self.start[index], self.timings[index]
         paths: Paths = {}
+        from_register = timing.head
         for arg in self.graph[index].args:
+            head = min(timing.head + self._broadcasts.get(arg, 0), self.budget)
+            from_register = max(from_register, head)
             if arg in self.ready:
                 self.system.order(self.ready[arg], start)
                 for begin, length in self._paths[arg].items():
-                    paths[begin] = max(length + timing.head, paths.get(begin, 0))
+                    paths[begin] = max(length + head, paths.get(begin, 0))
         for begin in [begin for begin, length in paths.items() if length > self.budget]:
             self.system.order(begin, start, 1)
             del paths[begin]
-        if timing.through and timing.head:
-            paths[start] = max(timing.head, paths.get(start, 0))
+        if timing.through and from_register:
+            paths[start] = max(from_register, paths.get(start, 0))
         self._paths[index] = self._joined(paths) if timing.through else self._tail(index)
 
     def _tail(self, index: int) -> Paths:

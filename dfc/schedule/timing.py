@@ -1,6 +1,7 @@
 """The delay model for operator chaining. Times are whole picoseconds, so that sums are exact."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
@@ -16,6 +17,8 @@ _SHORTEST_CARRY_CHAIN = 4  # bits; cutting an adder finer gains nothing
 # In levels of LUTs. Two gates often share a LUT, and two multiplexers sometimes do.
 _GATE, _MULTIPLEXER = 0.8, 1.0
 _HANDSHAKE = 3.0  # from an input's enable to the registers that it stops
+# With the first number of readers a value spans several pipes, and with the second the device.
+_LEAST_BROADCAST, _WIDEST_BROADCAST = 8, 20
 
 
 class NodeTiming(NamedTuple):
@@ -99,6 +102,22 @@ def _ps(nanoseconds: float) -> int:
     return round(nanoseconds * 1000)
 
 
+def broadcast_delays(graph: Graph, clock: TimingModel) -> dict[int, int]:
+    """The extra delay of the wires from each of a kernel's values that has a high fan-out.
+
+    It falls in the stage of each reader, since the value's delay line ends in a single register.
+    The readers' area grows with their number, and so the wires with its root.
+    """
+    if any(graph.find("arg", "ret")):  # a block is placed in one region
+        return {}
+    readers = Counter(arg for node in graph.nodes for arg in set(node.args))
+    return {
+        index: _ps(clock.device.delays.broadcast_ns * min(count / _WIDEST_BROADCAST, 1) ** 0.5)
+        for index, count in readers.items()
+        if count >= _LEAST_BROADCAST and graph[index].op not in ("const", "input", "call")
+    }
+
+
 def node_timing(
     graph: Graph, index: int, known: KnownBits, clock: TimingModel, in_ram: bool
 ) -> NodeTiming:
@@ -125,6 +144,8 @@ def node_timing(
             limit_varies = graph[node.args[1]].op not in ("const", "length", "scalar")
             compare = clock.carry_chain(node.format.width)
             return NodeTiming(clock.luts(1) + limit_varies * compare, inner=compare + clock.luts(2))
+        case "input" if "lean" in node.attrs:  # its token comes straight from the port
+            return NodeTiming(clock.luts(_HANDSHAKE), min(route_out or clock.budget, clock.budget))
         case "input":
             return NodeTiming(clock.luts(_HANDSHAKE), span=1)
         case "send" | "status" | "write":

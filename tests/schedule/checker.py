@@ -64,7 +64,7 @@ def obeys_its_rule(p, index, node, start, ready):
         case "pick":
             return ready == p.ready[node.args[0]]
         case "input":
-            return start in p.input_stages and ready == start + 1
+            return start in p.input_stages and ready == start + ("lean" not in node.attrs)
         case "alive" | "final":
             return ready == p.input_stages[-1] + 1
         case "send" | "status" | "write":

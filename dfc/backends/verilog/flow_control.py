@@ -126,12 +126,10 @@ class FlowControl:
     def _hold(self, index: int, port_in: StreamInput) -> None:
         """Builds the registers that keep an input's last token, and its count of unused tokens."""
         label, stage = self.pipeline.graph[index]["label"], self.pipeline.start[index] + 1
-        name = self.datapath.name(index, stage)
-        enable, clear = (
-            (self.datapath.moves(stage), None) if port_in.lean else (port_in.take, self.clear)
-        )
-        held = [self.rtl.register(name, x, enable, clear=clear) for x in port_in.fields]
-        self.datapath.define_picks(index, held, stage)
+        name, fields = self.datapath.name(index, stage), port_in.fields
+        if not port_in.lean:
+            fields = [self.rtl.register(name, x, port_in.take, clear=self.clear) for x in fields]
+        self.datapath.define_picks(index, fields, self.pipeline.ready[index])
         if label not in self.control.ports.unused:
             return
         unused = Const(0) if port_in.lean else port_in.held

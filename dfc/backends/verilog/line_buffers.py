@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 
 from dfc.backends.verilog.flow_control import FlowControl
 from dfc.backends.verilog.submodules import RamPorts
-from dfc.ir import Affine
+from dfc.ir import Affine, Node
 
 
 class LineBuffers:
@@ -21,7 +21,8 @@ class LineBuffers:
     def build(self) -> None:
         groups: dict[tuple[Affine, int, int, bool], list[int]] = {}
         kept: dict[tuple[Affine, int, int, Affine, str], list[int]] = {}
-        for index, node in self.graph.find("delay"):
+        # In the order of their sources, one pipe's values share a RAM, which can then lie near it.
+        for index, node in sorted(self.graph.find("delay"), key=lambda x: self._source(x[1])):
             key = (node["by"], self.pipeline.start[index], self.pipeline.ready[index])
             if index in self.pipeline.kept:
                 kept.setdefault((*key, node["period"], node["kept"]), []).append(index)
@@ -36,6 +37,11 @@ class LineBuffers:
                 self._in_fabric(members, by, start, min(ready, start))
         for index, _ in self.graph.find("delay_by"):
             self._delay_by(index)
+
+    def _source(self, delay: Node) -> int:
+        """The node that computes a delay's tokens."""
+        (index,) = delay.args
+        return self.graph[index].args[0] if self.graph[index].op == "wire" else index
 
     def _in_fabric(self, members: list[int], by: Affine, start: int, ready: int) -> None:
         """Builds delays as shift registers, or as a FIFO in distributed RAM."""
