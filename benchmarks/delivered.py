@@ -1,31 +1,45 @@
 """The time from a call to its result, for one second of the Minimal cable on each board.
 
-    python benchmarks/delivered.py [TARGET ...] [--ms 5]
+    python benchmarks/delivered.py [CASE ...] [--ms 2] [--unrouted]
 
-Each row has `design.run_time` for the whole second. Emulating that would take hours, so the clocks
-are counted for two short runs, of `--ms` and of twice that, sampled as the whole second is. The
-line through them is extended to one second. The clock is the one that the design was scheduled for.
+Each design is built as `hardware.py` builds it, which the cache then spares. Each row has
+`design.run_time` for the whole second. Emulating that would take hours, so clocks are counted in
+the emulated board for `--ms` and for twice that, sampled as the whole second is, and the line
+through them is extended. The case `cpu` times dfc's own engines on one thread of this machine.
 """
 
 import argparse
+import os
+import time
 import warnings
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
+from hardware import CASES, counted_clocks, tissue_of
 from result_tables import Table, significant
 
 import dfc
 from dfc.targets import SerialLink, find_target
 
-CELLS, DT, DURATION = 8192, 0.0125, 1000
+CABLE, DURATION = CASES["minimal"], 1000
+MAPS = "Activation and APD maps"
 TIMERS = {"activation": 0.5, "repolarisation": 0.13}
-# The tissue's timers, and the run's options. The first has the sample that a whole second gets.
+# The first has the sample that a whole second gets by default.
 RUNS = {
-    "Every cell": ({}, {"sample": 0.5}),
-    "One probe": ({}, {"sample": 0.1, "probes": [80]}),
-    "Activation and APD maps": (TIMERS, {"sample": None}),
+    "Every cell": {"sample": 0.5},
+    "One probe": {"sample": 0.1, "probes": [80]},
+    MAPS: {"sample": None},
 }
-TABLE = Table(
+# The target, and what is recorded.
+BOARD_CASES = {
+    "ecpix5": ("ecpix5-85f", ["Every cell", "One probe"]),
+    "ecpix5-maps": ("ecpix5-85f", [MAPS]),
+    "ulx3s": ("ulx3s-85f", ["Every cell", "One probe"]),
+    "ulx3s-maps": ("ulx3s-85f", [MAPS]),
+    "arty": ("arty-a7-100t", ["Every cell", "One probe"]),
+}
+MOST_EMULATED_SECONDS = 0.5  # of the board's own time, which is a thousand times that here
+BOARDS = Table(
     "delivered",
     "python benchmarks/delivered.py",
     "estimated",
@@ -34,11 +48,17 @@ TABLE = Table(
         "run": "Recorded",
         "pipes": "Pipes",
         "mhz": "MHz",
+        "clock": "Clock is",
         "predicted": "`run_time`, s",
         "counted": "From counted clocks, s",
-        "emulated": "Emulated, ms",
     },
     keys=2,
+)
+CPU = Table(
+    "delivered-cpu",
+    "python benchmarks/delivered.py cpu",
+    "measured",
+    {"engine": "Engine", "first": "First call, s", "seconds": "Later calls, s"},
 )
 
 
@@ -50,41 +70,73 @@ def with_timed_emulator(name: str):
     return replace(target, board=replace(target.board, link=replace(link, timed=True)))
 
 
-def compiled(target: str, timers: dict):
-    pulse = dfc.Stimulus(amplitude=0.66, duration=1, region=np.s_[:5])
-    geometry = {"dx": 0.25, "diffusion": 0.1171}
-    cable = dfc.Tissue(dfc.models.minimal(), CELLS, stimuli=[pulse], **geometry, **timers)
-    return dfc.compile(cable, dt=DT, pipes="auto", target=with_timed_emulator(target))
-
-
-def counted_seconds(design, run: dict, ms: float) -> float:
-    """The board's time for the whole duration, extended from two short runs."""
-    seconds = []
+def counted_seconds(design, run: dict, ms: float) -> float | None:
+    """The board's time for the whole duration, unless even a short run takes too long."""
+    if design.run_time(duration=2 * ms, **run) > MOST_EMULATED_SECONDS:
+        return None
     with design.emulate() as port, warnings.catch_warnings(action="ignore"):
-        for duration in (ms, 2 * ms):
+
+        def seconds(duration: float) -> float:
             design.run(engine="board", port=port, duration=duration, check=False, **run)
-            seconds.append(port.seconds())
-    return seconds[0] + (seconds[1] - seconds[0]) * (DURATION - ms) / ms
+            return port.seconds()
+
+        short = seconds(ms)
+        if run["sample"]:
+            slope = (seconds(2 * ms) - short) / ms
+        else:  # only the core works during the run, and the maps are slow to emulate twice
+            slope = counted_clocks(design) / design.dt / (design.hardware.running_mhz * 1e6)
+    return short + slope * (DURATION - ms)
+
+
+def measure_board(case: str, ms: float, routed: bool) -> None:
+    target, names = BOARD_CASES[case]
+    tissue = tissue_of(CABLE, **(TIMERS if MAPS in names else {}))
+    design = dfc.compile(tissue, **CABLE.options, target=with_timed_emulator(target))
+    if routed and case != "arty":  # no open tool routes it
+        design = design.build(attempts=1, fastest=True)
+    for name in names:
+        counted = ms and counted_seconds(design, RUNS[name], ms)
+        BOARDS.record(
+            board=target,
+            run=name,
+            pipes=design.pipes,
+            mhz=round(design.hardware.running_mhz, 1),
+            clock="routed" if "placed" in design.report else "asked for",
+            predicted=significant(design.run_time(duration=DURATION, **RUNS[name])),
+            counted=significant(counted) if counted else None,
+        )
+
+
+def measure_cpu() -> None:
+    """Times the default run, which records every cell, by the wall clock."""
+    os.environ["DFC_THREADS"] = "1"
+    tissue = tissue_of(CABLE)
+    stepping = {name: CABLE.options[name] for name in ("dt", "method")}
+    engines = {
+        "float64": partial(dfc.simulate, tissue, **stepping),
+        "tuned": dfc.compile(tissue, **stepping).run,
+    }
+    for name, run in engines.items():
+        seconds = []
+        for _ in range(3):
+            start = time.perf_counter()
+            run(duration=DURATION)
+            seconds.append(significant(time.perf_counter() - start, 2))
+        CPU.record(engine=name, first=seconds[0], seconds=min(seconds[1:]))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", default=["ecpix5-85f", "ulx3s-85f", "arty-a7-100t"])
-    parser.add_argument("--ms", type=float, default=5, help="0 gives only the predictions")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    cases = [*BOARD_CASES, "cpu"]
+    parser.add_argument("cases", nargs="*", metavar="case", help=", ".join(cases))
+    parser.add_argument("--ms", type=float, default=2, help="0 gives only the predictions")
+    parser.add_argument("--unrouted", action="store_true", help="keep the clock that is asked for")
     options = parser.parse_args()
-    for target in options.targets:
-        for name, (timers, run) in RUNS.items():
-            design = compiled(target, timers)
-            counted = options.ms and counted_seconds(design, run, options.ms)
-            TABLE.record(
-                board=target,
-                run=name,
-                pipes=design.pipes,
-                mhz=design.hardware.running_mhz,
-                predicted=significant(design.run_time(duration=DURATION, **run)),
-                counted=significant(counted) if counted else None,
-                emulated=3 * options.ms or None,
-            )
+    for case in options.cases or cases:
+        if case == "cpu":
+            measure_cpu()
+        else:
+            measure_board(case, options.ms, routed=not options.unrouted)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,12 @@ ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- (figures|listing): (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MARKS = "¹²³⁴⁵"
 
-# The README's cable: its row in the routed table, and its millions of cell updates in one second.
-HEADLINE_TISSUE = "Minimal, 8192 cells, `dt` 0.0125"
+# The README's cable: the runs that it shows, and its millions of cell updates in one second.
+HEADLINE_RUNS = {
+    ("ulx3s-85f", "Activation and APD maps"): "ULX3S-85F, serial",
+    ("ecpix5-85f", "Every cell"): "ECPIX-5, Ethernet",
+    ("ecpix5-85f", "One probe"): "ECPIX-5, Ethernet",
+}
 HEADLINE_UPDATES = 8192 * 80_000 / 1e6
 
 Row = dict[str, Value]
@@ -51,26 +55,30 @@ def provenance(table: dict) -> str:
 
 
 def headline() -> str:
-    """The README's table: the published rates for one cable, beside the two routed ones."""
+    """The README's table: the published times for one cable, beside dfc's from call to result."""
 
-    def routed(design: str, row: Row) -> Row:
-        seconds = significant(HEADLINE_UPDATES / row["rate"], 2)
-        return {"design": design, "hardware": "ULX3S-85F", "rate": row["rate"], "seconds": seconds}
+    def row(design: str, hardware: str, recorded: str | None, seconds: float) -> Row:
+        rate, rounded = significant(HEADLINE_UPDATES / seconds), significant(seconds, 2)
+        return dict(zip(columns, (design, hardware, recorded, rate, rounded), strict=True))
 
-    table, (sketch,) = load("hardware-routed"), baselines("hardware-routed")
-    (own,) = (row for row in table["rows"] if row["tissue"] == HEADLINE_TISSUE)
-    rows = [
-        *baselines("headline"),
-        {**routed("Sized by hand, routed", sketch), "source": sketch["source"]},
-        routed("**dfc, from the equations alone, routed**", own),
-    ]
     columns = {
         "design": "Design",
         "hardware": "Hardware",
+        "recorded": "Recorded",
         "rate": "Million updates/s",
         "seconds": "Seconds",
     }
-    return markdown(columns, rows, provenance({**table, "rows": [own]}))
+    cpu, boards, (sketch,) = load("delivered-cpu"), load("delivered"), baselines("hardware-routed")
+    cpu["rows"] = [x for x in cpu["rows"] if x["engine"] == "tuned"]
+    boards["rows"] = [x for x in boards["rows"] if (x["board"], x["run"]) in HEADLINE_RUNS]
+    by_hand = row("Sized by hand, routed", "ULX3S-85F", None, HEADLINE_UPDATES / sketch["rate"])
+    rows = [*baselines("headline"), {**by_hand, "source": sketch["source"]}]
+    rows += [row("dfc, measured", "One CPU core", "Every cell", x["seconds"]) for x in cpu["rows"]]
+    rows += [
+        row("**dfc, routed**", HEADLINE_RUNS[x["board"], x["run"]], x["run"], x["counted"])
+        for x in sorted(boards["rows"], key=lambda x: -x["counted"])
+    ]
+    return markdown(columns, rows, f"{provenance(cpu)}\n{provenance(boards)}")
 
 
 def block(kind: str, name: str) -> str:

@@ -3,7 +3,8 @@
     python benchmarks/hardware.py [case ...] [--models FOLDER] [--attempts N]
 
 A rate is cells ÷ clocks per step, counted in Verilator, × the clock that passed routing, with the
-serial link in the design. A routed case takes ten minutes or more. The designs go to build/.
+board's links in the design. A full device takes about twenty minutes.
+The designs go to build/.
 """
 
 import argparse
@@ -18,14 +19,16 @@ import dfc
 from dfc.fpga.synthesis import synthesise
 
 ROOT = Path(__file__).resolve().parents[1]
+MODELS = ROOT.parent / "shared/models/files"
 COUNTED_STEPS = 8
 CASE = {"tissue": "Tissue", "target": "Target", "pipes": "Pipes"}
 AREA = {"logic": "Logic", "ff": "FF", "dsp": "DSP", "bram": "Block RAM"}
+CLOCKS = {"asked": "Asked, MHz", "predicted": "Predicted", "mhz": "Routed"}
 ROUTED = Table(
     "hardware-routed",
     "python benchmarks/hardware.py",
     "routed",
-    {**CASE, "mhz": "MHz", "rate": "Million updates/s", "speed": "× real time", **AREA},
+    {**CASE, **CLOCKS, "rate": "Million updates/s", "speed": "× real time", **AREA},
     keys=2,
 )
 SYNTHESISED = Table(
@@ -67,6 +70,7 @@ def tp06(_: Path) -> dfc.Model:
 
 
 beeler_reuter = published("beeler_reuter_model_1977")
+FULL_ECPIX5 = {"target": "ecpix5-85f", "pipes": "auto"}
 
 CASES = {
     "minimal-size": minimal("256 cells", 256),
@@ -83,6 +87,7 @@ CASES = {
     ),
     "iyer-vu9p": Case("Iyer from CellML, 256 cells", published("iyer"), 256, {"target": "vu9p"}),
     "minimal": minimal("8192 cells, `dt` 0.0125", 8192, "routed", pipes="auto"),
+    "minimal-ecpix5": minimal("8192 cells, `dt` 0.0125", 8192, "routed", **FULL_ECPIX5),
     "beeler-reuter": Case(
         "Beeler-Reuter from CellML, 2048 cells, `dt` 0.02",
         beeler_reuter,
@@ -90,7 +95,10 @@ CASES = {
         {"dt": 0.02, "pipes": 6},
         "routed",
     ),
-    "tp06": Case("TP06, 512 cells, `dt` 0.02", tp06, 512, {"dt": 0.02}, "routed"),
+    "tp06": Case("TP06, 512 cells, `dt` 0.02", tp06, 512, {"dt": 0.02, "pipes": "auto"}, "routed"),
+    "tp06-ecpix5": Case(
+        "TP06, 512 cells, `dt` 0.02", tp06, 512, {"dt": 0.02, **FULL_ECPIX5}, "routed"
+    ),
     "minimal-icebreaker": minimal(
         "256 cells, `dt` 0.05", 256, "routed", dt=0.05, target="icebreaker"
     ),
@@ -114,10 +122,10 @@ def counted_clocks(design) -> float:
     return (long - short) / steps
 
 
-def compiled(case: Case, models: Path):
+def tissue_of(case: Case, models: Path = MODELS, **timers) -> dfc.Tissue:
     pulse = dfc.Stimulus(amplitude=case.amplitude, start=10, duration=1, region=np.s_[:5])
     options = {"dx": 0.25, "diffusion": case.diffusion, "stimuli": [pulse]}
-    return dfc.compile(dfc.Tissue(case.model(models), case.shape, **options), **case.options)
+    return dfc.Tissue(case.model(models), case.shape, **options, **timers)
 
 
 def rates(design, case: Case, mhz: float) -> tuple[float, float]:
@@ -127,7 +135,7 @@ def rates(design, case: Case, mhz: float) -> tuple[float, float]:
 
 
 def measure(name: str, case: Case, models: Path, attempts: int) -> None:
-    design = compiled(case, models)
+    design = dfc.compile(tissue_of(case, models), **case.options)
     report = design.report
     row = {"tissue": case.title, "target": report["target"], "pipes": report["pipes"]}
     if case.stage == "routed":
@@ -135,7 +143,9 @@ def measure(name: str, case: Case, models: Path, attempts: int) -> None:
         placed = design.report["placed"]
         mhz, area = placed["clock_mhz"], {kind: placed[kind] for kind in AREA}
         each, speed = rates(design, case, mhz)
-        ROUTED.record(**row, mhz=round(mhz, 1), rate=significant(each * mhz), speed=speed, **area)
+        clocks = {"asked": report["clock_mhz"], "predicted": design.report.get("predicted_mhz")}
+        clocks["mhz"] = round(mhz, 1)
+        ROUTED.record(**row, **clocks, rate=significant(each * mhz), speed=speed, **area)
     if "synthesised" in case.stage:
         SYNTHESISED.record(
             **row, **vars(synthesise(design.verilog, report["top"], report["target"]))
@@ -149,7 +159,7 @@ def measure(name: str, case: Case, models: Path, attempts: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="case", help=", ".join(CASES))
-    parser.add_argument("--models", type=Path, default=ROOT.parent / "shared/models/files")
+    parser.add_argument("--models", type=Path, default=MODELS)
     parser.add_argument("--attempts", type=int, default=1)
     given = parser.parse_args()
     for name in given.cases or CASES:

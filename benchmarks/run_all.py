@@ -35,12 +35,11 @@ RUNS = {
     "compilers": [""],
     "operators": [""],
     "estimates": [""],
-    "clocks": [""],
     "tolerances": [""],
     "published": [""],
     "compiling": [""],
-    "delivered": [""],
     "hardware": [""],
+    "delivered": [""],
 }
 NEEDS_EMPTY_CACHE = {"published"}  # it times tuning, so it must find no tuning in the cache
 

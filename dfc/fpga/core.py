@@ -17,6 +17,10 @@ class CompiledCore(Protocol):
     @property
     def verilog(self) -> str: ...
 
+    @property
+    def running_mhz(self) -> float:
+        """The bitstream's clock, or without a bitstream `clock_mhz`."""
+
 
 def host_ports(core: CompiledCore) -> CorePorts:
     """The ports that a host drives. In real time, pins drive the others."""

@@ -135,7 +135,7 @@ class Board:
         timebase = self.timebase
         check_harmless(core.verilog, [core.top, *core.ports.pins()])
         verilog = core.verilog + self.wrapper_verilog(core)
-        return self.link.emulate(verilog, wrapper_name(core), timebase, core.clock_mhz)
+        return self.link.emulate(verilog, wrapper_name(core), timebase, core.running_mhz)
 
     def constraints(self, pins: Sequence[Pin]) -> str:
         """The pin constraints of a design with those real-time pins."""

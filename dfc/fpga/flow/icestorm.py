@@ -5,10 +5,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from dfc.fpga.flow.icestorm_timing import add_multiplier, longest_path, read_sdf
-from dfc.fpga.flow.nextpnr import JsonModule, Nextpnr, TimedPath
+from dfc.fpga.flow.icestorm_timing import add_multiplier, longest_path
+from dfc.fpga.flow.nextpnr import JsonModule, Nextpnr
 from dfc.fpga.flow.open_tools import OpenTools
 from dfc.fpga.flow.yosys import Synthesis
+from dfc.fpga.sdf import TimedPath, read_sdf
 from dfc.ir.resources import Resources
 
 if TYPE_CHECKING:

@@ -1,21 +1,22 @@
-"""One run of nextpnr to place and route, and of a packer to make the bitstream. Both are cached."""
+"""nextpnr, to place and route, and a packer to make the bitstream. Each run is cached."""
 
 import json
 import re
 import subprocess
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dfc.fpga.board.board import Board
 from dfc.fpga.board.family import PllSetting
 from dfc.fpga.flow.yosys import Netlist
 from dfc.fpga.platforms import find_platform
+from dfc.fpga.sdf import TimedPath
 from dfc.ir.operator_table import OPERATORS
 from dfc.ir.resources import Resources
 from dfc.util.cache import cached_build
@@ -26,7 +27,6 @@ from dfc.util.wasm import limit_advice, tool_command
 if TYPE_CHECKING:
     from amaranth.build import Platform as AmaranthPlatform
 
-TimedPath = list[tuple[float, str]]  # the arrival time in ns, and the name, of each net along it
 JsonModule = dict[str, Any]  # a module of a netlist, as Yosys writes it
 
 # What synthesis and packing add to the name of a signal.
@@ -47,6 +47,15 @@ class Routed:
     used: Resources
     fmax_mhz: float
     critical_path: tuple[str, ...]  # its signals, with the time at which each is reached
+    predicted_mhz: float | None = None  # before routing
+
+
+class ClockTiming(NamedTuple):
+    """One clock domain of a routed design."""
+
+    needed_mhz: float
+    reached_mhz: float
+    path: TimedPath  # the critical one
 
 
 class Nextpnr(ABC):
@@ -71,10 +80,6 @@ class Nextpnr(ABC):
     def fold_registers(self, module: JsonModule) -> None:
         """Moves flip-flops of a netlist into DSPs and RAMs, where synthesis has not."""
         return None
-
-    def clock_constraints(self, module: JsonModule) -> str:
-        """Constraints for the clocks that a netlist's own logic divides from the oscillator."""
-        return ""
 
     def untimed_path(self, module: JsonModule, folder: Path) -> TimedPath | None:
         """The critical path, if nextpnr cannot time some paths. It ran in `folder`."""
@@ -101,53 +106,81 @@ class Nextpnr(ABC):
             )
         return board.device or own
 
-    def with_folded_registers(self, netlist: Path) -> str:
-        """The text of a JSON netlist, after `fold_registers`."""
-        design = json.loads(netlist.read_text())
-        self.fold_registers(_top(design))
-        return json.dumps(design)
+    def with_folded_registers(self, netlist: Path) -> dict[str, Any]:
+        """A JSON netlist, after `fold_registers`."""
+        design: dict[str, Any] = json.loads(netlist.read_text())
+        self.fold_registers(top_module(design))
+        return design
+
+    def predicted_mhz(
+        self, netlist: Netlist, constraints: str, board: Board, seed: int
+    ) -> float | None:
+        """The clock that `route` is likely to reach, if that can be told much sooner."""
+        return None
 
     def route(self, netlist: Netlist, constraints: str, board: Board, seed: int) -> Routed:
         """Places and routes a netlist, whether or not it then meets timing."""
-        options = [
+        folder, clocks = self.place_and_route(netlist, constraints, board, seed)
+        report = json.loads((folder / "report.json").read_text())
+        used = {kind: report["utilization"][name]["used"] for kind, name in self.used.items()}
+        core = core_clock(clocks)
+        for name, (needed, reached, _) in clocks.items():
+            if "crystal" in name or "oscillator" in name:
+                needed = float(board.timebase.oscillator_mhz)
+            if name != core and reached < needed:
+                raise BuildError(
+                    f"The clock domain {name} must run at {needed:.4g} MHz, whatever the core's "
+                    f"clock, and reaches {reached:.4g}. Build with --fastest, which tries more "
+                    "seeds."
+                )
+        _, fmax, path = clocks[core]
+        layout = (folder / "layout").read_text()
+        predicted = self.predicted_mhz(netlist, constraints, board, seed)
+        return Routed(layout, replace(netlist.used, **used), fmax, in_users_names(path), predicted)
+
+    def place_and_route(
+        self, netlist: Netlist, constraints: str, board: Board, seed: int
+    ) -> tuple[Path, dict[str, ClockTiming]]:
+        """The cached folder with "layout" and "report.json", and the timing of each clock."""
+        options = self.routing_options(board, seed)
+        design = self.with_folded_registers(netlist.path)
+        text = json.dumps(design)
+
+        def build(folder: Path) -> None:
+            self.run_on(text, constraints, options, folder, f"Placing and routing, seed {seed}")
+
+        key = [self.version(), text, constraints, *options]
+        folder = cached_build("routes", key, "Placing and routing", build)
+        report = json.loads((folder / "report.json").read_text())
+        clocks = {
+            name: ClockTiming(x["constraint"], x["achieved"], _critical_path(report, name))
+            for name, x in report["fmax"].items()
+            if name != _GROUND
+        }
+        core, untimed = core_clock(clocks), self.untimed_path(top_module(design), folder)
+        if untimed and 1000 / untimed[-1][0] < clocks[core].reached_mhz:
+            clocks[core] = ClockTiming(clocks[core].needed_mhz, 1000 / untimed[-1][0], untimed)
+        return folder, clocks
+
+    def routing_options(self, board: Board, seed: int) -> list[str]:
+        """The options of a run that writes "layout" and "report.json"."""
+        return [
             *self.part(board),
             *self.router_options,
-            *("--json", "netlist.json", f"--{self.constraints_option}", "constraints"),
             *(f"--{self.layout_option}", "layout", "--report", "report.json"),
             *("--seed", str(seed), "--timing-allow-fail"),
         ]
-        folded = self.with_folded_registers(netlist.path)
-        module = _top(json.loads(folded))
-        constraints += self.clock_constraints(module)
 
-        def build(folder: Path) -> None:
-            # The tools see only the folder that they start in.
-            (folder / "netlist.json").write_text(folded)
-            (folder / "constraints").write_text(constraints)
-            self._run(self.router, options, folder, f"Placing and routing, seed {seed}")
-            (folder / "netlist.json").unlink()
-
-        key = [self._version(), folded, constraints, *options]
-        folder = cached_build("routes", key, "Placing and routing", build)
-        report = json.loads((folder / "report.json").read_text())
-        used = {kind: report["utilization"][name]["used"] for kind, name in self.used.items()}
-        reached = {x: timing["achieved"] for x, timing in report["fmax"].items() if x != _GROUND}
-        clock = max(reached, key=lambda name: "clock" in name)  # or the oscillator alone
-        for name, mhz in reached.items():
-            needed = report["fmax"][name]["constraint"]
-            if "crystal" in name or "oscillator" in name:
-                needed = float(board.timebase.oscillator_mhz)
-            if name != clock and mhz < needed:
-                raise BuildError(
-                    f"The clock domain {name} must run at {needed:.4g} MHz, whatever the core's "
-                    f"clock, and reaches {mhz:.4g}. Build with --fastest, which tries more seeds."
-                )
-        fmax, path = reached[clock], _critical_path(report["critical_paths"], clock)
-        untimed = self.untimed_path(module, folder)
-        if untimed and 1000 / untimed[-1][0] < fmax:
-            fmax, path = 1000 / untimed[-1][0], untimed
-        layout = (folder / "layout").read_text()
-        return Routed(layout, replace(netlist.used, **used), fmax, in_users_names(path))
+    def run_on(
+        self, netlist: str, constraints: str, options: list[str], folder: Path, doing: str
+    ) -> None:
+        """Runs nextpnr in a folder, on the texts of a JSON netlist and of its constraints."""
+        # The tools see only the folder that they start in.
+        (folder / "netlist.json").write_text(netlist)
+        (folder / "constraints").write_text(constraints)
+        inputs = ["--json", "netlist.json", f"--{self.constraints_option}", "constraints"]
+        self._run(self.router, [*inputs, *options], folder, doing)
+        (folder / "netlist.json").unlink()
 
     def pack(self, layout: str) -> bytes:
         """The bitstream of a routed design."""
@@ -157,7 +190,7 @@ class Nextpnr(ABC):
             self._run(self.packer, [*self.packer_options, "layout", "bits"], folder, "Packing")
             (folder / "layout").unlink()
 
-        key = [self._version(), layout, *self.packer_options]
+        key = [self.version(), layout, *self.packer_options]
         return (cached_build("bitstreams", key, "Packing", build) / "bits").read_bytes()
 
     def _run(self, function: str, options: list[str], folder: Path, doing: str) -> None:
@@ -180,7 +213,8 @@ class Nextpnr(ABC):
             lines = [f"{doing} failed:", *errors, remedy, limit_advice()]
             raise BuildError("\n".join(lines).rstrip())
 
-    def _version(self) -> str:
+    def version(self) -> str:
+        """That of the package with the tools. It raises if that is not installed."""
         try:
             return version(self.package)
         except PackageNotFoundError:
@@ -198,11 +232,18 @@ def in_users_names(path: TimedPath) -> tuple[str, ...]:
     return tuple(f"{nanoseconds:.1f} ns: {name}" for name, nanoseconds in by_time)
 
 
-def _top(design: Mapping[str, Any]) -> JsonModule:
+def core_clock(names: Iterable[str]) -> str:
+    """Which of a board design's clocks is the core's: the PLL's, or else the oscillator."""
+    return max(names, key=lambda name: ("clock" in name, "crystal" in name))
+
+
+def top_module(design: Mapping[str, Any]) -> JsonModule:
+    """The top module of a JSON netlist."""
     return next(module for module in design["modules"].values() if "top" in module["attributes"])
 
 
-def _critical_path(paths: Sequence[Mapping[str, Any]], clock: str) -> TimedPath:
-    hops = next(path["path"] for path in paths if path["from"] == path["to"] == f"posedge {clock}")
+def _critical_path(report: Mapping[str, Any], clock: str) -> TimedPath:
+    paths = (x for x in report["critical_paths"] if x["from"] == x["to"] == f"posedge {clock}")
+    hops = next((path["path"] for path in paths), [])
     names = (x["to"]["cell"] if x["type"] == "setup" else x.get("net", "") for x in hops)
     return list(zip(accumulate(hop["delay"] for hop in hops), names, strict=True))

@@ -55,7 +55,8 @@ class TimingClosure:
         wanted = self.board.clock(design.hardware.clock_mhz)
         self.nextpnr.part(self.board)  # a wrong board is refused before hours are spent
         ceiling = math.inf if options.fastest else float(wanted.mhz)
-        tried = self.search(design, wanted, options.seeds, options.fastest)
+        likely = self._likely_to_pass(design, wanted, options.seeds[0])
+        tried = self.search(likely, wanted, options.seeds, options.fastest)
         # A deeper pipeline may take more clocks for a step, so speed decides and not the clock.
         best = max(tried, key=lambda x: min(x.routed.fmax_mhz, ceiling) / x.cycles)
         passing = [attempt for attempt in tried if attempt.passes]
@@ -79,6 +80,27 @@ class TimingClosure:
                 f"runs at {float(best.clock.mhz):.4g} MHz, which passes."
             )
         return self._packed(best)
+
+    def _likely_to_pass(self, design: B, clock: PllSetting, seed: int) -> B:
+        """The design, or a deeper one if placement alone predicts a miss and a gain from that.
+
+        Placement takes a small part of routing's time, and the first attempt then reuses it.
+        """
+        predicted = self._predicted_mhz(design, clock, seed)
+        if predicted is None or predicted >= clock.mhz:
+            return design
+        deeper = self._deepened(design, clock, float(clock.mhz) / predicted)
+        if deeper is design:
+            return design
+        reached = min(self._predicted_mhz(deeper, clock, seed) or 0, clock.mhz)
+        gains = reached / deeper.cycles_per_step > predicted / design.cycles_per_step
+        return deeper if gains else design
+
+    def _predicted_mhz(self, design: B, clock: PllSetting, seed: int) -> float | None:
+        verilog, top, constraints = self._sources(design, clock)
+        netlist = self.synthesis.netlist(verilog, top)
+        design.check_fit(netlist.used)
+        return self.nextpnr.predicted_mhz(netlist, constraints, self.board, seed)
 
     def search(
         self, design: B, clock: PllSetting, seeds: range, use_all: bool
@@ -135,13 +157,17 @@ class TimingClosure:
         miss = float(latest.clock.mhz) / latest.routed.fmax_mhz
         if miss <= 1 + SEED_SPREAD:
             return latest.design
+        return self._deepened(latest.design, latest.clock, miss)
+
+    def _deepened(self, design: B, clock: PllSetting, miss: float) -> B:
+        """The design pipelined to make up a miss by that factor, or itself if that does not fit."""
         # Its warnings would be of a clock that the user did not ask for.
         with warnings.catch_warnings(action="ignore", category=DfcWarning):
-            deeper = latest.design.deepened(max(miss, DEEPER))
+            deeper = design.deepened(max(miss, DEEPER))
         if deeper is None or not deeper.fits():
-            return latest.design
-        verilog, top, _ = self._sources(deeper, latest.clock)
-        return deeper if deeper.fits(self.synthesis.netlist(verilog, top).used) else latest.design
+            return design
+        verilog, top, _ = self._sources(deeper, clock)
+        return deeper if deeper.fits(self.synthesis.netlist(verilog, top).used) else design
 
     def _reclocked(self, attempt: RoutingAttempt[B], ceiling: float) -> RoutingAttempt[B]:
         """The attempt at the fastest clock that it passes, routed again if the family needs it."""
@@ -165,11 +191,13 @@ class TimingClosure:
             "clock_mhz": math.floor(attempt.clock.mhz * 1000) / 1000,
             "fmax_mhz": math.floor(routed.fmax_mhz * 1000) / 1000,
         }
-        figures = {
+        figures: dict[str, object] = {
             "synthesised": attempt.synthesised.counts(),
             "placed": routed.used.counts() | clocks,
             "seed": attempt.seed,
             "critical_path": list(routed.critical_path),
         }
+        if routed.predicted_mhz:
+            figures["predicted_mhz"] = round(routed.predicted_mhz, 1)
         files = self.board.files(attempt.design.hardware, attempt.clock)
         return Built(attempt.design, figures, files, self.nextpnr.pack(routed.layout))

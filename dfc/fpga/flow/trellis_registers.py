@@ -1,9 +1,11 @@
-"""Moves the flip-flops after an ECP5's multipliers and RAMs into them, which Yosys does not do.
+"""Moves the flip-flops beside an ECP5's multipliers and RAMs into them, which Yosys does not do.
 
 These blocks stand in fixed rows. With a register inside, the block's own delay and the long wire
-back to the logic fall in different clocks.
+to or from the logic fall in different clocks. nextpnr does not time the 4 ns between a multiplier's
+input and output registers, but the link's RAMs already make every period longer than that.
 """
 
+import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ Primitive = dict[str, Any]  # as Yosys writes it in JSON
 Bit = int | str  # a net's number, or "0" or "1"
 # At this width both of a RAM's outputs follow its read port's clock and enables, those of B.
 PAIRED_WIDTH = 36
+_OPERAND = re.compile(r"[AB]\d+")
 
 
 class _Fold(NamedTuple):
@@ -22,7 +25,7 @@ class _Fold(NamedTuple):
 
 
 def fold_registers(module: dict[str, Any]) -> None:
-    """Changes a netlist in place, so that its hard blocks use their own output registers."""
+    """Changes a netlist in place, so that its hard blocks use their own registers."""
     primitives, readers = module["cells"], _readers(module)
 
     def foldable(kind: str) -> list[_Fold]:
@@ -36,10 +39,53 @@ def fold_registers(module: dict[str, Any]) -> None:
     folds = [fold for fold in multipliers if fold.controls in commonest]
     for fold in folds:
         _into_multiplier(fold.block, *fold.controls)
-    folds += [fold for fold in rams if _into_ram(fold.block, list(fold.followers), *fold.controls)]
-    for fold in folds:
+    rams = [fold for fold in rams if _into_ram(fold.block, list(fold.followers), *fold.controls)]
+    for fold in folds + rams:
         for pin, name in fold.followers.items():
             fold.block["connections"][pin] = primitives.pop(name)["connections"]["Q"]
+    _fold_operands(module, folds)
+
+
+def _fold_operands(module: dict[str, Any], multipliers: list[_Fold]) -> None:
+    """Turns on the input registers of each multiplier whose operands have little logic before them.
+
+    The long wire then follows that logic in its clock. A flip-flop with other readers stays too.
+    """
+    primitives = module["cells"]
+    drivers = {
+        bits[0]: name
+        for name, primitive in primitives.items()
+        for pin, bits in primitive["connections"].items()
+        if bits and primitive["port_directions"][pin] == "output"
+    }
+
+    def is_early(bit: Bit, luts: int) -> bool:
+        """Whether a net is a constant, or follows flip-flops through at most so many LUTs."""
+        if bit not in drivers:
+            return isinstance(bit, str)
+        kind, pins = (primitives[drivers[bit]][x] for x in ("type", "connections"))
+        if kind == "LUT4" and luts:
+            return all(is_early(pins[pin][0], luts - 1) for pin in "ABCD")
+        return bool(kind == "TRELLIS_FF")
+
+    def can_move(bit: Bit, controls: tuple[Bit, Bit]) -> bool:
+        primitive = primitives[drivers[bit]] if bit in drivers else {"connections": {}}
+        data = primitive["connections"].get("DI")
+        return bool(data) and _controls(primitive, data) == controls and is_early(data[0], 1)
+
+    bypassed = set()
+    for block, _, controls in multipliers:
+        pins = block["connections"]
+        operands = {pin: bits[0] for pin, bits in pins.items() if _OPERAND.fullmatch(pin)}
+        varying = {pin: bit for pin, bit in operands.items() if not isinstance(bit, str)}
+        # nextpnr cannot time a multiplier that registers only one operand.
+        if all(can_move(bit, controls) for bit in varying.values()):
+            block["parameters"] |= {"REG_INPUTA_CLK": "CLK0", "REG_INPUTB_CLK": "CLK0"}
+            pins |= {x: primitives[drivers[bit]]["connections"]["DI"] for x, bit in varying.items()}
+            bypassed |= set(varying.values())
+    readers = _readers(module)
+    for bit in bypassed - readers.keys():
+        del primitives[drivers[bit]]
 
 
 def _readers(module: dict[str, Any]) -> dict[Bit, list[str | None]]:
@@ -102,4 +148,5 @@ def _into_ram(block: Primitive, outputs: list[str], clock: Bit, enable: Bit) -> 
             return False
     for side in "AB" if paired else used:
         settings[f"REGMODE_{side}"], pins[f"OCE{side}"] = "OUTREG", [enable]
+        block["port_directions"][f"OCE{side}"] = "input"
     return True

@@ -1,11 +1,10 @@
 """Compiles Verilog and the harness into a shared library, cached by content."""
 
-import sys
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from dfc.sim.verilator.toolchain import Tools, check_harmless
+from dfc.sim.verilator.toolchain import SHARED_LIBRARY, Tools, check_harmless
 from dfc.util.cache import cached_build
 
 _SOURCES = {
@@ -13,9 +12,6 @@ _SOURCES = {
     for name in ("model.hpp", "model.cpp", "memory.hpp", "harness.cpp")
 }
 _HIDDEN = "-fvisibility=hidden"  # so that cores in one process share nothing
-# conda-forge's C++ library is newer than the one that Python has loaded.
-_OWN_LIBRARIES = ["-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL,--gc-sections,-s"]
-_SHARED = ["-shared", *(_OWN_LIBRARIES if sys.platform == "linux" else [])]
 
 
 def build_library(verilog: str, top: str, pins: Sequence[str], *, trace: bool) -> Path:
@@ -28,7 +24,7 @@ def build_library(verilog: str, top: str, pins: Sequence[str], *, trace: bool) -
         (folder / "pins.inc").write_text("".join(f"PIN({pin})\n" for pin in pins))
         (folder / "model.cpp").write_text(_SOURCES["model.cpp"])
         harness = _harness(tools)
-        options = [_HIDDEN, f"-I{harness}", f"-DWAVEFORM={trace:d}", *_SHARED]
+        options = [_HIDDEN, f"-I{harness}", f"-DWAVEFORM={trace:d}", *SHARED_LIBRARY]
         objects = [harness / "harness.o", *tools.runtimes(trace=trace)]
         tools.link(folder, "core.so", *options, "model.cpp", *objects)
 

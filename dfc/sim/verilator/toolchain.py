@@ -5,6 +5,7 @@ The compiler is called directly: make would cost time, and cannot take spaces in
 
 import re
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,6 +19,9 @@ _VERILATE = [
     *("--output-split", "0", "--output-split-cfuncs", "2000", "-fno-dfg", "--prefix", "Vtop"),
 ]
 _COMPILE = ["-std=gnu++17", "-O1", "-w", "-fPIC", "-pipe", "-pthread", "-DVL_USER_FATAL"]
+# conda-forge's C++ library is newer than the one that Python has loaded.
+_OWN_LIBRARIES = ["-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL,--gc-sections,-s"]
+SHARED_LIBRARY = ["-shared", *(_OWN_LIBRARIES if sys.platform == "linux" else [])]
 
 # Verilator writes a block's code once, not for each instance, if it has to keep the block's ports.
 _SETTINGS = """\

@@ -10,6 +10,7 @@ import pytest
 import dfc
 from dfc.fpga.flow.nextpnr import Routed, in_users_names
 from dfc.fpga.flow.timing_closure import TimingClosure
+from dfc.fpga.flow.trellis import NextpnrEcp5
 from dfc.fpga.flow.yosys import Netlist
 from dfc.targets import ICESTORM, Board, Nextpnr, Resources, Synthesis, find_target
 from dfc.tools.cli import main
@@ -67,8 +68,9 @@ def test_programming_says_what_is_missing(tmp_path, monkeypatch, capsys):
 class Tools:
     """Stands in for Yosys and nextpnr, with the given outcomes in turn."""
 
-    def __init__(self, monkeypatch, *fmax):
-        self.fmax, self.seeds = iter(fmax), []
+    def __init__(self, monkeypatch, *fmax, predicted=()):
+        self.fmax, self.seeds, predicted = iter(fmax), [], iter(predicted)
+        monkeypatch.setattr(NextpnrEcp5, "predicted_mhz", lambda *_: next(predicted, None))
         monkeypatch.setenv("DFC_THREADS", "1")  # so that they are used in this process
         monkeypatch.setattr(Board, "wrapper_verilog", lambda *_: "")
         monkeypatch.setattr(Synthesis, "netlist", lambda *_: Netlist(None, Resources()))
@@ -111,7 +113,7 @@ def test_seeds_side_by_side_give_what_they_give_in_turn():
 @pytest.mark.slow
 def test_a_wide_miss_deepens_the_pipeline_and_keeps_the_bits(monkeypatch, tmp_path):
     Tools(monkeypatch, 75, 104)
-    design = dfc.compile(dfc.Tissue(plain_cell(), 200, dx=1, diffusion=1), **SMALL)
+    design = long_cable()
     with pytest.warns(dfc.DfcWarning, match="pipeline is now deeper"):
         built = dfc.load_design(design.build().save(tmp_path))
     assert built.report["latency"] > design.report["latency"]
@@ -120,6 +122,23 @@ def test_a_wide_miss_deepens_the_pipeline_and_keeps_the_bits(monkeypatch, tmp_pa
 
     again = Tools(monkeypatch, 104)
     assert built.build().verilog == built.verilog and again.seeds == [2]
+
+
+def long_cable():
+    return dfc.compile(dfc.Tissue(plain_cell(), 200, dx=1, diffusion=1), **SMALL)
+
+
+def test_a_miss_that_placement_predicts_is_mended_before_any_routing(monkeypatch):
+    tools, design = Tools(monkeypatch, 104, predicted=(80, 103)), long_cable()
+    with pytest.warns(dfc.DfcWarning, match="pipeline is now deeper"):
+        built = design.build()
+    assert tools.seeds == [1] and built.report["latency"] > design.report["latency"]
+
+
+@pytest.mark.parametrize("predicted", [(100,), (90, 89)])
+def test_the_pipeline_stays_if_placement_predicts_a_pass_or_no_gain(monkeypatch, predicted):
+    tools, design = Tools(monkeypatch, 101, predicted=predicted), long_cable()
+    assert design.build().verilog == design.verilog and tools.seeds == [1]
 
 
 def test_a_deeper_pipeline_that_makes_a_step_slower_is_not_taken(monkeypatch):

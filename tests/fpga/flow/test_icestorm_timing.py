@@ -5,7 +5,8 @@ import pytest
 
 import dfc
 from dfc.fpga.flow import nextpnr
-from dfc.fpga.flow.icestorm_timing import PRODUCT_NS, add_multiplier, longest_path, read_sdf
+from dfc.fpga.flow.icestorm_timing import PRODUCT_NS, add_multiplier, longest_path
+from dfc.fpga.sdf import read_sdf
 
 # A register, a multiplier and a register, with wires of 3 and 4 ns between them.
 SDF = r"""

@@ -83,3 +83,46 @@ def test_a_ram_with_an_enable_of_its_own_stays():
     block = ram(enable="1")
     assert not folded(block, flip_flop(10), flip_flop(11))
     assert block == ram(enable="1")
+
+
+def with_operands(first, second, *others):
+    """A multiplier whose operands are the outputs of those two. Net 5 is a RAM's output."""
+    (a,), (b,) = (x["connections"]["Q"] for x in (first, second))
+    cells = {
+        "block": primitive("MULT18X18D", {}, {"A0": a, "A1": "0", "B0": b}, {"P0": 100}),
+        "after": flip_flop(100),
+        "source": flip_flop(20),
+        "ram": primitive("DP16KD", {}, {}, {"DOA0": 5}),
+        "reader": lut(5, 6),
+        "first": first,
+        "second": second,
+    } | {f"other{n}": x for n, x in enumerate(others)}
+    fold_registers({"cells": cells, "ports": {}})
+    return cells
+
+
+def lut(data, output):
+    return primitive("LUT4", {}, {"A": data, **dict.fromkeys("BCD", "0")}, {"Z": output})
+
+
+def test_a_multiplier_takes_its_operands_flip_flops_but_leaves_those_that_others_read():
+    cells = with_operands(flip_flop(30), flip_flop(31), lut(30, 31), lut(41, 50))
+    pins, settings = cells["block"]["connections"], cells["block"]["parameters"]
+    assert [pins[x] for x in ("A0", "A1", "B0")] == [[30], ["0"], [31]]
+    assert settings["REG_INPUTA_CLK"] == settings["REG_INPUTB_CLK"] == "CLK0"
+    assert "first" not in cells and "second" in cells
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        [flip_flop(30, enable=7)],
+        [flip_flop(30, reset=7)],
+        [flip_flop(5)],  # after a RAM
+        [flip_flop(32), lut(30, 31), lut(31, 32)],
+    ],
+)
+def test_neither_operand_moves_if_one_is_late_or_has_other_controls(second):
+    cells = with_operands(flip_flop(33), *second, lut(30, 33))
+    assert "REG_INPUTA_CLK" not in cells["block"]["parameters"]
+    assert cells["block"]["connections"]["A0"] == [43] and "first" in cells

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import dfc
-from dfc.fpga.flow import nextpnr
+from dfc.fpga.flow.trellis_routing import PackedDesign
 from dfc.fpga.transport.ethernet import channel, liteeth_core
 from dfc.fpga.transport.ethernet.channel import UdpChannel
 from dfc.fpga.transport.ethernet.connection import EthernetConnection
@@ -165,15 +165,15 @@ def test_a_run_ends_if_the_serial_link_takes_the_core():
 
 @pytest.mark.slow
 def test_a_small_design_meets_timing_in_every_clock_domain(monkeypatch):
-    folders, build = [], nextpnr.cached_build
-    monkeypatch.setattr(
-        nextpnr, "cached_build", lambda *x: folders.append(build(*x)) or folders[-1]
-    )
+    routes, route = [], PackedDesign.route
+    monkeypatch.setattr(PackedDesign, "route", lambda *x: routes.append(route(*x)) or routes[-1])
     design = dfc.compile(double, target=ECPIX5)
     report = design.build(attempts=1, workers=1).report
-    domains = json.loads((folders[0] / "report.json").read_text())["fmax"].values()
-    assert sorted(round(x["constraint"]) for x in domains) == [50, 100, 125, ECPIX5.clock_mhz]
-    assert all(x["achieved"] > x["constraint"] for x in domains)
+    [(folder, clocks)] = routes
+    assert sorted(round(x.needed_mhz) for x in clocks.values()) == [50, 100, 125, ECPIX5.clock_mhz]
+    theirs = json.loads((folder / "report.json").read_text())["fmax"]
+    assert theirs.keys() == clocks.keys()
+    assert all(theirs[name]["achieved"] > x.needed_mhz for name, x in clocks.items())
     links = ECPIX5.board.area(design.hardware.ports)
     assert links.logic == pytest.approx(report["synthesised"]["logic"], rel=0.15)
     assert links.bram == report["synthesised"]["bram"]
