@@ -28,6 +28,7 @@ RUNS = {
     "mpi": [""],
     "accuracy": ["docs/reference/pictures/accuracy.png"],
     "software": ["", "--threads 2"],
+    "gpu": [""],  # with no GPU; see its help for one
     "scheduling": [""],
     "automaton": ["--hardware", "--growth"],
     "niederer": [""],

@@ -49,12 +49,14 @@ def test_a_sheet_of_two_cell_types_has_the_same_beat_times():
 
 @ci
 @pytest.mark.parametrize(
-    ("model", "method"),
-    [("tp06", "rush-larsen"), ("beeler_reuter", "rush-larsen-2"), ("karma", "euler")],
+    ("model", "method", "amplitude"),
+    [("tp06", "rush-larsen", 52), ("beeler_reuter", "rush-larsen-2", 50), ("karma", "euler", 3)],
 )
-def test_a_published_cell_beats_with_the_same_bits(model, method):
+def test_a_published_cell_beats_with_the_same_bits(model, method, amplitude):
     run = partial(dfc.simulate, getattr(dfc.models, model)(), dt=0.02, method=method)
-    found = check_same(run, duration=300, sample=5)
+    found = check_same(
+        run, duration=300, sample=5, stimuli=dfc.Stimulus(amplitude=amplitude, duration=1)
+    )
     assert np.ptp(found.voltage) > 1
 
 
@@ -92,6 +94,7 @@ def test_a_live_run_is_steered_as_on_the_cpu():
     assert ends[0] == ends[1]
 
 
+@ci
 def test_the_command_line_keeps_the_device_when_it_resumes(tmp_path):
     small_design().save(tmp_path / "design")
     first, second, third = (str(tmp_path / f"{name}.npz") for name in "abc")

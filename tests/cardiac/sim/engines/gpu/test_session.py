@@ -48,7 +48,7 @@ def everything(result):
     ("grid", "tiling"),
     [(grid, None) for grid in (GRIDS[0], GRIDS[1], GRIDS[4])]
     + [(GRIDS[6], PLAIN)]
-    + [pytest.param(grid, PLAIN, marks=ci) for grid in GRIDS[:6]],
+    + [pytest.param(grid, PLAIN, marks=pytest.mark.slow) for grid in GRIDS[:6]],
     ids=lambda x: str(x.shape) if isinstance(x, Grid) else None,
 )
 def test_every_bit_agrees_with_golden(grid, tiling):
@@ -117,17 +117,22 @@ SMALL_FLOAT, WIDE_FLOAT = dfc.dfeFloat(6, 12), dfc.dfeFloat(13, 60)
         ("torus", None, PLAIN),
         ("fibres", None, Tiling(16, 16, 3)),
         ("slab", None, PLAIN),
-        ("ring of fibres", SMALL_FLOAT, None),
         *(
             pytest.param(*case, marks=ci)
             for case in [
-                ("ring of fibres", None, None),
+                ("ring of fibres", SMALL_FLOAT, None),
                 ("cylinder", None, Tiling(8, 16, 4)),
-                ("holes", SMALL_FLOAT, Tiling(8, 16, 3)),
-                ("fibres", SMALL_FLOAT, Tiling(16, 16, 2)),
                 ("torus", dfc.dfeFloat(8, 24), PLAIN),
                 ("ring", dfc.dfeFloat(11, 53), None),
                 ("cable", WIDE_FLOAT, PLAIN),
+            ]
+        ),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("ring of fibres", None, None),
+                ("holes", SMALL_FLOAT, Tiling(8, 16, 3)),
+                ("fibres", SMALL_FLOAT, Tiling(16, 16, 2)),
                 ("cable", dfc.dfeFloat(4, 4), None),
             ]
         ),
