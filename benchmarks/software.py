@@ -1,6 +1,6 @@
-"""Cell updates a second in software: dfc's reference and native engines beside finitewave.
+"""Cell updates a second in software: dfc's reference and native engines beside two peers.
 
-All three run the same model on the same sheet while a plane wave crosses it. Each first runs until
+All run the same model on the same sheet while a plane wave crosses it. Each first runs until
 the wave is well inside, which also compiles its code; the rate is then the best of the next few
 stretches. One thread is timed in CPU time, and more by the wall clock. The exit status is 1 if a
 goal is missed.
@@ -10,19 +10,35 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers import FINITEWAVE
+from myokit_model import as_mmt
+from peers import FINITEWAVE, MYOKIT
 from result_tables import Table, significant, this_processor
 
 import dfc
 
-GOALS = {"reference": 4, "native": 8}  # times finitewave's rate
+PRECISIONS = {"tuned": "auto", "binary32": dfc.dfeFloat(8, 24), "binary64": dfc.dfeFloat(11, 53)}
+# For each model, the least ratio of one rate to another.
+GOALS = {
+    "minimal": {
+        ("reference", "finitewave"): 4,
+        ("tuned", "finitewave"): 22,
+        ("binary32", "reference"): 0.5,
+        ("binary64", "reference"): 0.25,
+    },
+    "tp06": {
+        ("reference", "finitewave"): 4,
+        ("tuned", "finitewave"): 8,
+        ("reference", "myokit"): 4,
+        ("tuned", "myokit"): 9,
+    },
+}
 TABLE = Table(
     "software",
     "python benchmarks/software.py",
@@ -32,10 +48,24 @@ TABLE = Table(
         "processor": "Processor",
         "threads": "Threads",
         "finitewave": "finitewave",
+        "myokit": "Myokit, float32",
         "reference": "Reference",
-        "native": "Native, tuned",
+        "tuned": "Native, tuned",
     },
     keys=3,
+)
+BY_PRECISION = Table(
+    "software-precisions",
+    "python benchmarks/software.py",
+    "measured",
+    {
+        "sheet": "Sheet",
+        "precision": "Precision",
+        "rate": "Wave along the first axis",
+        "ratio": "Against the reference",
+        "across": "Wave along the last axis",
+    },
+    keys=2,
 )
 
 
@@ -76,34 +106,57 @@ def measure(sheet: Sheet, run: Callable[..., Any]) -> dict[str, float]:
     return {"rate": updates / min(seconds), "excited": excited}
 
 
-def compare(sheet: Sheet, python: Path | None) -> bool:
-    """Records the rates, in millions of updates a second, and says whether the goals are met."""
-    pulse = dfc.Stimulus(
-        amplitude=sheet.amplitude, start=0, duration=1, region=np.s_[: sheet.paced, :]
-    )
+def plane_wave(sheet: Sheet, axis: int = 0) -> dfc.Stimulus:
+    """The pulse that sends a wave along an axis."""
+    region = (slice(None),) * axis + (slice(sheet.paced),) + (slice(None),) * (1 - axis)
+    return dfc.Stimulus(amplitude=sheet.amplitude, start=0, duration=1, region=region)
+
+
+def runners(sheet: Sheet, precisions: Sequence[str]) -> dict[str, Callable[..., Any]]:
+    """The reference, and a design in each precision on the native engine."""
     tissue = dfc.Tissue(
         getattr(dfc.models, sheet.model)("epi"),
         shape=(sheet.side, sheet.side),
         dx=sheet.dx,
         diffusion=sheet.diffusion,
-        stimuli=[pulse],
+        stimuli=[plane_wave(sheet)],
     )
-    design = dfc.compile(tissue, dt=sheet.dt, method=sheet.method, target="vu9p")
-    simulate = partial(dfc.simulate, tissue, dt=sheet.dt, method=sheet.method)
+    stepping = {"dt": sheet.dt, "method": sheet.method}
+    found = {"reference": partial(dfc.simulate, tissue, **stepping)}
+    for name in precisions:
+        design = dfc.compile(tissue, **stepping, precision=PRECISIONS[name], target="vu9p")
+        found[name] = partial(design.run, engine="native")
+    return found
+
+
+def compare(sheet: Sheet, python: Path | None) -> bool:
+    """Records the rates, in millions of updates a second, and says whether the goals are met."""
+    runs = runners(sheet, [*PRECISIONS] if sheet.threads == 1 else ["tuned"])
     found = {
         "finitewave": FINITEWAVE.run(asdict(sheet), python, NUMBA_NUM_THREADS=str(sheet.threads)),
-        "reference": measure(sheet, simulate),
-        "native": measure(sheet, partial(design.run, engine="native")),
+        **{name: measure(sheet, run) for name, run in runs.items()},
     }
-    TABLE.record(
-        sheet=f"{sheet.model}, {sheet.side} × {sheet.side}",
-        processor=this_processor(),
-        threads=sheet.threads,
-        **{name: significant(row["rate"] / 1e6) for name, row in found.items()},
-    )
+    if sheet.model == "tp06":  # Myokit has no tanh, which the Minimal model needs
+        mmt = as_mmt(dfc.models.tp06("epi"), sheet.amplitude)
+        found["myokit"] = MYOKIT.run(asdict(sheet) | {"mmt": mmt})
+    rates = {name: row["rate"] / 1e6 for name, row in found.items()}
+    place = {"sheet": f"{sheet.model}, {sheet.side} × {sheet.side}", "processor": this_processor()}
+    shown = {name: significant(rates[name]) for name in TABLE.columns if name in rates}
+    TABLE.record(**place, threads=sheet.threads, **{"myokit": None} | shown)
+    for name, run in runs.items() if sheet.threads == 1 else ():
+        across = measure(sheet, partial(run, stimuli=[plane_wave(sheet, axis=1)]))
+        BY_PRECISION.record(
+            sheet=place["sheet"],
+            precision=name,
+            rate=significant(rates[name]),
+            ratio=significant(rates[name] / rates["reference"], 2),
+            across=significant(across["rate"] / 1e6),
+        )
     print("Excited:", *(f"{name} {row['excited']:.0%}" for name, row in found.items()))
-    ratios = {name: row["rate"] / found["finitewave"]["rate"] for name, row in found.items()}
-    return all(ratios[name] >= goal for name, goal in GOALS.items())
+    goals = {pair: goal for pair, goal in GOALS[sheet.model].items() if pair[0] in rates}
+    for (own, other), goal in goals.items():
+        print(f"{own} against {other}: {rates[own] / rates[other]:.2f} times; the goal is {goal}")
+    return all(rates[own] >= goal * rates[other] for (own, other), goal in goals.items())
 
 
 def main() -> int:
