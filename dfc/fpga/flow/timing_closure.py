@@ -92,7 +92,10 @@ class TimingClosure:
         deeper = self._deepened(design, clock, float(clock.mhz) / predicted)
         if deeper is design:
             return design
-        reached = min(self._predicted_mhz(deeper, clock, seed) or 0, clock.mhz)
+        try:
+            reached = min(self._predicted_mhz(deeper, clock, seed) or 0, clock.mhz)
+        except BuildError:  # it is too full to place, and the design that was asked for is not
+            return design
         gains = reached / deeper.cycles_per_step > predicted / design.cycles_per_step
         return deeper if gains else design
 

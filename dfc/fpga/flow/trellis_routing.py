@@ -1,8 +1,9 @@
 """Place and route for the ECP5: nextpnr packs, dfc places, and nextpnr routes. Each is cached.
 
-When nextpnr reads a packed netlist back, it forgets which half of a slice each cell of a carry
-chain is in, and gives the second half the first's delays too. So the routed clock is found from
-two SDF files of nextpnr's: the packer's for the primitives, and the router's for the wires.
+nextpnr does not read a packed netlist back whole, and `_placed` makes up for that. It still forgets
+which half of a slice each cell of a carry chain is in, and gives both the first half's delays. So
+the routed clock is found from two SDF files of nextpnr's: the packer's for the primitives, and the
+router's for the wires.
 """
 
 import json
@@ -74,7 +75,7 @@ class PackedDesign:
         """What `Nextpnr.place_and_route` gives."""
         placement, graph = self.placement(seed), self._graph()
         clocks = self._clocks(graph)
-        options = [*self.nextpnr.routing_options(self.board, seed), "--no-pack", "--no-place"]
+        options = [*self.nextpnr.routing_options(self.board, seed), "--no-pack"]
         aims = {name: mhz for name, (_, mhz) in clocks.items()}
         aims[core_clock(clocks)] = ROUTER_AIM * placement.fmax_mhz
         constraints = "".join(f'FREQUENCY NET "{x}" {mhz:.2f} MHz;\n' for x, mhz in aims.items())
@@ -103,9 +104,13 @@ class PackedDesign:
         module = top_module(design)
         del module["settings"]["seed"]  # a netlist's settings overrule the command line
         for name, primitive in module["cells"].items():
-            attributes = primitive["attributes"]
-            if bel := bels.get(name) or attributes.pop("BEL", None):
-                attributes["NEXTPNR_BEL"] = bel
+            # As constraints, the places go through nextpnr's placer, which checks them. Places that
+            # are bound on loading would let the router swap the inputs of a carry chain's LUTs.
+            if name in bels:
+                primitive["attributes"]["BEL"] = bels[name]
+            # A port with no bits would be dropped, and then not be tied to its constant.
+            pins = primitive["connections"]
+            pins |= {port: ["x"] for port, bits in pins.items() if not bits}
         return design
 
     def _graph(self) -> TimingGraph:
@@ -137,8 +142,13 @@ class PackedDesign:
 def _check_analysis(routed: TimingGraph, clocks: Clocks, reported: dict[str, Any]) -> None:
     """Raises unless dfc's timing analysis, given the router's delays, agrees with the router's."""
     paths = critical_paths(routed)
-    for name in reported.keys() & clocks.keys():
-        path, theirs = paths.get(clocks[name][0]), reported[name]["achieved"]
+    for name, timing in reported.items():
+        if name not in clocks:
+            raise BuildError(
+                f"The clock {name} has no frequency, or no global buffer, so its timing cannot be "
+                "checked. Give it a FREQUENCY in the board's constraints."
+            )
+        path, theirs = paths.get(clocks[name][0]), timing["achieved"]
         if not path or not math.isclose(1000 / path[-1][0], theirs, rel_tol=0.005):
             raise BuildError(
                 f"dfc cannot reproduce nextpnr's {theirs:.4g} MHz for the clock {name}, so it "
@@ -149,7 +159,8 @@ def _check_analysis(routed: TimingGraph, clocks: Clocks, reported: dict[str, Any
 def _code_key() -> str:
     """A key of the code that turns a netlist into a placement."""
     flow = Path(__file__).parent
-    sources = [flow / "trellis_registers.py", *flow.with_name("place").glob("*.*")]
+    sources = [flow.with_name("sdf.py"), *flow.glob("trellis_*.py")]
+    sources += flow.with_name("place").glob("*.*")
     return key_of([path.read_bytes() for path in sorted(sources)])
 
 

@@ -10,7 +10,9 @@ import pytest
 import dfc
 from dfc.fpga.flow.nextpnr import Nextpnr, core_clock, top_module
 from dfc.fpga.flow.timing_closure import TimingClosure
-from dfc.fpga.flow.trellis_routing import PackedDesign
+from dfc.fpga.flow.trellis_registers import fold_registers
+from dfc.fpga.flow.trellis_routing import PackedDesign, _shorten_names
+from dfc.fpga.place.placer import Placement
 from dfc.fpga.sdf import critical_paths, read_sdf
 from dfc.targets import TRELLIS, find_target
 from tests.fpga.place.netlists import check_placement
@@ -21,8 +23,10 @@ BOARD = find_target("ulx3s-85f").board
 
 @dfc.kernel
 def mixed(k):
-    """It has carry chains, multipliers, and line buffers in both kinds of RAM."""
+    """It has carry chains, both kinds of RAM, and multipliers with and without registers."""
     x = k.input("x", dfc.dfeUInt(16))
+    with k.pipelining(0):
+        k.output("z", x * (x ^ 5) + x)
     k.output("y", x * x.offset(-700) + x.offset(-k.offset_parameter("lag", 1, 15)))
 
 
@@ -53,25 +57,59 @@ def test_timing_analysis_gives_nextpnrs_figure_from_nextpnrs_delays():
     assert predicted == pytest.approx(clocks[core_clock(clocks)].reached_mhz, rel=0.15)
 
 
-def test_the_packers_delays_and_the_layouts_settings_are_those_of_nextpnrs_own_flow(monkeypatch):
-    """The router alone forgets nothing else that reaches the timing or the bitstream."""
-    ours, _ = TRELLIS.nextpnr.place_and_route(*sources(), 1)
-    packed = PackedDesign.of(TRELLIS.nextpnr, *sources()).folder
-    monkeypatch.setattr(type(TRELLIS.nextpnr), "router_options", ("--sdf", "delays.sdf"))
-    theirs, _ = Nextpnr.place_and_route(TRELLIS.nextpnr, *sources(), 1)
+def settings(layout):
+    """Each tile's settings, but for its routes and the order of its LUTs' inputs.
 
-    def delays(folder):
-        graph = read_sdf((folder / "delays.sdf").read_text())
-        arcs = Counter((port, x, ns) for (_, port), y in graph.arcs.items() for x, ns in y.items())
-        registers = (*graph.launches.items(), *graph.setups.items())
-        return arcs, Counter((port, delay) for (_, port), delay in registers)
+    A carry chain's LUT can swap only A with B and C with D, and a RAM's none. So for those it is
+    counted how many inputs of each pair are unused, and each RAM's contents are kept.
+    """
+    found = {}
+    for tile in layout.split("\n\n"):
+        name, *lines = tile.splitlines() or [""]
+        modes, kept = dict(re.findall(r"enum: (SLICE.)\.MODE (\w+)", tile)), Counter()
+        for line in (x for x in lines if not x.startswith("arc:")):
+            if unused := re.fullmatch(r"enum: (SLICE.)\.([A-D])([01])MUX 1", line):
+                part, pin, half = unused.groups()
+                line = part, half, {"CCU2": pin in "AB", "DPRAM": pin}.get(modes[part])
+            elif table := re.fullmatch(r"word: (SLICE.)\.(K[01])\.INIT (\d+)", line):
+                line = (
+                    line
+                    if modes[table[1]] == "DPRAM"
+                    else (table[1], table[2], table[3].count("1"))
+                )
+            else:  # the router chooses between a tile's two wires for clocks, and for resets
+                line = re.sub(r"^enum: (LSR|CLK)[01]\.", r"\1.", line)
+            kept[line] += 1
+        if kept:
+            found[name] = kept
+    return found
 
-    def settings(folder):
-        """Those outside the logic tiles, whatever their sites."""
-        tiles = (folder / "layout").read_text().split("\n\n")
-        text = "\n".join(tile for tile in tiles if not re.match(r"\.tile \S+:(PLC2|CIB)", tile))
-        lines = re.findall(r"(?m)^(?:enum|word): (.*)", text)
-        return {re.sub(r"^(EBR|MULT18_|ALU54_|DSP_)\w+", r"\1", line) for line in lines}
 
-    assert delays(packed) == delays(theirs)
-    assert settings(ours) == settings(theirs)
+def test_with_nextpnrs_own_places_the_layout_and_delays_are_those_of_its_own_flow(monkeypatch):
+    """Writing the packed netlist and reading it back must lose nothing, such as a tied input."""
+    nextpnr, packed = TRELLIS.nextpnr, PackedDesign.of(TRELLIS.nextpnr, *sources())
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            type(nextpnr), "router_options", ("--sdf", "delays.sdf", "--write", "all.json")
+        )
+        patch.setattr(type(nextpnr), "fold_registers", shortened)
+        theirs, _ = Nextpnr.place_and_route(nextpnr, *sources(), 1)
+    placed = top_module(json.loads((theirs / "all.json").read_text()))["cells"]
+    bels = {name: placed[name]["attributes"]["NEXTPNR_BEL"] for name in packed.placement(1).bels}
+    monkeypatch.setattr(PackedDesign, "placement", lambda *_: Placement(bels, 100))
+    ours, _ = packed.route(1)
+
+    expected, actual = (settings((x / "layout").read_text()) for x in (theirs, ours))
+    assert any("CIB.J" in str(line) for tile in expected.values() for line in tile)  # tied inputs
+    assert actual == expected
+    own, read_back = (read_sdf((x / "delays.sdf").read_text()) for x in (theirs, packed.folder))
+    assert (own.arcs, own.launches, own.setups) == (
+        read_back.arcs,
+        read_back.launches,
+        read_back.setups,
+    )
+
+
+def shortened(_, module):
+    fold_registers(module)
+    _shorten_names(module)
