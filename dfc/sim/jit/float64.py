@@ -21,6 +21,7 @@ EXP2 = "exp2"
 
 _LOG2_E = Fraction("1.44269504088896340735992468100189")
 _JUMPS = (*COMPARISONS, "floor", "rom")
+_PASSING_SIGNS = ("mul", "div", "neg", "select")
 
 
 @lru_cache(maxsize=8)  # a model keeps its step from one run to the next
@@ -87,8 +88,11 @@ def _fuse(block: Graph, kept: set[int]) -> Graph:
     """Fuses each product with the sum that is its only reader."""
     b, moved = Builder(block.name), dict[int, int]()
     uses = Counter(arg for node in block.nodes for arg in node.args)
-    # With only one product rounded, the root of a b - c d could be that of a negative number.
+    # With only one product rounded, the root of k (a b - c d) could be that of a negative number.
     bases = {node.args[0] for _, node in block.find("sqrt", "log", "pow")}
+    for index, node in reversed(list(enumerate(block.nodes))):
+        if index in bases and node.op in _PASSING_SIGNS:
+            bases.update(node.args)
 
     def rebuilt(index: int) -> int | None:
         node = block[index]

@@ -117,10 +117,19 @@ def test_what_decides_a_comparison_or_a_floor_is_not_fused():
     assert run(block_of(formula), [10.0]).tolist() == [[1], [0]]
 
 
-def test_a_root_of_equal_products_is_zero():
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda a, x, difference: difference,
+        lambda a, x, difference: a.scale(Fraction(3), difference),
+        lambda a, x, difference: a.over(difference, x),
+        lambda a, x, difference: a.select(a.apply("lt", x, a.number(5)), difference, x),
+    ],
+)
+def test_a_root_of_equal_products_is_zero(around):
     def formula(a, x):
         other = a.plus(x, a.number(Fraction(1, 10**30)))
-        return [a.apply("sqrt", a.minus(a.times(x, x), a.times(other, other)))]
+        return [a.apply("sqrt", around(a, x, a.minus(a.times(x, x), a.times(other, other))))]
 
     assert not run(block_of(formula), np.linspace(1, 2, 50)).any()
 
