@@ -39,7 +39,6 @@ SPEED = Table(
         "alone": "Alone, s",
         "divided": "Two ranks, s",
         "speedup": "Speed-up",
-        "by_cpu": "By the busier rank's CPU time",
         "memory": "Alone, MiB",
         "first": "Rank 0, MiB",
         "second": "Rank 1, MiB",
@@ -65,8 +64,6 @@ PROJECTION = Table(
         "round": "Exchange",
         "ideal": "GPUs for real time, with free messages",
         "gpus": "With messages",
-        "half": "GPUs at 50 % efficiency",
-        "slower": "Their time ÷ real time",
         "least": "Least time ÷ real time",
     },
     keys=2,
@@ -82,11 +79,10 @@ class Case:
     tuned: bool = False
 
 
+# Sized for about 20 s alone. A run of a few seconds is mostly compiling, and not worth dividing.
 CASES = {
-    "minimal": Case("Minimal, 1024 × 1024, float64", "minimal", (1024, 1024), 60),
-    "tuned": Case("Minimal, 1024 × 1024, tuned", "minimal", (1024, 1024), 100, tuned=True),
-    "tp06": Case("TP06, 512 × 512, float64", "tp06", (512, 512), 40),
-    "ventricle": Case("TP06, a ventricle with fibres, float64", "tp06", (128, 112, 112), 20),
+    "tuned": Case("Minimal, 1024 × 1024, tuned", "minimal", (1024, 1024), 200, tuned=True),
+    "ventricle": Case("TP06, a ventricle with fibres, float64", "tp06", (128, 112, 112), 24),
 }
 # The diffusion, the amplitude of a stimulus of 1 ms, and the method.
 MODELS = {"minimal": (0.1171, 1, "euler"), "tp06": (0.154, 52, "rush-larsen")}
@@ -116,16 +112,16 @@ def one_run(case: Case, folder: Path, divided: bool) -> None:
     else:
         run = partial(dfc.simulate, tissue_of(case) if comm.rank == 0 else None, **stepping)
     comm.Barrier()
-    began, used = time.perf_counter(), time.process_time()
+    began = time.perf_counter()
     result = run(duration=case.duration, comm=comm if divided else None)
-    seconds, used = time.perf_counter() - began, comm.gather(time.process_time() - used)
+    seconds = time.perf_counter() - began
     peaks = comm.gather(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10)
     if comm.rank == 0:
         digest = hashlib.sha256()
         for array in (result.voltage, *result.snapshot.values.values()):
             for _, rows in disk_arrays.blocks(array):
                 digest.update(rows.tobytes())
-        found = {"seconds": seconds, "cpu": used, "peaks": peaks, "hash": digest.hexdigest()}
+        found = {"seconds": seconds, "peaks": peaks, "hash": digest.hexdigest()}
         print(json.dumps(found))
 
 
@@ -183,7 +179,6 @@ def compare(name: str) -> bool:
         alone=round(alone["seconds"], 1),
         divided=round(divided["seconds"], 1),
         speedup=round(speedup, 2),
-        by_cpu=round(alone["cpu"][0] / max(divided["cpu"]), 2),
         memory=round(alone["peaks"][0]),
         first=round(divided["peaks"][0]),
         second=round(divided["peaks"][1]),
@@ -222,15 +217,11 @@ def project(costs: dict) -> None:
         for assumed, (rate, size) in ASSUMED.items():
             seconds = step_seconds(rate, states * size / costs["bandwidth"], overhead, deepest)
             enough = gpus[seconds <= STEP_SECONDS]
-            half = np.flatnonzero(EDGES**3 / rate >= seconds / 2)
-            half = half[0] if half.size else -1
             PROJECTION.record(
                 assumed=assumed,
                 round=kind,
                 ideal=significant(CARDIOID_CELLS / STEP_SECONDS / rate, 2),
                 gpus=f"{significant(enough.min(), 2):,.0f}" if enough.size else "None suffice",
-                half=significant(gpus[half], 2),
-                slower=significant(seconds[half] / STEP_SECONDS, 2),
                 least=significant(seconds.min() / STEP_SECONDS, 2),
             )
 
