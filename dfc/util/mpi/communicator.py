@@ -1,4 +1,4 @@
-"""Finds and checks an MPI communicator, and waits on one without holding a core."""
+"""Finds and checks an MPI communicator, and waits for its messages."""
 
 import os
 import time
@@ -16,6 +16,7 @@ Communicator: TypeAlias = "Intracomm"
 SPIN_SECONDS = 0.0002  # of a wait, before it starts to sleep
 SLEEP_SHARE = 1 / 16  # of the time waited so far, so that sleeping lengthens a wait by no more
 LONGEST_SLEEP = 0.02
+POLLS_A_TURN = 16  # before a spinning wait offers its core to another process
 LAUNCHED_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")  # set by MPICH's mpiexec, and Open MPI's
 
 
@@ -50,8 +51,14 @@ def checked(comm: object) -> Communicator:
     return found
 
 
+def spin_until(done: Callable[[], bool]) -> None:
+    """Polls with no sleep, for a transfer. MPI may move only a few kilobytes at each poll."""
+    while not any(done() for _ in range(POLLS_A_TURN)):
+        os.sched_yield()
+
+
 def wait_until(done: Callable[[], bool]) -> None:
-    """Polls until it is true. MPI's own waits spin, and keep Python from handling signals."""
+    """Polls while no data is under way. MPI's own waits would hold a core, and block signals."""
     began = time.monotonic()
     while not done():
         waited = time.monotonic() - began

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dfc.util.mpi.communicator import Communicator, mpi, wait_until
+from dfc.util.mpi.communicator import Communicator, mpi, spin_until
 
 TAG = 1  # a team's own messages have 0
 
@@ -39,7 +39,7 @@ class Exchange:
 
     def finish(self) -> bool:
         """Waits for the round's messages, and gives whether any rank voted to stop."""
-        wait_until(self._is_done)
+        spin_until(self._is_done)
         return bool(self._votes[0])
 
     def _is_done(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
 from dfc.util.errors import DfcWarning, warn
-from dfc.util.mpi.communicator import Communicator, checked, mpi, wait_until
+from dfc.util.mpi.communicator import Communicator, checked, mpi, spin_until, wait_until
 from dfc.util.mpi.failures import RankFailure, abort, end_all_on_uncaught_errors, shared
 from dfc.util.mpi.signals import Interrupts
 from dfc.util.progress import progress, quietly
@@ -171,7 +171,7 @@ class Team:
     def _send(self, message: object, rank: int) -> None:
         try:
             request = self._messages.isend(message, rank)
-            wait_until(lambda: request.test()[0])
+            spin_until(lambda: request.test()[0])
         except Exception:
             abort(self._rank.comm)
 

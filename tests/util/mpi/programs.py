@@ -9,6 +9,7 @@ from functools import partial
 import dfc
 from dfc.util.errors import ToolError, warn
 from dfc.util.mpi.communicator import world
+from dfc.util.mpi.exchange import Exchange
 from dfc.util.mpi.team import on_rank_zero
 from dfc.util.threads import thread_limit
 
@@ -68,6 +69,39 @@ def survives():
     found["messages"] = comm.gather(mine and mine.wait())
     if comm.rank == 0:
         print(found)
+
+
+SLEEPS = []  # the times at which this rank began one
+
+
+def late_exchange(rank):
+    """Rank 0 is late for a large halo, and then for a large reply. It gives the time of that."""
+    sleep, other = time.sleep, {1 - rank.comm.rank: 1 << 18}
+    exchange = Exchange(rank.comm, other, other)
+    if rank.comm.rank:
+        time.sleep = lambda seconds: (SLEEPS.append(time.monotonic()), sleep(seconds))
+    else:
+        sleep(0.05)
+    exchange.begin(stop=False)
+    exchange.send()
+    exchange.finish()
+    if rank.comm.rank:
+        return bytes(1 << 22)
+    sleep(0.05)
+    return time.monotonic()
+
+
+def transfers():
+    """Prints how often rank 1 slept with a message under way, and whether it did once idle."""
+
+    def program(team):
+        taken = everywhere(late_exchange, team)[0]
+        time.sleep(0.2)
+        return taken
+
+    taken = on_rank_zero(comm, program)
+    if comm.rank:
+        print(sum(x < taken for x in SLEEPS), bool(SLEEPS))
 
 
 def uncaught():

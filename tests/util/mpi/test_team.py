@@ -29,6 +29,12 @@ def test_values_errors_and_signals_reach_every_rank(monkeypatch):
     assert done.stderr.count("Said once.") == 1
 
 
+def test_a_rank_sleeps_only_with_no_message_under_way():
+    # Without direct access to the other's memory, MPI moves 8 KiB each time that the sender polls.
+    done = on_ranks(2, *PROGRAMS, "transfers")
+    assert done.stdout.split() == ["0", "True"], done.stderr
+
+
 def test_an_uncaught_error_is_printed_once():
     done = on_ranks(3, *PROGRAMS, "uncaught")
     assert done.returncode == 1

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 # In operations of a step on one cell. Those of a network and of a GPU are estimates. Within one
 # machine the processor itself copies the messages, so overlap hides only uneven steps.
-CPU_ROUND = RoundCosts(fixed=1e7, longest=3e9, overlap=0.05)
+CPU_ROUND = RoundCosts(fixed=4e7, longest=3e9, overlap=0.05)
 NETWORK_ROUND = replace(CPU_ROUND, overlap=0.25)
 GPU_ROUND = RoundCosts(fixed=3e8, longest=3e11, overlap=0.5)
 

@@ -44,17 +44,6 @@ class Patch:
             numbers = np.add.outer(numbers * size, positions)
         return numbers.ravel()
 
-    def find(self, cells: Indices) -> Indices:
-        """Its own number for each of those cells of the whole grid, or -1 if it lacks the cell."""
-        numbers, stride = np.zeros_like(cells), 1
-        for size, positions in zip(self.whole[::-1], self.axes[::-1], strict=True):
-            shares = np.full(size, -self.cells)  # which keeps the sum below zero
-            shares[positions] = np.arange(len(positions)) * stride
-            rest = cells // size
-            numbers += shares[cells - rest * size]
-            cells, stride = rest, stride * len(positions)
-        return np.maximum(numbers, -1)
-
     def take(self, values: NDArray[T]) -> NDArray[T]:
         """Its part, perhaps as a view, of an array whose last axis has the whole grid."""
         rows = values.shape[:-1]

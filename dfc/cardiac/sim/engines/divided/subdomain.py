@@ -1,5 +1,6 @@
 """A subdomain: some cells of a grid with their halo, and their share of what the grid has."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -47,9 +48,11 @@ class Subdomain:
 
     def share(self, cells: Indices) -> Share:
         """Those of the whole grid's `cells` that it owns."""
-        numbers = self.held.find(cells)
-        places = np.flatnonzero(np.append(self.is_owned(), False)[numbers])
-        return Share(numbers[places], Patch((len(cells),), (places,)))
+        table = np.zeros(math.prod(self.owned.whole), np.int64)  # only written pages take memory
+        self.owned.put(table, self.inner.numbers() + 1)
+        numbers = table[cells]
+        places = np.flatnonzero(numbers)
+        return Share(numbers[places] - 1, Patch((len(cells),), (places,)))
 
     def values(self, values: Values) -> Values:
         """Its part of a value for each cell. One value for all stays one."""

@@ -86,6 +86,13 @@ CASES = {
     "masked slab with fibres": lambda: Case(
         (17, 18, 16), {"mask": ball((17, 18, 16)), **fibres((17, 18, 16))}, {"sample": 1}
     ),
+    "orthotropic slab": lambda: Case(
+        (11, 12, 10),
+        {"diffusion": (1, 0.5, 0.2), "fibres": (1, 2, 2), "sheets": (2, 1, -2)}
+        | {"periodic": (False, True, False)},
+        {"sample": 1},
+        (None,),
+    ),
     "cell types, second order": lambda: Case(
         (21, 22),
         {"cell_types": {cell(2.0, "other"): noise((21, 22)) < 0.5}, "diffusion": 0.5},
