@@ -23,6 +23,7 @@ from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.timestep.choose import choose_stepping, parameter_ranges
 from dfc.cardiac.timestep.refinement import SECOND_ORDER
 from dfc.cardiac.timestep.resumed_runs import at_step, is_covered, left_to_dfc
+from dfc.cardiac.timestep.shock_trials import under_shocks
 from dfc.cardiac.timestep.trial_runs import Stepping
 from dfc.cardiac.tissue.settable_diffusion import with_settable_diffusion
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
@@ -113,7 +114,11 @@ def simulator(
         if not runs:
             raise
         stepping, runs = choose_stepping(tissue, dt, method, runs=[own]), ()  # each says why
-    go = _runner(tissue, stepping, parameters, [run.get("parameters") for run in runs], device)
+    others = [run.get("parameters") for run in runs]
+    if dt is None:
+        trials = partial(_runner, tissue, parameters=parameters, others=others)
+        stepping = under_shocks(tissue, [own, *runs], stepping, trials)
+    go = _runner(tissue, stepping, parameters, others, device)
     return go if dt else lambda **options: go(**at_step(options, stepping.dt))
 
 
@@ -133,7 +138,11 @@ def stepping_for(
             method = None if "method" in chosen else resume.method
     elif isinstance(resume, Result) and (dt, resume.method) == (resume.dt, SECOND_ORDER):
         method = method or SECOND_ORDER  # a dt alone would bring in the first-order one
-    return choose_stepping(tissue, dt, method, runs=[options], earlier=earlier)
+    stepping = choose_stepping(tissue, dt, method, runs=[options], earlier=earlier)
+    if dt is not None:
+        return stepping
+    trials = partial(_runner, tissue, parameters=options.get("parameters"))
+    return under_shocks(tissue, [options], stepping, trials)
 
 
 def _check_device(tissue: Tissue, device: str) -> None:

@@ -189,8 +189,11 @@ def _as_paced(bench: Bench, cell: Physiology, quiet: Result) -> Physiology | Non
     """The physiology of a cell whose pulse is known, or None if its beat never ends."""
     for duration in geometric(constants.RESPONSE_MS, 2, constants.LONGEST_BEAT_MS):
         result = _run_one_cell(bench, cell.rest, (cell.pulses(0),), duration)
-        beat = beats(result.t, cell.sign * result.voltage[:, 0])[0]
-        if np.isfinite(beat.apd()):
+        trace = cell.sign * result.voltage[:, 0]
+        # The pulse is known to excite, so a beat counts even if it is too brief or low to look it.
+        half_way = float(trace[0] + trace.max()) / 2
+        found = beats(result.t, trace) or beats(result.t, trace, threshold=half_way)
+        if found and np.isfinite((beat := found[0]).apd()):
             break
     else:
         return None

@@ -93,6 +93,11 @@ SHORTEST_TRANSIT_MS = 1e-3  # probes that fire closer together than this fired b
 WEAK_COUPLING = 0.5  # the weakest coupling gets a cable if it is below this share of the strongest
 TOTAL_COUPLING = 1.5  # the sum over all axes gets one if it is above this many times the strongest
 
+# The trial of a shock, on the tissue itself.
+LONGEST_SHOCK_MS = 10.0  # a longer shock is cut to this
+AFTER_A_SHOCK_MS = 2  # the trial goes on for this long
+SHOCK_REACH = 2  # the cells within this many steps of the most driven ones are compared
+
 # Choosing between methods.
 STATE_WORK = 10  # keeping a state costs as much as this many operations
 RIVAL_STEP = 0.5  # the first-order method is tried down to this share of the second-order one's dt

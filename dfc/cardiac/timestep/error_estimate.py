@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -55,6 +56,7 @@ class ErrorEstimator:
         self._cells, self._cables = cache(self._run_cells), cache(self._run_cables)
         self._compared = cache(self._compare_cells)
         self._height: float | None = None  # of the first action potential that any cell shows
+        self._from_rest = cache(self._excite_from_rest)
 
     def check_stable(self, stepping: Stepping) -> None:
         """Raises a `DivergenceError` if a cell diverges."""
@@ -140,7 +142,7 @@ class ErrorEstimator:
         for pulsed, least in self._with_pulses(group):
             if pulsed is not group:
                 results.append(self._runner.run(pulsed, stepping))
-            tallest = max(map(signed_height, results[-1].voltage.T), key=abs)
+            tallest = _tallest(results[-1])
             if abs(tallest) > least:
                 self._height = self._height or tallest
                 return results
@@ -182,6 +184,11 @@ class ErrorEstimator:
 
     def _run_cables(self, stepping: Stepping, size: float) -> NDArray[np.float64]:
         """The transit times of a wave of height `size`, for each different set of parameters."""
+        couplings = [x for x, _ in self._couplings]
+        return self._runner.transits(self._resting(size), couplings, size, stepping)
+
+    def _resting(self, size: float) -> CellGroup:
+        """An unstimulated cell for each set of parameters, near rest for beats of that height."""
         model, first = self._runner.model, self._groups[0]
         voltage, rest = str(model.voltage), tuple(model.initial.items())
 
@@ -191,16 +198,40 @@ class ErrorEstimator:
             return RepresentativeCell(cell.parameters, rest if away else cell.state, ())
 
         cells = {cell.parameters: resting(cell) for x in self._whole for cell in x.cells}
-        group = replace(first, cells=tuple(cells.values())[: constants.CABLES[1]])
-        return self._runner.transits(group, [x for x, _ in self._couplings], size, stepping)
+        return replace(first, cells=tuple(cells.values())[: constants.CABLES[1]])
+
+    def _excite_from_rest(self, stepping: Stepping) -> tuple[CellGroup, float] | None:
+        """Resting cells under the first usual pulse that excites them, and their beat's height."""
+        _, *pulses = self._with_pulses(self._resting(0))
+        with suppress(DivergenceError):  # a cell that only a fatal pulse moves makes no wave
+            for pulsed, least in pulses:
+                tallest = _tallest(self._runner.run(pulsed, stepping))
+                if abs(tallest) > least:
+                    return pulsed, tallest
+        return None
 
     def _compare_cables(self, coarse: Stepping, fine: Stepping) -> list[Difference]:
         if not self._couplings or not self._height:
             return []
-        one, other = (self._cables(stepping, self._height) for stepping in (coarse, fine))
+
+        def waves(size: float) -> int:
+            return int(np.isfinite(self._cables(fine, size)[0]).sum())
+
+        height, found = self._height, list[Difference]()
+        # What a strong stimulus does to a cell is no wave's height, and no front would reach it.
+        if not waves(height) and (usual := self._from_rest(fine)):
+            pulsed, size = usual
+            if waves(size):
+                height, found = size, self._compared(pulsed, coarse, fine)
+        one, other = (self._cables(stepping, height) for stepping in (coarse, fine))
         errors = np.where(np.isnan(one) & np.isnan(other), 0, np.abs(other / one - 1))
         pairs = zip(errors.max(axis=1), self._couplings, strict=True)
-        return [Difference(CONDUCTION, error, bound, 0) for error, (_, bound) in pairs]
+        return [*found, *(Difference(CONDUCTION, error, bound, 0) for error, (_, bound) in pairs)]
+
+
+def _tallest(result: Result) -> float:
+    """The signed height of the cell whose voltage moves furthest."""
+    return max(map(signed_height, result.voltage.T), key=abs)
 
 
 def _piece(group: CellGroup, longest: float) -> CellGroup:

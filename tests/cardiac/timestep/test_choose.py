@@ -40,6 +40,16 @@ def test_a_cable_gets_a_step_that_suits_its_velocity():
     assert 15 / (far - near) == pytest.approx(0.707, rel=0.03)
 
 
+@pytest.mark.parametrize(("amplitude", "region"), [(-10, np.s_[-3:]), (20, np.s_[:3])])
+def test_a_strong_stimulus_is_not_taken_for_the_height_of_a_wave(amplitude, region):
+    pulses = [Stimulus(1, duration=1, region=np.s_[:5])] if amplitude < 0 else []
+    pulses.append(Stimulus(amplitude, duration=2, region=region))
+    cable = dfc.Tissue(dfc.models.minimal(), 120, dx=0.25, diffusion=0.1171, stimuli=pulses)
+    result = dfc.simulate(cable, duration=40, probes=[30, 90])
+    near, far = result.t[np.argmax(result.voltage > 0.15, axis=0)]
+    assert 15 / (far - near) == pytest.approx(0.707, rel=0.03)
+
+
 @pytest.mark.parametrize("dx", [0.05, 0.002])
 def test_the_step_is_stable_for_the_diffusion_and_divides_a_tenth(dx):
     sheet = dfc.Tissue(dfc.models.karma(), (4, 4), dx=dx, diffusion=0.11)
