@@ -57,10 +57,18 @@ def axes_for(into: Any, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Any]
             yield figure.subplots()
 
 
-def lay_out_sheet(axes: Any, shape: tuple[int, ...], dx: float | None, names: str = "xy") -> Any:
+def lay_out_sheet(
+    axes: Any,
+    shape: tuple[int, ...],
+    dx: float | None,
+    names: str = "xy",
+    origin: tuple[float, ...] = (0.0, 0.0),
+) -> Any:
     """Sets up axes for a sheet, its first axis to the right. Gives an image's extent."""
     step, unit = (1, "cells") if dx is None else (dx, "mm")
-    across, up = ((-step / 2, (size - 0.5) * step) for size in shape)
+    across, up = (
+        (at - step / 2, at + (size - 0.5) * step) for at, size in zip(origin, shape, strict=True)
+    )
     axes.set(xlim=across, ylim=up, aspect="equal")
     axes.set(xlabel=f"{names[0]} ({unit})", ylabel=f"{names[1]} ({unit})")
     axes.spines[:].set_visible(True)

@@ -29,6 +29,7 @@ class SampledVariable:
     dx: float | None
     name: str = "voltage"
     probed: bool = False
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)  # the first cell's place in mm
 
     @staticmethod
     def of(run: Any, values: Any = None, dx: Any = None) -> "SampledVariable":
@@ -131,7 +132,8 @@ class SampledVariable:
             raise DfcError(f"{what} need two cells or more each way, not shape {self.shape}.")
         periodic = tuple(self.periodic[axis] for axis in kept)
         values, inside = self.values[:, *index], self.inside[index]
-        return replace(self, values=values, inside=inside, periodic=periodic)
+        origin = tuple(self.origin[axis] for axis in kept)
+        return replace(self, values=values, inside=inside, periodic=periodic, origin=origin)
 
 
 def numbers(values: Any, what: str) -> Array:
@@ -151,9 +153,11 @@ def _recorded(result: Result, name: Any) -> SampledVariable:
     if result.probes is not None:
         inside, periodic = inside.ravel()[result.probes], (False,)
     label = str(result.voltage_name if name is None else name)
-    return SampledVariable(
+    sampled = SampledVariable(
         result.t, values, inside, periodic, result.dx, label, result.probes is not None
     )
+    anatomy = result.grid and result.grid.anatomy
+    return replace(sampled, origin=anatomy.origin) if anatomy else sampled
 
 
 def fills_the_bath(result: Result, name: Any) -> bool:

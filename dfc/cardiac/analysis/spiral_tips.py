@@ -39,6 +39,7 @@ class Tips:
     paths: list[TipPath]  # the longest-lived first
     _frame: Array  # the last
     _dx: float
+    _origin: tuple[float, ...]
 
     def __repr__(self) -> str:
         return f"<Tips: {len(self.paths)} paths, and {self.count[-1]} at {self.t[-1]:g} ms>"
@@ -47,7 +48,7 @@ class Tips:
         """The paths, over the last voltage in grey, with a dot for each tip that is left."""
         size = self._dx * np.array(self._frame.shape)
         with axes_for(into, sheet_size(self._frame.shape)) as axes:
-            extent = lay_out_sheet(axes, self._frame.shape, self._dx)
+            extent = lay_out_sheet(axes, self._frame.shape, self._dx, origin=self._origin)
             axes.imshow(self._frame.T, origin="lower", extent=extent, cmap="gray")
             lines = {}
             for path in self.paths:
@@ -111,12 +112,12 @@ def spiral_tips(
             counts.append(tracker.add(sampled.t[index], *_tips(sampled, isolines, index)))
             advance(1)
     paths = [
-        TipPath(rows[:, 0], dx * rows[:, 1:], turn)
+        TipPath(rows[:, 0], dx * rows[:, 1:] + sampled.origin, turn)
         for (_, turn), listed in tracker.paths.items()
         for rows in [np.array(listed)]
     ]
     paths.sort(key=lambda path: -len(path.t))
-    return Tips(sampled.t[searched], np.array(counts), paths, sampled.frame(-1), dx)
+    return Tips(sampled.t[searched], np.array(counts), paths, sampled.frame(-1), dx, sampled.origin)
 
 
 def _tips(

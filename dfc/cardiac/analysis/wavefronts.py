@@ -36,6 +36,7 @@ class Wavefronts(Sequence[Wavefront]):
     _fronts: list[Wavefront]
     _frame: Array
     _dx: float
+    _origin: tuple[float, ...]
 
     def __getitem__(self, index: Any) -> Any:
         return self._fronts[index]
@@ -52,7 +53,7 @@ class Wavefronts(Sequence[Wavefront]):
         bends = np.concatenate([[], *(front.curvature for front in self)])
         most = np.nanpercentile(np.append(np.abs(bends), 0), 95) or 1
         with axes_for(into, sheet_size(self._frame.shape)) as axes:
-            extent = lay_out_sheet(axes, self._frame.shape, self._dx)
+            extent = lay_out_sheet(axes, self._frame.shape, self._dx, origin=self._origin)
             axes.imshow(self._frame.T, origin="lower", extent=extent, cmap="gray", alpha=0.7)
             axes.scatter(*points.T, color="black", s=22)
             dots = axes.scatter(*points.T, c=bends, s=9, cmap="coolwarm", vmin=-most, vmax=most)
@@ -91,11 +92,12 @@ def wavefronts(
             "there is none. Use a later time, or a shorter delay."
         )
     frame, lines = sampled.frame(index), (front.points for front in isolines.fronts(index))
-    found = [_measured(line, cells, dx) for line in lines if np.ptp(line, axis=0).any()]
-    return Wavefronts(float(sampled.t[index]), sorted(found, key=lambda x: -x.length), frame, dx)
+    found = [_measured(x, cells, dx, sampled.origin) for x in lines if np.ptp(x, axis=0).any()]
+    found.sort(key=lambda x: -x.length)
+    return Wavefronts(float(sampled.t[index]), found, frame, dx, sampled.origin)
 
 
-def _measured(line: Array, span: float, dx: float) -> Wavefront:
+def _measured(line: Array, span: float, dx: float, origin: tuple[float, ...]) -> Wavefront:
     """Resamples a front evenly and fits its curvature. `line` and `span` are in cells."""
     from scipy.signal import savgol_filter
 
@@ -117,4 +119,4 @@ def _measured(line: Array, span: float, dx: float) -> Wavefront:
             heading = np.concatenate([heading - lap, heading, heading + lap])
         turning = savgol_filter(heading, window, 1, deriv=1, delta=step * dx)
         curvature = turning[len(points) : -len(points)] if closed else turning
-    return Wavefront(points * dx, curvature, float(along[-1] * dx), closed)
+    return Wavefront(points * dx + origin, curvature, float(along[-1] * dx), closed)

@@ -157,11 +157,12 @@ def _from_centre(tissue: Tissue, centre: Any) -> NDArray[np.float64]:
     middle = np.array([(cells[0] + cells[-1]) / 2 for cells in spans])
     if centre is not None:
         given = [finite(x, "Each part of centre") for x in np.array(centre, object).flat]
-        ends = [(size - 1) * tissue.dx for size in tissue.shape[:2]]
-        if len(given) != 2 or not all(0 <= x <= end for x, end in zip(given, ends, strict=True)):
+        low = np.array(tissue.origin[:2])
+        high = low + (np.array(tissue.shape[:2]) - 1) * tissue.dx
+        if len(given) != 2 or not np.all((low <= given) & (given <= high)):
             raise DfcError(
-                f"centre must be (x, y) in mm, from (0, 0) to ({ends[0]:g}, {ends[1]:g}), "
-                f"not {centre!r}."
+                f"centre must be (x, y) in mm, from ({low[0]:g}, {low[1]:g}) to "
+                f"({high[0]:g}, {high[1]:g}), not {centre!r}."
             )
-        middle = np.divide(given, tissue.dx)
+        middle = (given - low) / tissue.dx
     return np.moveaxis(np.indices(tissue.shape[:2]), 0, -1) - middle

@@ -9,6 +9,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dfc import models
 from dfc.cardiac.model.model import Model
 from dfc.cardiac.tissue.tissue import Tissue, as_tissue
@@ -19,7 +21,7 @@ from dfc.tools.cli.arrays import read_array
 from dfc.tools.cli.meshes import mesh_arguments
 from dfc.tools.cli.options import SourceOptions, given, refuse
 from dfc.util.checks import finite
-from dfc.util.errors import DfcError, unknown_name
+from dfc.util.errors import DfcError, unknown_name, warn
 from dfc.util.names import by_full_name
 
 _SOURCES = (Model, Tissue, Kernel, Manager)
@@ -206,7 +208,8 @@ def _geometry(base: Mapping[str, Any], options: SourceOptions) -> dict[str, Any]
         diffusion=options.diffusion, extracellular=options.extracellular, bath=options.bath
     )
     periodic = options.periodic
-    directions = given(fibres=options.fibres, sheets=options.sheets)
+    own_sheets = bool(mesh) and (options.sheets or "").lower() == "mesh"
+    directions = given(fibres=options.fibres, sheets=None if own_sheets else options.sheets)
     if mask and mesh:
         raise DfcError("--mask and --mesh both say which cells are tissue. Keep one.")
     for name in () if mesh else given(scale=options.scale, helix=options.helix):
@@ -215,17 +218,27 @@ def _geometry(base: Mapping[str, Any], options: SourceOptions) -> dict[str, Any]
         raise DfcError("--helix gives the fibres and the sheets. Leave out --fibres and --sheets.")
     sizes = tuple(base["shape"]) if shape is None else parsing.shape(shape)
     own = mesh_arguments(mesh, options.scale, options.helix, dx or base["dx"]) if mesh else {}
-    if "fibres" in directions:
+    if own_sheets and "sheets" not in own:
+        raise DfcError(f"{mesh} has no sheets. Give them by --helix, or as a vector or a file.")
+    if "fibres" in directions and not own_sheets:
         own.pop("sheets", None)
     own |= {"mask": read_array(mask, sizes)} if mask else {}
     if shape is None and "mask" in own:
         sizes = own["mask"].shape
     for name in () if sizes else given(dx=dx, **rates, periodic=periodic, **directions):
         raise DfcError(f"--{name} needs more than one cell. Give --shape too.")
+    rates = {name: parsing.diffusion(text, sizes, f"--{name}") for name, text in rates.items()}
+    three = np.shape(rates.get("diffusion", 0)) in ((3,), (3, *sizes))
+    if three and "fibres" in own and not (options.helix or own_sheets or directions):
+        warn(
+            f"The three values of --diffusion are along x, y and z, so the fibres of {mesh} are "
+            "not used. To follow them, give two values, or add --sheets mesh."
+        )
+        own |= {"fibres": None, "sheets": None}
     return own | given(
         shape=sizes,
         dx=dx,
-        **{name: parsing.diffusion(text, sizes, f"--{name}") for name, text in rates.items()},
+        **rates,
         periodic=None if periodic is None else parsing.periodic(periodic, len(sizes)),
         **{name: parsing.fibres(text, sizes, f"--{name}") for name, text in directions.items()},
     )

@@ -74,6 +74,22 @@ def test_a_spiral_turns_round_its_centre(clockwise, turn):
     assert np.hypot(*(path.points[0] - (13, 18))) < 2
 
 
+def test_a_spirals_centre_tip_and_front_are_in_the_tissues_own_mm():
+    moved = sheet(origin=(-40, 100))
+    start = protocols.spiral(moved, centre=(-27, 118), **STEPPING)
+    assert np.array_equal(start["v"], protocols.spiral(sheet(), centre=(13, 18), **STEPPING)["v"])
+    result = dfc.simulate(moved, duration=8, sample=2, initial=start, **STEPPING)
+    tip = analysis.spiral_tips(result, delay=2).paths[0].points[0]
+    front = analysis.wavefronts(result, time=4, delay=2)[0].points
+    assert np.hypot(*(tip - (-27, 118))) < 2 and np.hypot(*(front - tip).T).min() < 2
+
+
+def test_a_beat_so_brief_that_it_looks_passive_still_has_a_pulse():
+    brief = dfc.models.minimal().with_parameters({"tau_si": 20, "tau_fi": 0.17})
+    pulse = protocols.pulse(brief, **STEPPING)
+    assert excites(brief, pulse, 0.51) and not excites(brief, pulse, 0.45)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("tissue", "plane"),

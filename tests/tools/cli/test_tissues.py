@@ -79,6 +79,25 @@ def test_a_mesh_brings_its_fibres_and_tags_to_a_run_and_to_its_resumption(run, c
     assert np.array_equal(run(again).voltage, later.voltage)
 
 
+def test_three_diffusions_follow_a_files_fibres_only_if_asked(run, command):  # noqa: F811
+    corners = np.r_[[[0, 0, 0]], 3 * np.eye(3)]
+    mesh = dfc.Mesh(corners, [[0, 1, 2, 3]], fibres=[[0, 0, 1]], sheets=[[0, 1, 0]]).scaled(1)
+    mesh.save("corner.vtu")
+    line = f"{KARMA} --mesh corner.vtu --scale 1 --diffusion 0.2x0.1x0.05 --duration 1"
+    status, said = command(f"{line} --out run.npz")
+    assert status == 0 and "along x, y and z" in " ".join(said.split())
+    assert dict(dfc.load_result("run.npz").grid.weights) == {0: 0.8, 1: 0.4, 2: 0.2}
+    run(f"{line} --sheets mesh --out first.npz")
+    assert dict(run("simulate --resume first.npz --out run.npz").grid.weights) == {
+        0: 0.2,
+        1: 0.4,
+        2: 0.8,
+    }
+    status, said = command("export run.npz --mesh corner.vtu --out corner.vtu")
+    assert status == 2 and "would replace" in said
+    assert dfc.Mesh.read("corner.vtu").fibres is not None
+
+
 @pytest.mark.slow
 def test_a_spiral_and_every_plot_of_it(run):
     line = f"{KARMA} --shape 64x64 --diffusion 0.11 --spiral --duration 400 --sample 5"

@@ -13,7 +13,7 @@ from dfc.cardiac.tissue.meshes.mesh import Mesh
 from dfc.cardiac.tissue.meshes.voxels import CellsInMesh
 from dfc.cardiac.tissue.option_checks import checked_mask
 from dfc.util.checks import is_whole
-from dfc.util.errors import DfcError
+from dfc.util.errors import DfcError, warn
 from dfc.util.lazy_mapping import LazyMapping
 
 MOST_TAGS = 1000  # each takes a bit for every cell of the grid
@@ -36,7 +36,7 @@ def tissue_arguments(
     tags = own | added if isinstance(added, Mapping) else own if added is None else added
     mask = _mask(options.get("mask"), cells, tags)
     if options.get("fibres") is None:
-        arguments |= _directions(mesh, cells, options.get("diffusion"))
+        arguments |= _directions(mesh, cells, options)
     given = {name: value for name, value in options.items() if value is not None}
     return arguments | given | {"tags": tags, "mask": mask}
 
@@ -55,14 +55,18 @@ def _mask(given: Any, cells: CellsInMesh, tags: Any) -> Array:
     return kept & cells.inside
 
 
-def _directions(mesh: Mesh, cells: CellsInMesh, diffusion: Any) -> dict[str, MeshDirections]:
+def _directions(
+    mesh: Mesh, cells: CellsInMesh, options: Mapping[str, Any]
+) -> dict[str, MeshDirections]:
     """The mesh's fibres and sheets at the cells."""
     if mesh.fibres is None:
-        if isinstance(diffusion, list | tuple) or np.ndim(diffusion) in (1, 4):
-            raise DfcError(
-                "Several values of diffusion follow a mesh's fibres, but this one has none. Use "
-                "mesh.with_fibres(), name the file's array in Mesh.read(fibres=), or give fibres=."
-            )
+        for name in ("diffusion", "extracellular"):
+            if isinstance(rates := options.get(name, 0), list | tuple) or np.ndim(rates) in (1, 4):
+                raise DfcError(
+                    f"Several values of {name} follow a mesh's fibres, but this one has none. Use "
+                    "mesh.with_fibres(), name the file's array in Mesh.read(fibres=), or give "
+                    "fibres=."
+                )
         return {}
     known = {"fibres": mesh.fibres} | ({} if mesh.sheets is None else {"sheets": mesh.sheets})
     found = {name: np.empty((len(cells.owners), 3)) for name in known}
@@ -90,10 +94,12 @@ def _tags(mesh: Mesh, cells: CellsInMesh) -> LazyMapping[str, Array]:
 
     for values in _cell_tags(mesh, cells):
         if len(present := np.unique(values)) > MOST_TAGS:
-            raise DfcError(
-                f"The mesh has {len(present):,} tags, and a tissue takes at most {MOST_TAGS:,}. "
-                "Name the array of its regions in Mesh.read(tags=)."
+            warn(
+                f"The mesh has {len(present):,} tags, and a tissue takes at most {MOST_TAGS:,}, so "
+                "they are left out. Name the array of its regions in Mesh.read(tags=)."
             )
+            masks.clear()
+            break
         masks |= {str(tag): as_mask(numbers[values == tag]) for tag in present.tolist()}
     if mesh.surfaces:
         outer, nearest = _nearest_faces(mesh, cells)

@@ -114,6 +114,8 @@ def export(
 
     if scale is not None and not mesh:
         raise DfcError("--scale applies to a --mesh. Leave it out.")
+    if mesh and mesh.exists() and out.exists() and out.samefile(mesh):
+        raise DfcError(f"--out would replace the mesh {mesh}. Name another file.")
     analysis.export(
         load_result(run), out, name=name, mesh=named_mesh(mesh, scale) if mesh else None
     )

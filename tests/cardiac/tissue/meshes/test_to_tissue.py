@@ -146,3 +146,16 @@ def test_what_has_no_fibre_must_be_masked():
 def test_mistakes(make, message):
     with pytest.raises(dfc.DfcError, match=message):
         make()
+
+
+def test_several_extracellular_values_need_fibres_too():
+    with pytest.raises(dfc.DfcError, match="Several values of extracellular"):
+        dfc.Tissue.from_mesh(plain_cell(), box(2, 2, 2), dx=1, diffusion=1, extracellular=(3, 2, 1))
+
+
+def test_a_mesh_with_too_many_tags_still_gives_its_shape():
+    block = box(10, 10, 10)
+    mesh = dfc.Mesh(block.points, block.tetrahedra, tags=np.arange(11**3))
+    with pytest.warns(dfc.DfcWarning, match="1,331 tags"):
+        tissue = dfc.Tissue.from_mesh(plain_cell(), mesh, dx=1)
+    assert tissue.shape == (11, 11, 11) and not tissue.tags

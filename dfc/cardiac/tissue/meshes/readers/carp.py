@@ -11,7 +11,7 @@ from dfc.cardiac.tissue.meshes.geometry import Array
 from dfc.cardiac.tissue.meshes.readers import text_tables
 from dfc.cardiac.tissue.meshes.readers.common import check_last_node
 from dfc.cardiac.tissue.meshes.readers.text_tables import Line
-from dfc.util.errors import DfcError
+from dfc.util.errors import DfcError, warn
 
 SUFFIXES = (".pts", ".elem")
 MICROMETRES_A_MM = 1000
@@ -63,12 +63,19 @@ def read(path: Path) -> meshio.Mesh:
 def add_fibres(mesh: meshio.Mesh, path: Path, lon: Path | None) -> None:
     """Gives the mesh that was read from `path` the fibres in `lon`, or in any .lon beside it.
 
-    The file has a row for each element, after a line that counts the vectors in a row.
+    One that only lies beside it, and does not fit, is left out with a warning.
     """
-    if lon is None:
-        lon = text_tables.beside(path, ".lon")
-        if not lon.exists():
-            return
+    if lon is not None:
+        _read_lon(mesh, lon)
+    elif (beside := text_tables.beside(path, ".lon")).exists():
+        try:
+            _read_lon(mesh, beside)
+        except DfcError as error:
+            warn(f"The mesh is read without fibres. {error}")
+
+
+def _read_lon(mesh: meshio.Mesh, lon: Path) -> None:
+    """The file has a row for each element, after a line that counts the vectors in a row."""
     lines = text_tables.lines_of(lon, "For a .pts file, fibres= names a .lon file.")
     first = lines.pop(0)[1] if lines and lines[0][1].isdecimal() else None
     order = np.sort(np.concatenate(mesh.cell_data[LINE]))
@@ -77,8 +84,10 @@ def add_fibres(mesh: meshio.Mesh, path: Path, lon: Path | None) -> None:
             f"{lon} has {len(lines):,} rows of fibres, but the mesh has {len(order):,} elements. "
             "Export them together, or read the mesh alone with fibres=False."
         )
-    numbers = len(lines[0][1].replace(",", " ").replace(";", " ").split())
-    sheets = first == "2" if first in ("1", "2") else numbers == 6
+    fields = lines[0][1].replace(";", " ").split()
+    # Three numbers with decimal commas must not pass for six.
+    six = len(fields) != 3 and len(" ".join(fields).replace(",", " ").split()) == 6
+    sheets = first == "2" if first in ("1", "2") else six
     row = "a fibre and a sheet, six numbers" if sheets else "a fibre, three numbers"
     table = text_tables.table(lon, lines, (6 if sheets else 3,), float, row)
     for name, vectors in zip(("fibres", "sheets"), np.hsplit(table, 1 + sheets), strict=False):

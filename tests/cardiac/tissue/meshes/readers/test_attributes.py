@@ -57,11 +57,18 @@ def test_another_lon_file_or_none(carp, tmp_path):
         ("2\n" + "1 0 0\n" * 4, "line 2: expected a fibre and a sheet"),
         ("1\n" + "1 0 0\n" * 3 + "1 0", "line 5: expected a fibre, three"),
         ("", "has 0 rows"),
+        ("0,6;0,8;0,0\n" * 4, "line 1: expected a fibre, three"),
+        ("0,6 0,8 0,0\n" * 4, "line 1: expected a fibre, three"),
     ],
 )
-def test_a_lon_file_that_does_not_fit(carp, text, message):
+def test_a_lon_file_that_does_not_fit(carp, tmp_path, text, message):
     with pytest.raises(dfc.DfcError, match=message):
-        carp(text)
+        carp(text, fibres=tmp_path / "m.lon")
+    with pytest.warns(dfc.DfcWarning, match=f"without fibres.*{message}"):
+        mesh = carp(text)
+    assert len(mesh.tetrahedra) == 8
+    with pytest.raises(dfc.DfcError, match="this one has none"):
+        dfc.Tissue.from_mesh(plain_cell(), mesh, dx=0.5, diffusion=(2, 1))
 
 
 @pytest.mark.parametrize(
