@@ -105,12 +105,18 @@ class CudaGpu(Gpu):
         self.copy_stream = self.call(driver.cuStreamCreate, flags)
 
     def call(self, function: Any, *arguments: object) -> Any:
-        """Calls the driver in this GPU's context. Each thread has a current one of its own."""
-        _checked(driver.cuCtxSetCurrent(self._context))
-        return _checked(function(*arguments))
+        """Calls the driver in this GPU's context, and restores the thread's own.
+
+        Other libraries, such as CuPy, take that for their choice of GPU.
+        """
+        _checked(driver.cuCtxPushCurrent(self._context))
+        try:
+            return _checked(function(*arguments))
+        finally:
+            driver.cuCtxPopCurrent()
 
     def release(self, function: Any, handle: object) -> None:
-        """Frees something. The collector may call this at any time, so the context is restored."""
+        """Frees something. The collector may call this at any time, so it never raises."""
         if driver.cuCtxPushCurrent(self._context)[0] == driver.CUresult.CUDA_SUCCESS:
             driver.cuStreamSynchronize(self.stream)  # queued work may still use it
             function(handle)
@@ -141,9 +147,9 @@ class _CudaBuffer(GpuBuffer):
         gpu.call(driver.cuMemsetD8Async, self.address, 0, zeros, gpu.stream)
 
     def write(self, array: HostArray, offset: int = 0) -> None:
-        # The driver has copied from pageable memory by the time that it returns.
         copy = self.address + offset, array.ctypes.data, array.nbytes, self._gpu.stream
         self._gpu.call(driver.cuMemcpyHtoDAsync, *copy)
+        self._gpu.finish()  # until then the driver may read the array, even if it is pageable
 
     def read(self, array: HostArray, offset: int = 0, *, overlapped: bool = False) -> None:
         gpu = self._gpu

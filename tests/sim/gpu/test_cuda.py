@@ -133,6 +133,20 @@ def test_a_driver_with_no_gpu_is_a_clear_error(stand_in):
     assert "CUDA finds no GPU to use (CUDA_ERROR_NO_DEVICE). Check the driver" in done.stderr
 
 
+@pytest.mark.ci
+def test_the_gpu_that_another_library_chose_stays_current(stand_in):
+    program = """if True:
+        from cuda.bindings import driver
+        from dfc.sim.gpu.choosing import find_gpu
+        driver.cuInit(0)
+        _, chosen = driver.cuDevicePrimaryCtxRetain(0)
+        driver.cuCtxPushCurrent(chosen)
+        held = find_gpu("cuda:1").allocate(8, "a test", "")
+        assert driver.cuCtxGetCurrent()[1] == chosen
+    """
+    subprocess.run([sys.executable, "-c", program], env=stand_in, cwd=ROOT, check=True)
+
+
 def test_a_missing_driver_is_a_clear_error(monkeypatch):
     def missing(flags):
         raise RuntimeError("Failed to dlopen libcuda.so.1")

@@ -82,9 +82,8 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
     if (context) *context = current.back();
     return current.pop_back(), CUDA_SUCCESS;
 }
-CUresult cuCtxSetCurrent(CUcontext context) {
-    cuCtxPopCurrent(nullptr);
-    return cuCtxPushCurrent(context);
+CUresult cuCtxGetCurrent(CUcontext *context) {
+    return *context = current.empty() ? nullptr : current.back(), CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
@@ -123,9 +122,7 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
     IN_CONTEXT;
     REQUIRE(is_allocated(to, size));
-    std::string staged((const char *)from, size);
-    stream->queue.push_back([=] { memcpy((void *)to, staged.data(), size); });
-    return CUDA_SUCCESS;
+    return stream->queue.push_back([=] { memcpy((void *)to, from, size); }), CUDA_SUCCESS;
 }
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
     IN_CONTEXT;
