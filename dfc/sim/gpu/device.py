@@ -29,6 +29,7 @@ class GpuProperties:
     units: int  # multiprocessors, or cores
     group_threads: int  # at most
     is_cpu: bool = False
+    has_windows: bool = False  # whether it is quicker with the table look-ups of `windows.h`
 
 
 class GpuBuffer(ABC):

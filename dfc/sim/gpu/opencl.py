@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,11 @@ def devices() -> list[cl.Device]:
     """Every device of every driver, with the GPUs first and of those the largest."""
     if INTEL_RUNTIME.exists():
         os.environ.setdefault("OCL_ICD_FILENAMES", str(INTEL_RUNTIME))
-    try:
-        found = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.Error:
-        found = []
+    found: list[cl.Device] = []
+    with suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with suppress(cl.Error):  # one broken driver must not hide the others
+                found += platform.get_devices()
     if not found:
         raise DeviceError(
             "OpenCL finds no device. Install your GPU's OpenCL driver, and check it with clinfo. "
@@ -51,6 +52,11 @@ def devices() -> list[cl.Device]:
 
 def is_cpu(device: cl.Device) -> bool:
     return bool(device.type & cl.device_type.CPU)
+
+
+def _has_intel_sub_groups(device: cl.Device) -> bool:
+    """Other runtimes that have the extension make a whole group one sub-group."""
+    return "Intel" in device.platform.vendor and "cl_intel_subgroups" in device.extensions.split()
 
 
 @contextmanager
@@ -78,6 +84,7 @@ class OpenClGpu(Gpu):
             device.max_compute_units,
             threads if is_cpu(device) else min(threads, GPU_GROUP_THREADS),
             is_cpu(device),
+            has_windows=is_cpu(device) and _has_intel_sub_groups(device),
         )
         with _reported():
             self.context = cl.Context([device])

@@ -9,6 +9,7 @@ import math
 import re
 import struct
 from dataclasses import dataclass
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -100,7 +101,8 @@ def translate(module: Module, main: Function, elements: tuple[str, ...] = ()) ->
     wide = templates(__package__).get_template("wide_integers.h.j2")
     types = [wide.render(bits=bits, words=bits // 64) for bits in sorted(widths)]
     constants, (*functions, body) = _in_constant_memory([*functions, body])
-    definitions = "\n".join([constants, *types, *functions])
+    windows = files(__package__).joinpath("windows.h").read_text() if module.windows else ""
+    definitions = "\n".join([windows, constants, *types, *functions])
     return CSource(definitions, body, bytes(tables), costs[main.name])
 
 
@@ -240,6 +242,9 @@ class _StatementWriter:
             return element, f"*(TABLE const {c_type(element)} *)({self._addresses[pointer]})"
         if op == "extractvalue" and (field := re.fullmatch(r"\{(.*)\} %(\w+), (\d+)", rest)):
             return field[1].split(", ")[int(field[3])], f"{field[2]}.r{field[3]}"
+        if op == "call" and (call := re.fullmatch(r"(\w+) @(\w+)\(ptr (\S+), (.*)\)", rest)):
+            others = ", ".join(x.text for x in _operands(call[4]))
+            return call[1], f"{call[2]}({self._addresses[call[3]]}, {others})"
         if op == "call" and (call := re.fullmatch(r"(\w+) @([\w.]+)\((.*)\)", rest)):
             return call[1], _called(call[2], _operands(call[3]))
         raise NotImplementedError(f"A GPU's thread cannot run `{op} {rest}`.")

@@ -220,10 +220,11 @@ class Module:
 
     One that is not `simd` is for a GPU's thread, and is translated to C. Its code must give the
     same bits with scalars alone: no vectors, stack arrays, C library or processor's intrinsics.
+    With `windows`, neighbouring threads read a table together, so all must reach each look-up.
     """
 
-    def __init__(self, *, simd: bool = True) -> None:
-        self.simd = simd
+    def __init__(self, *, simd: bool = True, windows: bool = False) -> None:
+        self.simd, self.windows = simd, windows
         self.functions: list[Function] = []
         self.declarations: dict[str, str] = {}
         self.tables: dict[bytes, str] = {}

@@ -19,7 +19,7 @@ from functools import cache
 
 from dfc.ir import Builder, Fix, Float, Format, Graph, Level, Node, compiler_pass, rewrite
 from dfc.ir.values import decode_number
-from dfc.sim.jit.code import Value
+from dfc.sim.jit.code import BIT, Value
 from dfc.sim.jit.machine import has_feature
 from dfc.sim.native.integers import Integer, lane_bits, span_of
 
@@ -160,11 +160,24 @@ class _Carried:
 
     def from_fixed(self, x: Integer, source: Fix) -> Integer:
         units = x.lanes(32 if source.width < 32 else 64)
-        number = units.convert("sitofp", "double") * float(source.ulp)
         in_range = self._least <= source.ulp and source.integer <= self.format.bias
-        if in_range and source.width <= self.format.mantissa:
-            return self._with_pattern(number, finite=True)
-        return self._with_pattern(self._narrowed(number))
+        exact = in_range and source.width <= self.format.mantissa
+        if exact and not units.code.module.simd:  # most GPUs have slow float64, and some have none
+            return self._normalised(units, source.fraction)
+        number = units.convert("sitofp", "double") * float(source.ulp)
+        return self._with_pattern(number if exact else self._narrowed(number), finite=exact)
+
+    def _normalised(self, units: Value, fraction: int) -> Integer:
+        """The pattern of a fixed-point number that the format holds exactly, by integers alone."""
+        format, span, negative = self.format, span_of(self.format), units < 0
+        size, bits = negative.choose(units.like(0) - units, units), lane_bits(span)
+        zeros = (size | 1).intrinsic("ctlz", size.code.constant(BIT, 0)).resize(bits)
+        places = zeros + (format.mantissa - size.type.bits)  # to where the hidden bit lies
+        # That bit adds one to the exponent.
+        exponent = places.like(format.bias + format.mantissa - 2 - fraction) - places
+        pattern = (exponent << format.mantissa - 1) + (size.resize(bits) << places)
+        pattern |= negative.resize(bits) << format.width - 1
+        return Integer(pattern.replaced(size.equals(0), 0), *span)
 
     def number(self, x: Integer) -> Value:
         """The number that a pattern stands for."""

@@ -10,8 +10,11 @@ import sympy as sp
 
 import dfc
 from dfc.cardiac.sim.engines.gpu import sampling, session
+from dfc.cardiac.sim.engines.gpu.tiling import Tiling
+from dfc.cardiac.sim.engines.native import NativeTissue
 from dfc.cardiac.sim.running import job_cutting
 from dfc.cardiac.sim.running.recording import Recorder
+from dfc.cardiac.sim.running.run import run as run_on
 from dfc.sim.gpu.device import DeviceError
 from dfc.tools import cli
 from dfc.util.errors import DivergenceError, RunError, SaturationError
@@ -58,6 +61,15 @@ def test_a_published_cell_beats_with_the_same_bits(model, method, amplitude):
         run, duration=300, sample=5, stimuli=dfc.Stimulus(amplitude=amplitude, duration=1)
     )
     assert np.ptp(found.voltage) > 1
+
+
+@ci
+def test_a_tuned_design_has_the_same_bits_with_its_tables_laid_out_for_a_gpu():
+    design = cable_design("minimal")
+    engine = NativeTissue(design.parts.sweep, design.setup.grid)
+    on_gpu = session.GpuTissue(engine, gpu(), lambda work, _: Tiling(1, 32, shared_tables=True))
+    wanted, found = (run_on(design.setup, x, duration=20, sample=1) for x in (engine, on_gpu))
+    assert everything(found) == everything(wanted)
 
 
 @ci

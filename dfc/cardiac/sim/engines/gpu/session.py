@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,9 @@ class GpuTissue(TissueEngine):
             step, gpu = thread_step(self.source, outputs, traced), self.gpu
             kernel = StepKernel(self.source, step, self.slots, self.states, uniform, in_all)
             tiles = Tiles(self._choose(kernel.workload, gpu.properties), kernel.workload)
+            if tiles.tiling.windows:
+                step = thread_step(self.source, outputs, traced, windows=True)
+                kernel = replace(kernel, step=step)
             if not tiles.is_possible:
                 raise ValueError(f"{tiles.tiling} does not suit this tissue.")
             launch, groups = gpu.kernel(kernel.source(tiles), KERNEL_NAME), tiles.count

@@ -123,7 +123,8 @@ class StepKernel:
         if access.written and state:
             kept = f"{state.name}_next = value"
             column = f"WRITE({type}, next, {state.offset})"
-            return f"(value) {kept if tiles.tiling.steps > 1 else f'{column}[slot] = value'}"
+            written = f"if (owned) {column}[slot] = value"
+            return f"(value) {kept if tiles.tiling.steps > 1 else written}"
         if access.written:
             column = f"WRITE({type}, outputs, {self.outputs.offsets[label]})"
             return f"(value) if (sampled && step == 0 && owned) {column}[slot] = value"
@@ -139,7 +140,9 @@ class StepKernel:
             return f"() {state.name}_tiles[seen + {rows * tiles.padded[1] + columns}]"
         place = f"now, {state.offset}" if state else f"fixed, {self.fixed.offsets[label]}"
         column = f"READ({type}, {place})"
-        if not shift:
-            return f"() {column}[{0 if label in self.uniform else 'slot'}]"
         there, zero = f"cell + {shift}", c_constant(access.element, "0")
-        return f"() (IN_GRID({there}) ? {column}[SLOT_OF({there})] : {zero})"
+        if shift:
+            return f"() (RUNS_LIVE && IN_GRID({there}) ? {column}[SLOT_OF({there})] : {zero})"
+        if label in self.uniform:
+            return f"() {column}[0]"
+        return f"() (RUNS_LIVE ? {column}[slot] : {zero})"

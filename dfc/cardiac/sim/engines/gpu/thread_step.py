@@ -36,10 +36,14 @@ class ThreadStep:
 
 
 def thread_step(
-    engine: CompiledEngine, outputs: frozenset[Port], traced: Port | None = None
+    engine: CompiledEngine,
+    outputs: frozenset[Port],
+    traced: Port | None = None,
+    *,
+    windows: bool = False,
 ) -> ThreadStep:
     """An engine's step, which stores those outputs and passes the `traced` state to `trace`."""
-    cell = _ThreadCell(outputs)
+    cell = _ThreadCell(outputs, windows)
     engine.write_step(outputs, cell)
     code, conditions = cell.code, list(cell.flags.values())
     for first in range(0, len(conditions), FLAG_BITS):
@@ -60,8 +64,9 @@ class _ThreadCell:
 
     lanes = 1
 
-    def __init__(self, outputs: frozenset[Port]) -> None:
-        self.code, self._outputs = Function(Module(simd=False), [], name="main"), outputs
+    def __init__(self, outputs: frozenset[Port], windows: bool) -> None:
+        self.code = Function(Module(simd=False, windows=windows), [], name="main")
+        self._outputs = outputs
         self.flags: dict[str, Value] = {}
         self.accesses: dict[Access, str] = {}  # and the name of each one's macro
         self.shared: set[str] = set()

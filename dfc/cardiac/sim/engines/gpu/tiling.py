@@ -17,7 +17,8 @@ from dfc.sim.gpu.device import GpuProperties
 LAUNCH_SECONDS = 8e-6  # in Python
 BYTES_A_SECOND = 2e10
 INSTRUCTIONS_A_SECOND = 1.6e11
-LONGEST_SECONDS = 0.02  # of a launch, since a display's driver ends kernels that run for long
+# Of a launch. A laptop's GPU can take 100 times as long, and its driver ends a kernel after 2 s.
+LONGEST_SECONDS = 0.005
 GAIN = 1.1  # that temporal blocking must promise, as the model leaves out its barriers
 
 THREADS = 256  # in a group, without tiles
@@ -38,6 +39,7 @@ class Tiling:
     steps: int = 1  # in one launch, at most
     resident_threads: int = HEAVY_THREADS  # on each unit, which limits a thread's registers
     shared_tables: bool = False  # whether each group copies the tables to shared memory
+    windows: bool = False  # whether neighbouring threads read a table's rows together
 
     @property
     def threads(self) -> int:
@@ -73,6 +75,7 @@ class Tiles:
         self.padded = [size + 2 * x for size, x in zip(shape, self.halo, strict=True)]
         self.is_possible = min(self.kept) > 0 and (work.can_tile or not self.shares_halo)
         self.is_possible &= self.shares_halo or tiling.rows == 1
+        self.is_possible &= not (tiling.windows and tiling.shared_tables)
         self.across = -(-self.row_length // max(self.kept[1], 1))
         self.count = self.across * -(-work.slots // (self.row_length * max(self.kept[0], 1)))
         area = self.padded[0] * self.padded[1] if self.shares_halo else 0
@@ -91,11 +94,12 @@ def choose_tiling(work: Workload, gpu: GpuProperties) -> Tiling:
     shared = not gpu.is_cpu and 0 < work.table_bytes <= gpu.shared_memory * 2 // 3
     # Smaller groups fill the registers better, but each has its own copy of the tables.
     threads = THREADS // 2 if resident == HEAVY_THREADS and not shared else THREADS
-    plain = Tiling(1, min(threads, gpu.group_threads), 1, resident, shared)
+    windows = gpu.has_windows and work.table_bytes > 0
+    plain = Tiling(1, min(threads, gpu.group_threads), 1, resident, shared, windows)
     best, least = plain, _step_seconds(Tiles(plain, work), work, gpu) / GAIN
     resident = min(resident, TILED_THREADS)
     for rows, columns, steps in _candidates(work, plain, gpu):
-        tiles = Tiles(Tiling(rows, columns, steps, resident, shared), work)
+        tiles = Tiles(Tiling(rows, columns, steps, resident, shared, windows), work)
         fits = tiles.tiling.threads <= min(gpu.group_threads, resident)
         if fits and tiles.is_possible and tiles.shared_bytes <= gpu.shared_memory:
             seconds = _step_seconds(tiles, work, gpu)

@@ -14,12 +14,13 @@ from dfc.cardiac.model.integrators.methods import make_step
 from dfc.cardiac.model.signature import Port
 from dfc.cardiac.sim.engines.gpu import sampling
 from dfc.cardiac.sim.engines.gpu.session import GpuTissue
+from dfc.cardiac.sim.engines.gpu.thread_step import thread_step
 from dfc.cardiac.sim.engines.gpu.tiling import Tiling
 from dfc.cardiac.sim.engines.reference import Reference
 from dfc.cardiac.sim.running.run import run
 from dfc.cardiac.sim.setup import Setup
 from dfc.cardiac.tissue.grid import Grid
-from dfc.ir import Builder, Fix
+from dfc.ir import Builder, Fix, Float
 from dfc.ir.values import encode
 from tests.cardiac.sim.engines.jobs import GRIDS, UNPACED
 from tests.cardiac.sim.engines.test_native import V, W, listed, make_cell, make_job
@@ -59,6 +60,10 @@ def test_every_bit_agrees_with_golden(grid, tiling):
 
 def shaped(name):
     """A tissue with that feature, whose sizes divide by nothing."""
+    if name == "mesh":
+        corners = [(0, 0, 0), (13, 1, 0), (1, 11, 1), (2, 1, 19)]
+        mesh = dfc.Mesh(corners, [range(4)], fibres=[(1, 0.5, 0.2)], sheets=[(-0.5, 1, 0)])
+        return dfc.Tissue.from_mesh(leaky_cell(), mesh, dx=1, diffusion=(0.6, 0.3, 0.1))
     random, shape = np.random.default_rng(1), (23, 37)
     ring = np.abs(np.hypot(*(np.indices(shape) - [[[11]], [[18]]])) - 8) < 2
     options = {
@@ -71,6 +76,8 @@ def shaped(name):
         "cylinder": {"periodic": (False, True)},
         "torus": {"periodic": True},
         "fibres": {"fibres": (1, 0.5), "diffusion": (1, 0.3), "periodic": (False, True)},
+        "sheets": {"shape": (5, 7, 9), "diffusion": (0.6, 0.3, 0.1)}
+        | {"fibres": (1, 0.5, 0.2), "sheets": (-0.5, 1, 0), "mask": random.random((5, 7, 9)) < 0.8},
         "slab": {"shape": (5, 7, 9), "fibres": (1, 0.5, 0.2), "diffusion": (0.6, 0.3)},
     }[name]
     options = {"shape": shape, "dx": 1, "diffusion": 1} | options
@@ -125,6 +132,8 @@ SMALL_FLOAT, WIDE_FLOAT = dfc.dfeFloat(6, 12), dfc.dfeFloat(13, 60)
                 ("torus", dfc.dfeFloat(8, 24), PLAIN),
                 ("ring", dfc.dfeFloat(11, 53), None),
                 ("cable", WIDE_FLOAT, PLAIN),
+                ("sheets", None, None),
+                ("mesh", None, None),
             ]
         ),
         *(
@@ -134,6 +143,8 @@ SMALL_FLOAT, WIDE_FLOAT = dfc.dfeFloat(6, 12), dfc.dfeFloat(13, 60)
                 ("holes", SMALL_FLOAT, Tiling(8, 16, 3)),
                 ("fibres", SMALL_FLOAT, Tiling(16, 16, 2)),
                 ("cable", dfc.dfeFloat(4, 4), None),
+                ("sheets", SMALL_FLOAT, PLAIN),
+                ("mesh", SMALL_FLOAT, None),
             ]
         ),
     ],
@@ -265,3 +276,65 @@ def test_tables_in_shared_memory_give_the_same_bits(tiling):
     wanted = listed(tissue_engine(cell, grid, "v", "golden").run(states, Job(5, UNPACED)))
     engine = on_gpu(tissue_engine(cell, grid, "v"), replace(tiling, shared_tables=True))
     assert listed(engine.run(states, Job(5, UNPACED))) == wanted
+
+
+def table_cell():
+    """A cell that steps w along a table of several words a row, which it also adds to v."""
+    b, short, long = Builder("cell"), Fix(8, 0, signed=False), Fix(50, 0)
+    w, random = b.add("arg", [], short, label="state:w"), np.random.default_rng(4)
+    v = b.add("arg", [], long, label="state:v")
+    following, terms = (np.arange(256) + 3) % 256, random.integers(1 << 50, size=256)
+    b.ret("next:w", b.add("rom", [w], short, contents=tuple(following.tolist())))
+    b.ret(
+        "next:v", b.add("xor", [v, b.add("rom", [w], long, contents=tuple(terms.tolist()))], long)
+    )
+    return b.finish(), terms
+
+
+@pytest.mark.parametrize(
+    ("cells", "tiling"), [(512, PLAIN), (501, PLAIN), (501, Tiling(1, 64, 3))], ids=str
+)
+def test_windows_give_the_rows_of_near_and_of_distant_neighbours(cells, tiling):
+    """The first cells share a row, the next lie along the table, and the rest are scattered."""
+    cell, terms = table_cell()
+    w = np.r_[[0] * 32, [255] * 32, 0:256, np.random.default_rng(5).integers(256, size=cells - 320)]
+    tiling = replace(tiling, windows=gpu().properties.has_windows)
+    engine = on_gpu(tissue_engine(cell, Grid((cells,)), None), tiling)
+    states = {"v": np.zeros(cells, np.uint64), "w": w.astype(np.uint64)}
+    final, _ = engine.run(states, Job(2, UNPACED))
+    assert final["v"].tolist() == (terms[w] ^ terms[(w + 3) % 256]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "tiling"),
+    [("holes", PLAIN), ("ring", PLAIN), pytest.param("holes", Tiling(8, 16, 2), marks=ci)],
+    ids=str,
+)
+def test_threads_that_step_only_to_share_a_window_change_nothing(name, tiling):
+    tissue = shaped(name)
+    (setup, engine), options = engine_of(tissue, None), options_of(tissue)
+    on_device = on_gpu(engine, replace(tiling, windows=gpu().properties.has_windows))
+    assert everything(run(setup, on_device, **options)) == everything(run(setup, engine, **options))
+
+
+@pytest.mark.parametrize(
+    ("source", "result", "dtype"),
+    [
+        (Fix(15, 9), Float(8, 24), np.float32),
+        (Fix(5, 40, signed=False), Float(11, 53), np.float64),
+    ],
+    ids=str,
+)
+def test_an_exact_conversion_to_a_float_needs_no_float64(source, result, dtype):
+    """Tuned designs have these, and many GPUs have no float64."""
+    b = Builder("cell")
+    x, _ = b.add("arg", [], source, label="state:x"), b.add("arg", [], result, label="state:y")
+    b.ret("next:x", x)
+    b.ret("next:y", b.add("cast", [x], result))
+    drawn = np.random.default_rng(6).integers(source.min_int, source.max_int, 45) >> np.arange(45)
+    numbers = np.r_[source.min_int, source.max_int, 0, 1, drawn] * float(source.ulp)
+    engine = tissue_engine(b.finish(), Grid(numbers.shape), None)
+    assert "double" not in thread_step(engine, frozenset()).code.body
+    states = {"x": encode(numbers, source), "y": encode(0 * numbers, result)}
+    final, _ = on_gpu(engine).run(states, Job(1, UNPACED))
+    assert final["y"].tolist() == numbers.astype(dtype).view(f"u{result.width // 8}").tolist()
