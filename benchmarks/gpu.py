@@ -20,6 +20,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,7 @@ BESIDE_MYOKIT = Table(
         "reference": "Reference, float64",
         "tuned": "Tuned",
         "ratio": "Tuned / Myokit",
+        "across": "Tuned, wave along the last axis",
     },
 )
 GPU_COLUMNS = {
@@ -210,13 +212,15 @@ def tune(case: Case, design, device: str, choose: Callable[..., Tiling]) -> bool
     tilings = [replace(chosen, rows=1, columns=x, steps=1, resident_threads=n) for x, n in groups]
     tiles = itertools.product(((16, 32), (16, 64), (32, 32)), (2, 3, 4), (1024, 2048))
     tilings += [Tiling(*shape, steps, n, chosen.shared_tables) for shape, steps, n in tiles]
-    tilings += [replace(chosen, shared_tables=not chosen.shared_tables)] if design else []
+    tilings += [replace(chosen, shared_tables=not chosen.shared_tables, windows=False)] * bool(
+        design
+    )
     print(f"{case.model}, {'tuned' if design else 'float64'}; the first is the one that is chosen")
     for tiling in dict.fromkeys([chosen, *tilings]):
         try:
             seconds = step_seconds(case, GpuTissue(source, gpu, lambda *_, x=tiling: x), start)
             print(f"{case.side**2 / 1e6 / seconds:10,.0f}  {tiling}", flush=True)
-        except dfc.DfcError as error:
+        except (dfc.DfcError, ValueError) as error:
             print(f"{'':10}  {tiling}: {str(error).splitlines()[0]}")
     return True
 
@@ -231,7 +235,7 @@ def beside_myokit(designs: Path | None) -> bool:
     device, sheet = "opencl:0", software.SHEETS["tp06"]
     if not find_gpu(device).properties.is_cpu:
         raise SystemExit("Myokit's side runs on the processor, so hide the GPU's OpenCL driver.")
-    pulse = dfc.Stimulus(amplitude=sheet.amplitude, duration=1, region=np.s_[: sheet.paced, :])
+    pulse, across = (software.plane_wave(sheet, axis) for axis in (0, 1))
     model, shape = dfc.models.tp06("epi"), (sheet.side, sheet.side)
     tissue = dfc.Tissue(model, shape, dx=sheet.dx, diffusion=sheet.diffusion, stimuli=[pulse])
     stepping, saved = {"dt": sheet.dt, "method": sheet.method}, designs and designs / "myokit"
@@ -247,6 +251,7 @@ def beside_myokit(designs: Path | None) -> bool:
             sheet, partial(dfc.simulate, tissue, **stepping, device=device)
         ),
         "tuned": software.measure(sheet, partial(design.run, device=device)),
+        "across": software.measure(sheet, partial(design.run, device=device, stimuli=[across])),
     }
     print("Excited:", *(f"{name} {row['excited']:.0%}" for name, row in found.items()))
     ratio = found["tuned"]["rate"] / found["myokit"]["rate"]
@@ -267,10 +272,13 @@ def main() -> int:
     parser.add_argument("--designs", type=Path, help="a folder that keeps the tuned designs")
     parser.add_argument("--tune", action="store_true", help="time many tilings")
     fields = ",".join(asdict(Tiling())).upper()
-    parser.add_argument("--tiling", metavar=fields, help="in place of dfc's, as 32,32,2,1024,1")
+    parser.add_argument("--tiling", metavar=fields, help="in place of dfc's, as 32,32,2,1024,1,0")
     options = parser.parse_args()
     if not options.device:
         return int(not beside_myokit(options.designs))
+    wants_cupy = options.device.startswith("cuda") and not options.tune
+    if wants_cupy and options.precision != "tuned" and not find_spec("cupy"):
+        parser.error("the plain kernel needs CuPy: pip install cupy-cuda12x")
     forced = options.tiling and Tiling(*map(int, options.tiling.split(",")))
     choose, met = (lambda *_: forced) if forced else choose_tiling, []
     for case in [CASES[options.model]] if options.model else CASES.values():

@@ -1,8 +1,10 @@
 """Myokit's side of `software.py`: its OpenCL solver, in float32, on Intel's CPU runtime.
 
-Each `run` compiles its kernel again. That is left out, by timing between its progress reports.
+It is timed between its progress reports, which come every 1000 steps once the device has done them.
+The first stretch compiles the kernel and the last copies the states back, so both are left out.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -38,12 +40,12 @@ def main() -> None:
     simulation.run(sheet["warm_up"], log=myokit.LOG_NONE)
     states = np.reshape(simulation.state(), (side * side, -1))
     voltage = states[:, model.label("membrane_potential").index()]
-    rates = []
-    for _ in range(sheet["repeats"]):
-        watch = Stopwatch(getattr(time, sheet["clock"]))
-        simulation.run(sheet["timed"], log=myokit.LOG_NONE, progress=watch)
-        (start, begun), (end, done) = watch.notes[0], watch.notes[-1]
-        rates.append((done - begun) * sheet["timed"] / sheet["dt"] * side**2 / (end - start))
+    watch, duration = Stopwatch(getattr(time, sheet["clock"])), sheet["repeats"] * sheet["timed"]
+    simulation.run(duration, log=myokit.LOG_NONE, progress=watch)
+    rates = [
+        (done - begun) * duration / sheet["dt"] * side**2 / (end - start)
+        for (start, begun), (end, done) in itertools.pairwise(watch.notes[:-1])
+    ]
     print(json.dumps({"rate": max(rates), "excited": float(np.mean(voltage > sheet["threshold"]))}))
 
 
