@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
 
 import pytest
@@ -63,7 +63,7 @@ def settings(layout):
     A carry chain's LUT can swap only A with B and C with D, and a RAM's none. So for those it is
     counted how many inputs of each pair are unused, and each RAM's contents are kept.
     """
-    found = {}
+    found = defaultdict(Counter)
     for tile in layout.split("\n\n"):
         name, *lines = tile.splitlines() or [""]
         modes, kept = dict(re.findall(r"enum: (SLICE.)\.MODE (\w+)", tile)), Counter()
@@ -77,12 +77,13 @@ def settings(layout):
                     if modes[table[1]] == "DPRAM"
                     else (table[1], table[2], table[3].count("1"))
                 )
+            elif re.fullmatch(r"enum: LSR.\.(SRMODE LSR_OVER_CE|LSRMUX LSR)", line):
+                continue  # defaults, which are also written for a reset wire that is left unused
             else:  # the router chooses between a tile's two wires for clocks, and for resets
                 line = re.sub(r"^enum: (LSR|CLK)[01]\.", r"\1.", line)
             kept[line] += 1
-        if kept:
-            found[name] = kept
-    return found
+        found[name] += kept  # two multipliers may share their tiles
+    return {name: kept for name, kept in found.items() if kept}
 
 
 def test_with_nextpnrs_own_places_the_layout_and_delays_are_those_of_its_own_flow(monkeypatch):
