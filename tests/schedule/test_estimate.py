@@ -41,8 +41,8 @@ def figures(source, target, interval=1):
 @pytest.mark.parametrize(
     ("source", "target", "interval", "frozen"),  # latency, logic, flip-flops, DSP, block RAM
     [
-        (echo, "ulx3s-85f", 1, (12, 987, 1193, 7, 4)),
-        (echo, "ulx3s-85f", 3, (14, 912, 1069, 4, 4)),
+        (echo, "ulx3s-85f", 1, (12, 987, 1105, 7, 4)),
+        (echo, "ulx3s-85f", 3, (11, 844, 1023, 4, 4)),
         (echo, "icebreaker", 1, (4, 985, 649, 7, 15)),
         (echo, "vu9p", 1, (7, 436, 766, 5, 4)),
         (quotient, "ulx3s-85f", 1, (14, 1668, 1357, 0, 0)),
