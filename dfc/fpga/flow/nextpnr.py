@@ -244,6 +244,6 @@ def top_module(design: Mapping[str, Any]) -> JsonModule:
 
 def _critical_path(report: Mapping[str, Any], clock: str) -> TimedPath:
     paths = (x for x in report["critical_paths"] if x["from"] == x["to"] == f"posedge {clock}")
-    hops = next((path["path"] for path in paths), [])
+    hops: list[dict[str, Any]] = next((path["path"] for path in paths), [])
     names = (x["to"]["cell"] if x["type"] == "setup" else x.get("net", "") for x in hops)
     return list(zip(accumulate(hop["delay"] for hop in hops), names, strict=True))

@@ -60,7 +60,9 @@ class Macros:
 def find_macros(primitives: Mapping[str, Primitive]) -> Macros:
     """The macros. nextpnr's packer has fixed the places of the pins, PLLs and clock buffers."""
     control_sets: dict[tuple[object, ...], int] = defaultdict(lambda: len(control_sets) + 1)
-    located, rows, members = {}, [], []
+    located: dict[str, tuple[int, int]] = {}
+    rows: list[tuple[int, int, int, int]] = []
+    members: list[Member] = []
     for group in _groups(primitives):
         first = primitives[next(iter(group))]
         fixed = first["attributes"].get("BEL") or first["attributes"].get("NEXTPNR_BEL")
