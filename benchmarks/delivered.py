@@ -23,6 +23,7 @@ from dfc.targets import SerialLink, find_target
 
 CABLE, DURATION = CASES["minimal"], 1000
 MAPS = "Activation and APD maps"
+MAP_PIPES = 8  # more would fit, but a third of the time is the link's, and these route quickly
 TIMERS = {"activation": 0.5, "repolarisation": 0.13}
 # The first has the sample that a whole second gets by default.
 RUNS = {
@@ -33,7 +34,6 @@ RUNS = {
 # The target, and what is recorded.
 BOARD_CASES = {
     "ecpix5": ("ecpix5-85f", ["Every cell", "One probe"]),
-    "ecpix5-maps": ("ecpix5-85f", [MAPS]),
     "ulx3s": ("ulx3s-85f", ["Every cell", "One probe"]),
     "ulx3s-maps": ("ulx3s-85f", [MAPS]),
     "arty": ("arty-a7-100t", ["Every cell", "One probe"]),
@@ -91,7 +91,8 @@ def counted_seconds(design, run: dict, ms: float) -> float | None:
 def measure_board(case: str, ms: float, routed: bool) -> None:
     target, names = BOARD_CASES[case]
     tissue = tissue_of(CABLE, **(TIMERS if MAPS in names else {}))
-    design = dfc.compile(tissue, **CABLE.options, target=with_timed_emulator(target))
+    options = CABLE.options | ({"pipes": MAP_PIPES} if MAPS in names else {})
+    design = dfc.compile(tissue, **options, target=with_timed_emulator(target))
     if routed and case != "arty":  # no open tool routes it
         design = design.build(attempts=1, fastest=True)
     for name in names:
