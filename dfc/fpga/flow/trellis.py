@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dfc.fpga.flow.trellis_routing import PackedDesign
 
 # Routing's detours leave about this share of the clock that the wires' usual delays would allow.
-ROUTED_SHARE = 0.92
+ROUTED_SHARE = 0.95
 
 
 class NextpnrEcp5(Nextpnr):

@@ -25,8 +25,9 @@ from dfc.util.cache import cached_build, cached_json, read_json
 from dfc.util.errors import BuildError
 from dfc.util.hashing import key_of, sha256
 
-# The router rips up late connections until it reaches this share of the placement's clock.
-ROUTER_AIM = 0.95
+# The router rips up late connections until it reaches this share of the placement's clock. That
+# mends the worst detours. It sees carry chains as too slow, and would chase a higher aim for hours.
+ROUTER_AIM = 0.8
 # What nextpnr's log says of each clock's frequency.
 _CONSTRAINED = re.compile(r"constraining clock net '(?P<net>.+)' to (?P<mhz>[\d.]+) MHz")
 _DERIVED = re.compile(r"Derived frequency constraint of (?P<mhz>[\d.]+) MHz for net (?P<net>.+)")
