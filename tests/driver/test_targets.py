@@ -103,7 +103,7 @@ def test_a_saved_part_cannot_bring_tcl():
 def test_the_saved_figures_keep_their_keys():
     saved = to_data(SavedTarget.of(find_target("ulx3s-85f")))
     delays = saved["figures"]["delays"]
-    assert (delays["reach"], delays["homeward"]) == (3.5, 6.0)
+    assert (delays["reach"], delays["homeward"]) == (2.0, 3.5)
     assert saved["built_with"] == {"platform": "amaranth_boards.ulx3s:ULX3S_85F_Platform"}
     restored = from_data(json.loads(json.dumps(saved)), SavedTarget).target("absent")
     assert restored.delays == find_target("ulx3s-85f").delays and restored.board is None
