@@ -175,7 +175,8 @@ class Datapath:
                 shape=node.format.width,
                 depth=1 << bits,
                 init=node["contents"][: 1 << bits],
-                attrs={"rom_style": "block"} if in_ram and large else {},
+                # Left to choose, Yosys may take a block RAM for a table that is timed as logic.
+                attrs={"rom_style": "block" if in_ram else "logic"} if large else {},
             )
             self.submodule(f"{self.name(index, self.pipeline.start[index])}_table", table)
         self.read(index, self.tables[index], address)
