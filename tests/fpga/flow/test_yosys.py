@@ -87,3 +87,16 @@ def test_each_large_block_keeps_its_own_enable(monkeypatch):
     design = dfc.compile(three)
     assert design.cosim(ticks=300) == 900
     assert synthesise(design.verilog, "three", "ulx3s-85f").ff == shared.ff + 3
+
+
+def test_a_table_that_is_timed_as_logic_stays_in_logic():
+    """Filled up to 128 entries, it is large enough for Yosys to prefer a block RAM."""
+
+    @dfc.kernel
+    def lookup(k):
+        table = k.rom([pow(3, n, 1_000_003) for n in range(20, 100)], dfc.dfeUInt(20))
+        k.output("y", table[k.input("x", dfc.dfeUInt(7))])
+
+    design = dfc.compile(lookup)
+    synthesised = synthesise(design.verilog, design.report["top"], "ulx3s-85f")
+    assert synthesised.bram == design.report["estimate"]["bram"] == 0
