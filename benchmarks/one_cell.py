@@ -27,7 +27,8 @@ def main() -> None:
         if precision is None:
             run = partial(dfc.simulate, model, **stepping)
         else:
-            run = dfc.compile(model, precision=precision, target="vu9p", **stepping).run
+            design = dfc.compile(model, precision=precision, target="vu9p", **stepping)
+            run = partial(design.run, check=False)
         seconds = []
         for duration in (DT, beats * BEAT):
             start = time.process_time()
